@@ -1,0 +1,1 @@
+"""Measurements of error rates, speed, and the effect of selection on real data."""

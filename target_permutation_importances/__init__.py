@@ -1,0 +1,63 @@
+"""Find the columns that really matter, by comparing importances with those of shuffled data."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from ._boruta import boruta
+from ._boruta_shap import BorutaShap, load_data
+from ._forest.estimator import Forest
+from ._options import require as _require
+from ._plots import plot_importances
+from ._selection import Selection
+from ._shadow_test import select
+from .functional import (
+    compute,
+    compute_permutation_importance_by_boruta_hits,
+    compute_permutation_importance_by_division,
+    compute_permutation_importance_by_p_value,
+    compute_permutation_importance_by_subtraction,
+    compute_permutation_importance_by_wasserstein_distance,
+    generic_compute,
+)
+from .sklearn_wrapper import TargetPermutationImportancesWrapper
+
+if _TYPE_CHECKING:
+    from ._selectors import BorutaSelector, ShadowSelector
+
+__version__ = "3.0.0"
+__all__ = [
+    "BorutaSelector",
+    "BorutaShap",
+    "Forest",
+    "Selection",
+    "ShadowSelector",
+    "TargetPermutationImportancesWrapper",
+    "boruta",
+    "compute",
+    "compute_permutation_importance_by_boruta_hits",
+    "compute_permutation_importance_by_division",
+    "compute_permutation_importance_by_p_value",
+    "compute_permutation_importance_by_subtraction",
+    "compute_permutation_importance_by_wasserstein_distance",
+    "generic_compute",
+    "load_data",
+    "plot_importances",
+    "select",
+]
+
+
+def __getattr__(name: str) -> _Any:
+    """Load the selectors, and with them scikit-learn, on first use."""
+    if name not in ("BorutaSelector", "ShadowSelector"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        _require("sklearn.feature_selection", name)
+    except ImportError:  # `import *` must work without it, so the error waits for the call.
+        return lambda *arguments, **keywords: _require("sklearn.feature_selection", name)
+    from . import _selectors
+
+    return getattr(_selectors, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,39 @@
+"""Send a job's data to each Dask worker once. Imported only when joblib's back end is Dask.
+
+A worker plugin, unlike scattered data, also reaches workers that start or restart during the job.
+"""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import distributed
+
+
+class _Holder(distributed.WorkerPlugin):  # type: ignore[misc]
+    def __init__(self, job: Any) -> None:
+        self.job = job
+
+
+@dataclass(frozen=True)
+class _Remote:
+    """Stands in for a job, and calls the worker's copy of it."""
+
+    name: str
+
+    def __call__(self, *arguments: Any, threads: int | None) -> Any:
+        return distributed.get_worker().plugins[self.name].job(*arguments, threads=threads)
+
+
+@contextmanager
+def on_workers(client: Any, job: Any) -> Iterator[_Remote]:
+    name = f"tpi-{uuid.uuid4().hex}"
+    client.register_plugin(_Holder(job), name=name)
+    try:
+        yield _Remote(name)
+    finally:
+        # A worker that is dying cannot be reached, and must not cost the finished job its result.
+        with suppress(OSError):
+            client.unregister_worker_plugin(name)

@@ -1,0 +1,155 @@
+"""Fill and scan the histograms of eight candidate columns at once.
+
+A histogram is `BINS` x `LANES` int64 cells, one lane per candidate. A cell packs three sums so that one
+addition updates them all: rows (bits 0-15), weight (bits 16-31) and weighted target (bits 32-63, signed).
+Bin codes are stored times `LANES`, which makes a code the offset of its row of cells.
+
+The scan is written as LLVM vector operations, because numba does not vectorise it on its own. LLVM lowers
+them to whatever the processor has.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ..typing import _Array as Array
+from .jit import inlined
+
+BINS = 32
+LANES = 8
+CELLS = BINS * LANES
+MAX_TREE_WEIGHT = 0xFFFF
+MAX_TARGET_SUM = 2**30
+
+_INT32, _INT64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
+_INT32S, _INT64S, _FLOATS = (ir.VectorType(scalar, LANES) for scalar in (_INT32, _INT64, _FLOAT))
+
+
+@inlined
+def pack(weight: int, target: int) -> int:
+    return ((weight * target) << 32) + (weight << 16) + 1
+
+
+@inlined
+def weight_of(cell: int) -> int:
+    return (cell >> 16) & 0xFFFF
+
+
+@inlined
+def target_of(cell: int) -> int:
+    return cell >> 32
+
+
+@inlined
+def fill(cells: Array, codes: Array, columns: Array, rows: Array, packed: Array) -> None:
+    """Add rows to one histogram. Indices are unsigned, which spares a check for negative ones."""
+    a, b, c, d = codes[columns[0]], codes[columns[1]], codes[columns[2]], codes[columns[3]]
+    e, f, g, h = codes[columns[4]], codes[columns[5]], codes[columns[6]], codes[columns[7]]
+    for i in range(len(rows)):
+        row, value = rows[i], packed[i]
+        cells[np.uint64(a[row])] += value
+        cells[np.uint64(b[row]) + np.uint64(1)] += value
+        cells[np.uint64(c[row]) + np.uint64(2)] += value
+        cells[np.uint64(d[row]) + np.uint64(3)] += value
+        cells[np.uint64(e[row]) + np.uint64(4)] += value
+        cells[np.uint64(f[row]) + np.uint64(5)] += value
+        cells[np.uint64(g[row]) + np.uint64(6)] += value
+        cells[np.uint64(h[row]) + np.uint64(7)] += value
+
+
+class _Vectors:
+    """Shorthand for emitting operations on `LANES` values."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+
+    def repeat(self, scalar: Any) -> Any:
+        blank = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+        first = self.builder.insert_element(blank, scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, blank, ir.Constant(_INT32S, None))
+
+    def variable(self, kind: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, ir.Constant(kind, None))
+
+    def _address(self, data: Any, index: Any, kind: Any) -> Any:
+        element = self.builder.gep(data, [self.builder.mul(index, index.type(LANES))])
+        return self.builder.bitcast(element, kind.as_pointer())
+
+    def store(self, value: Any, data: Any, index: Any) -> None:
+        self.builder.store(value, self._address(data, index, value.type), align=4)
+
+    def take(self, data: Any, index: Any, kind: Any) -> Any:
+        """Load a row and leave zeros, so that the buffer is ready for the next node."""
+        value = self.builder.load(self._address(data, index, kind), align=4)
+        self.store(ir.Constant(kind, None), data, index)
+        return value
+
+    def advance(self, running: Any, cells: Any, squares: Any, index: Any, mean: Any) -> tuple[Any, Any, Any]:
+        """Move a bin to the left side: its rows, its weight, and its squared excess over all targets."""
+        emit = self.builder
+        left = emit.add(emit.load(running), self.take(cells, index, _INT64S))
+        emit.store(left, running)
+        low = emit.trunc(left, _INT32S)
+        weight = emit.sitofp(emit.lshr(low, self.repeat(_INT32(16))), _FLOATS)
+        target = emit.sitofp(emit.trunc(emit.lshr(left, self.repeat(_INT64(32))), _INT32S), _FLOATS)
+        excess = emit.fsub(target, emit.fmul(weight, self.repeat(mean)))
+        squared = emit.fadd(emit.fmul(excess, excess), self.take(squares, index, _FLOATS))
+        return emit.and_(low, self.repeat(_INT32(0xFFFF))), weight, squared
+
+
+def _emit_carry(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    vectors = _Vectors(context, builder, signature, arguments)
+    cells, squares, n_bins, mean = vectors.arguments
+    running = vectors.variable(_INT64S)
+    with cgutils.for_range(builder, n_bins) as loop:
+        vectors.store(vectors.advance(running, cells, squares, loop.index, mean)[2], squares, loop.index)
+
+
+def _emit_scan(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    vectors = _Vectors(context, builder, signature, arguments)
+    cells, squares, n_bins, mean, total_weight, fewest, most, gains, bins = vectors.arguments
+    running, best_gain, best_bin = (vectors.variable(kind) for kind in (_INT64S, _FLOATS, _INT32S))
+    with cgutils.for_range(builder, n_bins) as loop:
+        rows, weight, squared = vectors.advance(running, cells, squares, loop.index, mean)
+        gain = builder.fdiv(squared, builder.fmul(weight, builder.fsub(vectors.repeat(total_weight), weight)))
+        allowed = builder.and_(
+            builder.icmp_signed(">=", rows, vectors.repeat(fewest)),
+            builder.icmp_signed("<=", rows, vectors.repeat(most)),
+        )
+        gain = builder.select(allowed, gain, ir.Constant(_FLOATS, None))
+        so_far = builder.load(best_gain)
+        better = builder.fcmp_ordered(">", gain, so_far)
+        this_bin = vectors.repeat(builder.trunc(loop.index, _INT32))
+        builder.store(builder.select(better, gain, so_far), best_gain)
+        builder.store(builder.select(better, this_bin, builder.load(best_bin)), best_bin)
+    vectors.store(builder.load(best_gain), gains, _INT64(0))
+    vectors.store(builder.load(best_bin), bins, _INT64(0))
+
+
+def _type_carry(_: Any, cells: Any, squares: Any, n_bins: Any, mean: Any) -> Any:
+    """Empty the histogram of one target into `squares`, for the scan of the last target to add."""
+    return types.void(cells, squares, types.int64, types.float32), _emit_carry
+
+
+def _type_scan(
+    _: Any, cells: Any, squares: Any, n_bins: Any, mean: Any, weight: Any, fewest: Any, most: Any,
+    gains: Any, bins: Any,
+) -> Any:  # fmt: skip
+    """Empty a histogram, and write each lane's best bin and its gain per unit of the node's weight.
+
+    A split must leave between `fewest` and `most` rows on its left. A lane without one gets gain 0.
+    """
+    scalars = (types.int64, types.float32, types.float32, types.int32, types.int32)
+    return types.void(cells, squares, *scalars, gains, bins), _emit_scan
+
+
+carry = intrinsic(_type_carry)
+scan = intrinsic(_type_scan)

@@ -1,0 +1,1 @@
+"""Users' models: how they are copied, seeded, fitted and read. No framework is imported before it is used."""

@@ -1,0 +1,195 @@
+"""Column names that a model accepts, and parameters that follow their columns."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data import as_features, is_frame, label_index, take_columns
+from ..typing import _Array as Array
+from .estimators import params_of, set_params, walk
+from .frameworks import (
+    CATEGORICAL_PARAMS,
+    COLUMN_LIST_PARAMS,
+    COLUMN_TYPE_PARAMS,
+    COLUMN_VALUE_PARAMS,
+    VALIDATION_PARAMS,
+    comes_from,
+    framework_of,
+)
+from .wrappers import final_estimator, listed_columns, may_pick_columns
+
+_COLUMN_PARAMS = {*CATEGORICAL_PARAMS, *COLUMN_TYPE_PARAMS, *COLUMN_VALUE_PARAMS, *COLUMN_LIST_PARAMS}
+
+
+def accepted_names(model: Any, labels: list[Any]) -> list[Any]:
+    """The labels, with a plain name in place of each one that the model would refuse."""
+    # Behind a step that picks by name, the final estimator sees that step's names and not the user's.
+    estimators = [model] if may_pick_columns(model) else list(walk(model))
+    frameworks = [known for known in map(framework_of, estimators) if known.refused_name]
+    is_mixed = len({type(label) is str for label in labels}) > 1
+    needs_text = is_mixed and (bool(frameworks) or any(comes_from(inner, "sklearn") for inner in estimators))
+    names, taken, stored = [], set(map(str, labels)), set()
+    for position, label in enumerate(labels):
+        name = str(label) if needs_text and isinstance(label, str) else label
+        keys = {(i, known.stored_name(name)) for i, known in enumerate(frameworks)}
+        if (
+            (needs_text and not isinstance(name, str))
+            or (frameworks and isinstance(name, tuple))
+            or any(known.refused_name and known.refused_name.search(str(name)) for known in frameworks)
+            or keys & stored
+        ):
+            name = f"column{position}"
+            while name in taken:
+                name += "x"
+        stored |= keys
+        names.append(name)
+    if frameworks and len({type(name) is str for name in names}) > 1:
+        return [name if isinstance(name, str) else str(name) for name in names]
+    return names
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one fit: where each comes from in the user's `X`, and what the model calls it."""
+
+    labels: Sequence[Any]
+    sources: Array
+    names: Sequence[Any]
+    has_shadows: bool = False
+
+    @cached_property
+    def is_reordered(self) -> bool:
+        return not np.array_equal(self.sources, np.arange(len(self.labels)))
+
+    @cached_property
+    def is_renamed(self) -> bool:
+        return any(name is not self.labels[source] for name, source in zip(self.names, self.sources, strict=True))
+
+    def arrange(self, X: Any) -> Any:
+        if self.is_reordered:
+            X = take_columns(X, self.sources)
+        return X.set_axis(label_index(self.names), axis=1) if self.is_renamed and is_frame(X) else X
+
+    def follow_in_model(self, model: Any) -> None:
+        """Point the per-column parameters of a model, which must be our own copy, at these columns."""
+        if not (self.is_reordered or self.is_renamed):
+            return
+        if self.is_reordered and any(not isinstance(column, str) for column in listed_columns(model)):
+            raise ValueError(
+                "The model has a ColumnTransformer that picks columns by position, and shuffle_feature_order "
+                "moves them. Pick by name, or leave the order alone."
+            )
+        for estimator in walk(model):
+            set_params(estimator, self._followed(params_of(estimator), model))
+
+    def follow_in_fit_params(self, fit_params: Mapping[str, Any], model: Any) -> dict[str, Any]:
+        if not (self.is_reordered or self.is_renamed):
+            return dict(fit_params)
+        validation = {
+            key: self._arrange_validation(key, value)
+            for key, value in fit_params.items()
+            if base_name(key) in VALIDATION_PARAMS and value is not None
+        }
+        return {**fit_params, **self._followed(fit_params, model), **validation}
+
+    def _followed(self, params: Mapping[str, Any], model: Any) -> dict[str, Any]:
+        declared = {key: value for key, value in params.items() if base_name(key) in _COLUMN_PARAMS and _is_set(value)}
+        if declared and may_pick_columns(model):  # They speak of the columns after preprocessing.
+            if self.has_shadows:
+                raise ValueError(f"{next(iter(declared))} cannot be followed through a pipeline. Preprocess first.")
+            return {}
+        return {key: self._follow(key, value) for key, value in declared.items()}
+
+    def _follow(self, key: str, value: Any) -> Any:
+        name = base_name(key)
+        if self.has_shadows and name not in (*CATEGORICAL_PARAMS, *COLUMN_TYPE_PARAMS):
+            raise ValueError(
+                f"{key} is set per column, and would treat columns and their shadows differently. "
+                "Leave it out while selecting."
+            )
+        if isinstance(value, str):
+            if not self.is_reordered:
+                return value
+            value = _parse(key, value)
+        if isinstance(value, Mapping):
+            return {new: entry for column, entry in value.items() for new in self._places(key, column)}
+        entries = list(value) if pd.api.types.is_list_like(value) else [value]
+        is_mask = all(isinstance(entry, bool | np.bool_) for entry in entries)
+        if is_mask or name in (*COLUMN_TYPE_PARAMS, *COLUMN_VALUE_PARAMS):
+            if len(entries) != len(self.labels):
+                raise ValueError(f"{key} needs an entry for each of the {len(self.labels)} columns of X.")
+            followed = [entries[source] for source in self.sources]
+        else:
+            followed = self._follow_list(key, entries)
+        if not followed and name == "categorical_features":  # scikit-learn reads [] as floats.
+            return None
+        return tuple(followed) if isinstance(value, tuple) or name == "monotone_constraints" else followed
+
+    def _follow_list(self, key: str, entries: Any) -> list[Any]:
+        followed: list[Any] = []
+        for entry in entries:
+            if pd.api.types.is_list_like(entry) and entry not in list(self.labels):
+                followed.append(self._follow_list(key, entry))
+            else:
+                followed.extend(self._places(key, entry))
+        return followed
+
+    def _places(self, key: str, column: Any) -> list[Any]:
+        """Where a column and its shadows are now: positions for a position, names for a name."""
+        if isinstance(column, Integral) and 0 <= int(column) < len(self.labels):
+            return list(np.flatnonzero(self.sources == column).tolist())
+        if column not in self._positions:
+            raise ValueError(f"{key} names {column!r}, which is not a column of X.")
+        return [self.names[place] for place in np.flatnonzero(self.sources == self._positions[column])]
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.labels)}
+
+    def _arrange_validation(self, key: str, value: Any) -> Any:
+        if base_name(key) == "eval_set" and isinstance(value, list | tuple):
+            if value and hasattr(value[0], "shape") and hasattr(value[0], "__getitem__"):  # One (X, y) pair
+                return (self._arrange_validation("X_val", value[0]), *value[1:])
+            return [self._arrange_validation(key, pair) for pair in value]
+        if isinstance(value, tuple):
+            return tuple(self._arrange_validation(key, X) for X in value)
+        if not hasattr(value, "__getitem__"):
+            raise ValueError(f"The columns of a {type(value).__name__} cannot follow those of X. Pass (X, y) as {key}.")
+        features = as_features(value)
+        if features.is_named and set(features.labels) == set(self.labels):
+            places = label_index(features.labels).get_indexer(label_index(self.labels))
+            return self.arrange(take_columns(features.values, places))
+        return self.arrange(features.values)
+
+
+def base_name(key: str) -> str:
+    """A parameter's name without the pipeline steps that lead to it."""
+    return key.rpartition("__")[2]
+
+
+def _is_set(value: Any) -> bool:
+    if isinstance(value, str):
+        return value not in ("", "auto", "from_dtype", "pairwise", "no_interactions")
+    return value is not None and not (hasattr(value, "__len__") and len(value) == 0)
+
+
+def _parse(key: str, text: str) -> Any:
+    """The boosters also take lists written as text, such as "(1,0,-1)"."""
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError) as error:
+        raise ValueError(f"{key}={text!r} cannot follow its columns when they move. Pass a list.") from error
+
+
+def check_no_reserved_names(model: Any, labels: Sequence[Any]) -> None:
+    estimator, _ = final_estimator(model)
+    is_ranker = hasattr(estimator, "get_params") and str(params_of(estimator).get("objective")).startswith("rank:")
+    for name in framework_of(estimator).reserved_names if is_ranker else ():
+        if name in labels:
+            raise ValueError(f"The ranker does not treat the column {name!r} as a feature. Pass it to fit as {name}=.")

@@ -1,0 +1,169 @@
+"""Everything that is particular to LightGBM, XGBoost and CatBoost."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..typing import _Array as Array
+
+SEED_PARAMS = ("random_state", "random_seed", "seed")
+CATEGORICAL_PARAMS = (
+    "categorical_features", "categorical_feature", "cat_feature", "categorical_column", "cat_column",
+    "cat_features", "text_features", "embedding_features",
+)  # fmt: skip
+# One entry per column, each of which a shadow can share.
+COLUMN_TYPE_PARAMS = ("feature_types",)
+# One entry per column, or a dict by column.
+COLUMN_VALUE_PARAMS = (
+    "monotonic_cst", "monotone_constraints", "monotone_constraint", "mc", "feature_contri", "feature_contrib",
+    "fc", "fp", "feature_penalty", "feature_weights", "max_bin_by_feature", "cegb_penalty_feature_lazy",
+    "cegb_penalty_feature_coupled", "first_feature_use_penalties", "per_object_feature_penalties",
+    "feature_name",
+)  # fmt: skip
+# Lists of columns, or lists of such lists.
+COLUMN_LIST_PARAMS = (
+    "interaction_cst", "interaction_constraints", "ignored_features", "per_float_feature_quantization",
+)  # fmt: skip
+ROW_PARAMS = ("sample_weight", "init_score", "base_margin", "baseline")
+QUERY_SIZE_PARAM = "group"
+QUERY_LABEL_PARAMS = ("qid", "group_id")
+# Tied to rows of X, not to y: they stay in place in a random run.
+FIXED_ROW_PARAMS = (*QUERY_LABEL_PARAMS, "groups", "group_weight", "subgroup_id")
+VALIDATION_PARAMS = ("eval_set", "eval_X", "X_val")
+
+
+def _attribute_importances(model: Any) -> Any:
+    return getattr(model, "feature_importances_", None)
+
+
+@dataclass(frozen=True)
+class Framework:
+    thread_params: tuple[str, ...] = ()  # The first is the one to set
+    # The aliases of a setting, and the value that the first gets if the user set none
+    quiet_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
+    quiet_fit_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
+    shadow_params: Callable[[Mapping[str, Any]], Mapping[str, Any]] = lambda _: {}
+    refused_name: re.Pattern[str] | None = None
+    stored_name: Callable[[Any], str] = str
+    reserved_names: tuple[str, ...] = ()  # Columns that a ranker takes for something else
+    weighs_queries: bool = False
+    needs_class_codes: bool = False
+    no_split_error: str | None = None
+    importances: Callable[[Any], Any] = _attribute_importances
+    shap_values: Callable[[Any, Any], Array] | None = None  # Rows x outputs x (columns + bias)
+
+
+def _lightgbm_shap(model: Any, X: Any) -> Array:
+    values = model.predict(X, pred_contrib=True)
+    if isinstance(values, list):
+        values = sparse.hstack(values)
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
+def _xgboost_shap(model: Any, X: Any) -> Array:
+    import xgboost
+
+    matrix = xgboost.DMatrix(
+        X,
+        missing=model.missing,
+        enable_categorical=True,
+        feature_types=model.feature_types,
+        nthread=model.n_jobs,
+    )
+    rounds = (0, getattr(model, "best_iteration", -1) + 1)
+    return np.asarray(model.get_booster().predict(matrix, pred_contribs=True, iteration_range=rounds))
+
+
+def _xgboost_importances(model: Any) -> Any:
+    return model.feature_importances_.T  # A linear booster has classes last.
+
+
+def _xgboost_shadow_params(params: Mapping[str, Any]) -> Mapping[str, Any]:
+    # The default, mean gain, favours columns that are rarely split on, and hides weak ones.
+    is_default = params.get("importance_type") is None and params.get("booster") != "gblinear"
+    return {"importance_type": "total_gain"} if is_default else {}
+
+
+def _catboost_shap(model: Any, X: Any) -> Array:
+    import catboost
+
+    pool = catboost.Pool(
+        X,
+        cat_features=model.get_cat_feature_indices(),
+        text_features=model.get_text_feature_indices() or None,
+    )
+    threads = model.get_params().get("thread_count", -1)
+    return np.asarray(model.get_feature_importance(pool, type="ShapValues", thread_count=threads))
+
+
+def _catboost_importances(model: Any) -> Any:
+    values = model.feature_importances_
+    return values if np.ndim(values) else model.get_feature_importance(type="PredictionValuesChange")
+
+
+_CATBOOST_VERBOSITY = ("verbose", "silent", "logging_level", "verbose_eval")
+_FRAMEWORKS = {
+    "lightgbm": Framework(
+        thread_params=("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"),
+        quiet_params={("verbose", "verbosity"): -1},
+        refused_name=re.compile(r'[",:\[\]{}\n\r]|^$'),
+        stored_name=lambda label: re.sub(r"\s", "_", str(label)),
+        shap_values=_lightgbm_shap,
+    ),
+    "xgboost": Framework(
+        thread_params=("n_jobs", "nthread"),
+        quiet_fit_params={("verbose",): False},
+        shadow_params=_xgboost_shadow_params,
+        refused_name=re.compile(r"[\[\]<]"),
+        reserved_names=("qid",),
+        weighs_queries=True,
+        needs_class_codes=True,
+        importances=_xgboost_importances,
+        shap_values=_xgboost_shap,
+    ),
+    "catboost": Framework(
+        thread_params=("thread_count",),
+        quiet_params={
+            ("allow_writing_files", "train_dir", "save_snapshot"): False,
+            _CATBOOST_VERBOSITY: False,
+        },
+        quiet_fit_params={_CATBOOST_VERBOSITY: False},
+        refused_name=re.compile(r"^$"),
+        no_split_error="All features are either constant or ignored",
+        importances=_catboost_importances,
+        shap_values=_catboost_shap,
+    ),
+}
+_OTHER = Framework()
+
+
+def comes_from(model: Any, module: str) -> bool:
+    """Whether one of a model's base classes is defined in a package or module."""
+    return any(f"{base.__module__}.".startswith(f"{module}.") for base in type(model).__mro__)
+
+
+def framework_of(model: Any) -> Framework:
+    return next((known for package, known in _FRAMEWORKS.items() if comes_from(model, package)), _OTHER)
+
+
+def declare_categories(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """Tell a CatBoost model of the text and category columns, and return `X` as it needs them."""
+    if not comes_from(model, "catboost") or model.get_params().get("cat_features") is not None:
+        return X
+    text = set(model.get_params().get("text_features") or ())
+    positions = [
+        position
+        for position, (label, dtype) in enumerate(X.dtypes.items())
+        if dtype.kind in "OSU" and label not in text and position not in text
+    ]
+    X = X.copy(deep=False)
+    for position in positions:  # It refuses missing values and floats as categories.
+        X.isetitem(position, X.iloc[:, position].astype(object).map(str))
+    if positions:
+        model.set_params(cat_features=positions)
+    return X

@@ -1,0 +1,45 @@
+"""Mean absolute SHAP values: from a booster's own routine, else from the `shap` package."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._options import require
+from ..typing import _Array as Array
+from .frameworks import framework_of
+
+_PURPOSE = "importance='shap' with this model"
+
+
+def check_shap_is_available(estimator: Any) -> None:
+    if framework_of(estimator).shap_values is None:
+        require("shap", _PURPOSE)
+
+
+def mean_absolute_shap(estimator: Any, X: Any, weights: Array | None) -> Array:
+    """One number per column, averaged over rows, and over classes or outputs."""
+    n_rows, n_columns = X.shape
+    native = framework_of(estimator).shap_values
+    if native is not None:
+        values = native(estimator, X).reshape(n_rows, -1, n_columns + 1)[:, :, :-1]
+    else:  # The package puts outputs last. Axes go by the route and never by their sizes, which may coincide.
+        values = _from_package(estimator, X).reshape(n_rows, n_columns, -1).transpose(0, 2, 1)
+    return np.asarray(np.average(np.abs(values).mean(axis=1), axis=0, weights=weights))
+
+
+def _from_package(estimator: Any, X: Any) -> Array:
+    shap = require("shap", _PURPOSE)
+    X = X.toarray() if sparse.issparse(X) else X
+    if hasattr(estimator, "coef_"):
+        X = np.asarray(X, np.float64)
+        coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
+        background = shap.maskers.Independent(X, max_samples=len(X))
+        return np.asarray(shap.LinearExplainer((coefficients, estimator.intercept_), background).shap_values(X))
+    try:
+        explainer = shap.TreeExplainer(estimator)
+    except shap.utils._exceptions.InvalidModelError as error:
+        raise ValueError(
+            f"SHAP has no fast method for {type(estimator).__name__}. Use importance='permutation'."
+        ) from error
+    return np.asarray(explainer.shap_values(X, check_additivity=False))

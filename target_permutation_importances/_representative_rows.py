@@ -1,0 +1,50 @@
+"""`BorutaShap`'s `sample=True`: explain only rows that are as ordinary, or as odd, as all rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ._options import require
+from .typing import _Array as Array
+
+_STEPS = 20  # Of 5% each
+_TRIES_PER_STEP = 20
+_LEAST_P_VALUE = 0.95
+
+
+def as_numbers(X: pd.DataFrame) -> pd.DataFrame:
+    """Columns of any type as numbers, with missing values kept."""
+    X = X.copy(deep=False)
+    for position, dtype in enumerate(X.dtypes):
+        if dtype.kind not in "biuf":
+            is_time = dtype.kind in "mM"
+            codes, levels = pd.factorize(X.iloc[:, position], sort=is_time)
+            # Levels get random numbers: in order of appearance they would reveal a sorted target.
+            numbers = np.arange(len(levels)) if is_time else np.random.default_rng(position).permutation(len(levels))
+            X.isetitem(position, np.append(numbers, np.nan)[codes])
+    return X
+
+
+@dataclass(frozen=True)
+class RepresentativeRows:
+    scores: Array
+
+    @classmethod
+    def of(cls, X: pd.DataFrame, seed: int) -> Self:
+        numbers = as_numbers(X).astype(np.float64).replace([np.inf, -np.inf], np.nan)
+        values = numbers.fillna(numbers.median()).fillna(0).to_numpy()
+        forest = require("sklearn.ensemble", "sample=True").IsolationForest(random_state=seed)
+        return cls(forest.fit(values).score_samples(values))
+
+    def __call__(self, rows: Array, rng: np.random.Generator) -> Array:
+        """The smallest sample of `rows` found whose isolation scores match theirs; at worst, all of them."""
+        for step in range(1, _STEPS):
+            size = round(len(rows) * step / _STEPS)
+            for _ in range(_TRIES_PER_STEP if size > 1 else 0):
+                sample = np.sort(rng.choice(rows, size, replace=False))
+                if stats.ks_2samp(self.scores[rows], self.scores[sample], method="asymp").pvalue > _LEAST_P_VALUE:
+                    return sample
+        return rows
