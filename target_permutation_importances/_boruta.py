@@ -14,7 +14,7 @@ from ._models.importances import Importance
 from ._options import check_count, check_level
 from ._selection import ACCEPTED, REJECTED, TENTATIVE, Selection, spread_out
 from ._study import prepare_study
-from ._trials import Trial
+from ._trials import Trial, check_both_halves_were_seen
 from .typing import _Array as Array
 
 # Trials that run on the same columns, and so can run at once. Fixed, so that `n_jobs` changes no result.
@@ -117,6 +117,7 @@ def run_boruta(
         numbers = range(len(columns), min(len(columns) + batch, max_trials))
         trials = (Trial(n, active, is_joint=False, keeps_model=keeps_model and n == numbers[-1]) for n in numbers)
         results = engine.map(trial.as_run() for trial in trials)
+        check_both_halves_were_seen(results)
         last_model, batch = results[-1].get("model"), _BATCH
         for number, result in zip(numbers, results, strict=True):
             hit = np.zeros(n_columns, bool)

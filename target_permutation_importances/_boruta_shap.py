@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _IMPORTANCES = {"shap": "shap", "gini": "model", "perm": "permutation"}
-_SHADOW_SUMMARIES = {
+_SHADOW_SUMMARIES: dict[str, Any] = {
     "Max_Shadow": np.max,
     "Min_Shadow": np.min,
     "Mean_Shadow": np.mean,
@@ -235,10 +235,16 @@ class BorutaShap(Parameters):
         self.X = self.starting_X.iloc[:, np.flatnonzero(decisions != REJECTED)]
         self.columns = self.X.columns.to_numpy()
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "history_x")
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("This BorutaShap is not fitted yet. Call fit first.")
+
     def _trial_history(self) -> Array:
         """`history_x` without its row of zeros, by position: a user's column may be called `Max_Shadow`."""
-        if not hasattr(self, "history_x"):
-            raise AttributeError("This BorutaShap is not fitted yet. Call fit first.")
+        self._check_fitted()
         return np.asarray(self.history_x.to_numpy()[1:])
 
     def TentativeRoughFix(self) -> None:
@@ -253,12 +259,12 @@ class BorutaShap(Parameters):
 
     def Subset(self, tentative: bool = False) -> pd.DataFrame:
         """The accepted columns of the fitted data, and the tentative ones if asked."""
-        self._trial_history()
+        self._check_fitted()
         return self._pick(self.starting_X, tentative)
 
     def transform(self, X: Any) -> Any:
         """The accepted columns of `X`."""
-        self._trial_history()
+        self._check_fitted()
         return self._pick(X, tentative=False)
 
     def _pick(self, X: Any, tentative: bool) -> Any:

@@ -44,6 +44,8 @@ class Engine:
         self._client = getattr(self._backend, "client", None)
         self._n_workers = self._backend.effective_n_jobs(self._parallel.n_jobs)
         self.is_parallel = self._n_workers > 1 or self._client is not None
+        cores = joblib.cpu_count() if self._client is None else 1  # Dask counts each core as a worker.
+        self._threads = max(cores // self._n_workers, 1) if self.is_parallel else None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -72,7 +74,6 @@ class Engine:
     def map(self, runs: Iterable[Run]) -> list[Result]:
         """The runs' results, in order. `runs` is read only as workers fall free."""
         results: dict[int, Result] = {}
-        threads = max(joblib.cpu_count() // self._n_workers, 1) if self.is_parallel else None
 
         def finish(position: int, result: Result) -> None:
             results[position] = result
@@ -83,7 +84,7 @@ class Engine:
             for position, run in enumerate(runs):
                 stored = self._checkpoint.load(run.key) if self._checkpoint else None
                 if stored is None:
-                    yield joblib.delayed(_execute)(self._job, position, run, threads)
+                    yield joblib.delayed(_execute)(self._job, position, run, self._threads)
                 else:
                     finish(position, stored)
 

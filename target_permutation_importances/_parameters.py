@@ -1,4 +1,4 @@
-"""scikit-learn's parameter protocol, for classes that must work without scikit-learn."""
+"""scikit-learn's estimator protocol, for classes that must work without scikit-learn."""
 
 import inspect
 from typing import Any, Self
@@ -36,6 +36,12 @@ class Parameters:
             else:
                 setattr(self, name, params[key])
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=True, sparse=True, categorical=True, string=True)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
 
     def __repr__(self) -> str:
         values = {name: repr(self._parameter(name)) for name in self._defaults()}

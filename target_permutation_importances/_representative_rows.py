@@ -13,6 +13,7 @@ from .typing import _Array as Array
 _STEPS = 20  # Of 5% each
 _TRIES_PER_STEP = 20
 _LEAST_P_VALUE = 0.95
+_FEWEST_ROWS = 10  # The test would pass almost any smaller sample.
 
 
 def as_numbers(X: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +44,7 @@ class RepresentativeRows:
         """The smallest sample of `rows` found whose isolation scores match theirs; at worst, all of them."""
         for step in range(1, _STEPS):
             size = round(len(rows) * step / _STEPS)
-            for _ in range(_TRIES_PER_STEP if size > 1 else 0):
+            for _ in range(_TRIES_PER_STEP if size >= _FEWEST_ROWS else 0):
                 sample = np.sort(rng.choice(rows, size, replace=False))
                 if stats.ks_2samp(self.scores[rows], self.scores[sample], method="asymp").pvalue > _LEAST_P_VALUE:
                     return sample

@@ -27,7 +27,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[Callable[..., Selection]]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the columns, and keep the result as `selection_`."""
@@ -40,9 +41,10 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
         labels = as_features(X).labels
         self.n_features_in_ = len(labels)
-        vars(self).pop("feature_names_in_", None)
         if is_frame(X) and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         n_kept = len(self.selection_.accepted) + (len(self.selection_.tentative) if keep_tentative else 0)
         self._mask = np.zeros(len(labels), bool)
         self._mask[self.selection_._ranking()[: max(n_kept, min_features)]] = True

@@ -12,10 +12,15 @@ from ._models.importances import Importance
 from ._options import check_count, check_level
 from ._selection import ACCEPTED, REJECTED, TENTATIVE, Selection, spread_out
 from ._study import prepare_study
-from ._trials import ForestTrials, Trial
+from ._trials import ForestTrials, Trial, check_both_halves_were_seen
 from .typing import _Array as Array
 
 _DEFAULT_TRIALS = 39
+# With two stages, the first one's part of the FDR. The second finds most of what is tentative.
+_FIRST_PART_OF_FDR = 0.2
+# With dependent rows, a lucky column takes importance from the shadows, and the null comes out too narrow.
+# These corrections were chosen by simulation. With independent rows, one would only cost power.
+_PAIRING = {"rows": 0, "within_groups": 1, "between_groups": 1, "circular": 1.5}
 
 
 class _Stage(NamedTuple):
@@ -24,7 +29,7 @@ class _Stage(NamedTuple):
     shadow: Array
     centred: _stats.Centred
     p_fwer: Array
-    p_fdr: Array
+    shares: Array
 
 
 def select(
@@ -114,31 +119,25 @@ def select(
 
 def _run_stage(engine: Engine, n_trials: int, columns: Array, shuffle: str, on_residual: bool) -> _Stage:
     results = engine.map(Trial(number, columns, True, on_residual).as_run() for number in range(n_trials))
+    check_both_halves_were_seen(results)
     real, shadow = (np.array([result[side] for result in results]) for side in ("real", "shadow"))
-    centred = _stats.centre(real, shadow, paired=shuffle in ("within_groups", "circular"))
-    return _Stage(columns, real, shadow, centred, _stats.fwer_p_values(centred), _stats.fdr_p_values(centred))
+    centred = _stats.centre(real, shadow, _PAIRING[shuffle])
+    return _Stage(columns, real, shadow, centred, _stats.fwer_p_values(centred), _stats.pooled_shares(centred))
 
 
-def _combine(stages: list[_Stage], alpha: float) -> Array:
-    """Score, threshold, `p_fwer` and `p_fdr` of every column, from the stage that favours it more.
+def _combine(stages: list[_Stage], alpha: float) -> tuple[Array, Array, Array, Array]:
+    """Score, threshold, `p_fwer` and `p_fdr` of every column. With two stages, the error rates are split."""
+    first, level = stages[0], alpha / len(stages)
+    scores, thresholds = first.centred.score.copy(), _stats.fwer_thresholds(first.centred, level)
+    if len(stages) == 1:
+        return scores, thresholds, first.p_fwer, _stats.benjamini_hochberg(first.shares)
 
-    Each stage gets an equal share of the error rates, so p-values are multiplied by the number of stages.
-    """
-    first, *later = (
-        np.array(
-            [
-                stage.centred.score,
-                _stats.fwer_thresholds(stage.centred, alpha / len(stages)),
-                stage.p_fwer,
-                stage.p_fdr,
-            ]
-        )
-        for stage in stages
-    )
-    for stage, second in zip(stages[1:], later, strict=True):
-        before = first[:, stage.columns]
-        is_better = (second[2] < before[2]) | ((second[2] == before[2]) & (second[3] < before[3]))
-        first[:2, stage.columns] = np.where(is_better, second[:2], before[:2])
-        first[2:, stage.columns] = np.minimum(second[2:], before[2:])
-    first[2:] = np.minimum(first[2:] * len(stages), 1)
-    return first
+    second = stages[1]
+    again, p_fwer, shares = second.columns, first.p_fwer.copy(), first.shares / _FIRST_PART_OF_FDR
+    second_shares = second.shares / (1 - _FIRST_PART_OF_FDR)
+    is_better = np.where(second.p_fwer == p_fwer[again], second_shares < shares[again], second.p_fwer < p_fwer[again])
+    scores[again[is_better]] = second.centred.score[is_better]
+    thresholds[again[is_better]] = _stats.fwer_thresholds(second.centred, level)[is_better]
+    p_fwer[again] = np.minimum(p_fwer[again], second.p_fwer)
+    shares[again] = np.minimum(shares[again], second_shares)
+    return scores, thresholds, np.minimum(2 * p_fwer, 1), _stats.benjamini_hochberg(np.minimum(shares, 1))

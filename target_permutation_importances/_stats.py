@@ -21,16 +21,16 @@ class Centred(NamedTuple):
     is_unused: Array  # Zero importance in at least half of its runs
 
 
-def centre(actual: Array, null: Array, *, paired: bool = False) -> Centred:
+def centre(actual: Array, null: Array, pairing: float = 0) -> Centred:
     """Put all features on one scale, so that the largest null value is a fair bar for each.
 
-    With `paired`, row t of both arrays comes from one fit, and a null value gives up what its feature
-    gained in that fit. That widens the null where a feature and its shadow compete.
+    With `pairing`, row t of both arrays comes from one fit, and a null value gives up that many times what
+    its feature gained in the fit. That widens the null where a feature and its shadow compete.
     """
     roots, null = (np.sign(values) * np.sqrt(np.abs(values)) for values in (actual, null))
     mean = roots.mean(axis=0)
-    if paired:
-        null = null - (roots - mean)
+    if pairing:
+        null = null - pairing * (roots - mean)
     middle = (null.sum(axis=0) + mean) / (len(null) + 1)
     tolerance = _TOLERANCE * max(np.abs(roots).max(), np.abs(null).max())
     return Centred(mean - middle, null - middle, tolerance, (actual == 0).mean(axis=0) >= 0.5)
@@ -64,12 +64,11 @@ def fwer_thresholds(centred: Centred, alpha: float) -> Array:
     return thresholds
 
 
-def fdr_p_values(centred: Centred) -> Array:
-    """Benjamini-Hochberg on each score's place among the null values of all features."""
+def pooled_shares(centred: Centred) -> Array:
+    """Each score's place among the null values of all features: the input of Benjamini-Hochberg."""
     pooled = np.sort(centred.null, axis=None)
     reached = len(pooled) - np.searchsorted(pooled, centred.score - centred.tolerance)
-    shares = np.where(centred.is_unused, 1.0, (1 + reached) / (1 + len(pooled)))
-    return benjamini_hochberg(shares)
+    return np.where(centred.is_unused, 1.0, (1 + reached) / (1 + len(pooled)))
 
 
 def benjamini_hochberg(p_values: Array) -> Array:

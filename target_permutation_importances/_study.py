@@ -17,7 +17,7 @@ from ._models.columns import check_no_reserved_names
 from ._models.frameworks import framework_of
 from ._models.importances import Importance, make_measure
 from ._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
-from ._models.wrappers import check_sees_shadows, final_estimator
+from ._models.wrappers import check_sees_shadows, final_estimator, task_of
 from ._options import resolve_random_state
 from ._shuffles import make_shuffle
 from ._target import Target, as_groups, as_target, check_varies
@@ -67,7 +67,7 @@ def prepare_study(
     rows = make_shuffle(shuffle, group_codes, params.queries, target)
 
     is_forest = isinstance(model, Forest)
-    task = _task(model)
+    task = task_of(model)
     if is_forest:
         resolve_sizes(model, *features.values.shape)
         targets, task = encode_target(target, model.task)
@@ -104,14 +104,9 @@ def _checked_fit_params(
     return params
 
 
-def _task(model: Any) -> str:
-    kind = estimators.estimator_type(model)
-    return {"classifier": "classification", "regressor": "regression"}.get(kind or "", "")
-
-
 def _labels_for(model: Any, target: Target) -> Array:
     """The target, as classes 0..k-1 for a classifier that takes no other labels."""
-    needs_codes = framework_of(final_estimator(model)[0]).needs_class_codes and estimators.is_classifier(model)
+    needs_codes = framework_of(final_estimator(model)[0]).needs_class_codes and task_of(model) == "classification"
     if needs_codes and target.values.ndim == 1:
         return np.unique(target.values, return_inverse=True)[1]
     return target.values

@@ -16,6 +16,7 @@ from ._models.columns import Layout
 from ._models.estimators import configure
 from ._models.importances import Measure
 from ._models.rows import FitParams
+from ._models.wrappers import PREPROCESS_FIRST
 from ._options import run_rng, run_seed
 from ._shuffles import Shuffle
 from .typing import _Array as Array
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ._forest.binning import Binned
 
 _FEWEST_SEPARATE_SHADOWS = 5
+_USES_THAT_RULE_OUT_CHANCE = 30
 # Streams of random numbers. `compute` has 0 and 1.
 _FIRST_STAGE, _SECOND_STAGE, _RESIDUAL = 2, 3, 4
 
@@ -56,6 +58,16 @@ class Trial(NamedTuple):
         return {"real": importances[: len(self.columns)], "shadow": importances[len(self.columns) :]}
 
 
+def check_both_halves_were_seen(results: list[Result]) -> None:
+    """Columns and shadows swap places at random, so a fair model cannot keep using one half alone."""
+    used = sum((result["used"] for result in results if "used" in result), np.zeros(2))
+    if used.min() == 0 and used.max() >= _USES_THAT_RULE_OUT_CHANCE:
+        raise ValueError(
+            "The model never used half of the columns that it was given, as if it picked them by position. "
+            + PREPROCESS_FIRST
+        )
+
+
 @dataclass(frozen=True)
 class ModelTrials:
     """Trials of a user's model."""
@@ -82,6 +94,7 @@ class ModelTrials:
         configure(model, run_seed(self.random_state, trial.number), threads)
         importances, fitted = self.measure(model, both, self.y, fit_params, self.shuffle, rng)
         result = trial.result(importances[np.argsort(positions)])
+        result["used"] = np.count_nonzero(importances[: 2 * len(trial.columns)].reshape(2, -1), axis=1)
         return result | {"model": fitted} if trial.keeps_model else result
 
     def adapted_to(self, sources: Array) -> tuple[Any, FitParams]:
@@ -127,7 +140,8 @@ class ForestTrials:
         key = tested.tobytes()
         if key not in self._residuals:
             others = self.binned.take(np.setdiff1d(np.arange(len(self.binned.codes)), tested))
-            sizes = resolve_sizes(self.forest, self.shuffle.n_rows, len(others.codes))
+            # Sized as if they had shadows: twice the candidates predict better.
+            sizes = resolve_sizes(self.forest, self.shuffle.n_rows, 2 * len(others.codes))
             rng = run_rng(self.random_state, _RESIDUAL)
             residual = self.targets - fitting.out_of_bag_predictions(others, self.targets, self.weights, sizes, rng)
             share = residual.var(axis=1).sum() / self.targets.var(axis=1).sum()

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from beartype import beartype
+from beartype.vale import Is
 
 from ._calculators import (
     compute_permutation_importance_by_boruta_hits,
@@ -20,6 +21,7 @@ from ._calculators import (
 from ._checkpoint import Checkpoint
 from ._data import as_features, label_index
 from ._engine import Engine, Result, Run
+from ._forest.estimator import Forest
 from ._null_runs import named_run, plan_null_runs, run_numbers
 from ._options import resolve_random_state
 from ._tables import decode_frame, encode_frame
@@ -47,7 +49,9 @@ __all__ = [
     "generic_compute",
 ]
 
-_Calculators = PermutationImportanceCalculatorType | list[PermutationImportanceCalculatorType]
+# Lists of Any: to pick an item to check, beartype would draw from Python's global random state.
+_Tables: TypeAlias = pd.DataFrame | list[Any]
+_Calculators = PermutationImportanceCalculatorType | Annotated[list[Any], Is[lambda items: all(map(callable, items))]]
 _Integer = int | np.integer[Any]
 
 
@@ -70,7 +74,7 @@ def compute(
     n_jobs: _Integer | None = None,
     progress: bool = True,
     checkpoint: str | os.PathLike[str] | None = None,
-) -> pd.DataFrame | list[pd.DataFrame]:
+) -> _Tables:
     """Correct a model's importances by those that it gives when the target is shuffled.
 
     Args:
@@ -97,7 +101,6 @@ def compute(
         The calculator's table, with a row per feature.
 
     Examples:
-        >>> from target_permutation_importances import Forest
         >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
         >>> table = compute(Forest, {}, {}, X, X["b"] > 0, progress=False)
         >>> table.loc[table["importance"] > 0, "feature"].tolist()
@@ -110,7 +113,14 @@ def compute(
         random_state=resolve_random_state(random_state, checkpoint),
     )  # fmt: skip
     store = None if checkpoint is None else Checkpoint(checkpoint, job.identity())
-    engine = Engine(job, total=n_actual + n_random, n_jobs=n_jobs, progress=progress, checkpoint=store)
+    engine = Engine(
+        job,
+        total=n_actual + n_random,
+        n_jobs=n_jobs,
+        progress=progress,
+        checkpoint=store,
+        releases_gil=model_cls is Forest,
+    )
     features = label_index(job.features.labels)
     frames = [
         pd.DataFrame({"feature": features, "importance": result["importance"]})
@@ -133,7 +143,7 @@ def generic_compute(
     n_jobs: _Integer | None = None,
     progress: bool = True,
     checkpoint: str | os.PathLike[str] | None = None,
-) -> pd.DataFrame | list[pd.DataFrame]:
+) -> _Tables:
     """`compute` for a model with its own interface: you build, fit and read it, and shuffle the target.
 
     The three builders get the keywords `is_random_run` and `run_idx`. They are called in this process and
@@ -218,9 +228,7 @@ def _run(engine: Engine, runs: Iterable[Run], n_actual: int, n_random: int, prog
         return engine.map(runs)
 
 
-def _calculate(
-    calculators: _Calculators, frames: list[pd.DataFrame], n_actual: int
-) -> pd.DataFrame | list[pd.DataFrame]:
+def _calculate(calculators: _Calculators, frames: list[pd.DataFrame], n_actual: int) -> _Tables:
     if not isinstance(calculators, list):
         return calculators(frames[:n_actual], frames[n_actual:])
     # Copies, in case a user's calculator changes its input.

@@ -84,11 +84,15 @@ class TargetPermutationImportancesWrapper(Parameters):
         self.n_features_in_ = len(labels)
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing on, ask for the weights and groups rather than miss them."""
+        from sklearn.utils.metadata_routing import MetadataRequest
 
-        inputs = InputTags(allow_nan=True, sparse=True, categorical=True, string=True)
-        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+        request = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="sample_weight", alias=True)
+        if self.shuffle.endswith("_groups"):
+            request.fit.add_request(param="groups", alias=True)
+        return request
 
 
 def _without_ties(table: pd.DataFrame) -> Array:
@@ -101,4 +105,4 @@ def _without_ties(table: pd.DataFrame) -> Array:
         gap = table["mean_actual_importance"] - table["mean_random_importance"]
         steps = gap.groupby(values).rank(method="dense").to_numpy() - 1
         values += steps * np.spacing(values)
-    return values
+    return np.asarray(values)

@@ -69,7 +69,7 @@ def _blocks(X: Any) -> Iterator[tuple[Array, Array]]:
     dtypes = list(X.dtypes) if is_frame else [X.dtype] * n_columns
     plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes])
 
-    def one_by_one(position: int) -> tuple[Array, Array]:
+    def one_by_one(position: Any) -> tuple[Array, Array]:
         column = X.iloc[:, position] if is_frame else pd.Series(_dense(X[:, [position]])[:, 0])
         return np.array([position]), _encode(column)
 

@@ -15,7 +15,8 @@ from .targets import encode_target
 # Part of every checkpoint's identity: raise it whenever the same seed would give other importances.
 ALGORITHM_VERSION = 1
 # Trees on wide data take turns with random pools of columns, small enough for the processor's cache.
-_POOL_SIZE = 1024
+_POOL_BYTES = 2**21
+_SMALLEST_POOL = 1024
 
 
 class Sizes(NamedTuple):
@@ -36,10 +37,11 @@ class Forest(Parameters):
     Args:
         task: `"classification"`, `"regression"` or `"auto"`. With `"auto"`, text, categorical and boolean
             targets are classes, as are whole numbers with at most 10 distinct values.
-        n_estimators: Trees. `"auto"` is max(100, 50 P / min(rows, 1000)).
+        n_estimators: Trees. `"auto"` is 100 up to 10,000 rows, falling to 50 at 20,000, but at least
+            50 P / min(rows, 1000).
         max_depth: Levels of splits, or `None` for no limit. `"auto"` is 7.
         max_features: Candidate columns per split. `"auto"` is min(P / 3, 48).
-        min_samples_leaf: Fewest rows in a leaf. `"auto"` is 5.
+        min_samples_leaf: Fewest rows in a leaf. `"auto"` is min(5, rows / 12).
         random_state: A non-negative integer, or `None` for a fresh one.
 
     Attributes:
@@ -93,7 +95,8 @@ def resolve_sizes(forest: Forest, n_rows: int, n_columns: int) -> Sizes:
     """Check the forest's parameters, and work out what they mean for a fit of this shape."""
     check_choice("task", forest.task, ("auto", "classification", "regression"))
     if forest.n_estimators == "auto":
-        n_trees = max(100, math.ceil(50 * n_columns / min(n_rows, 1000)))
+        # Trees on many rows vary less, and wide data needs enough of them to try every column.
+        n_trees = math.ceil(max(min(100, 1_000_000 / n_rows), 50, 50 * n_columns / min(n_rows, 1000)))
     else:
         n_trees = check_count("n_estimators", forest.n_estimators)
 
@@ -115,10 +118,10 @@ def resolve_sizes(forest: Forest, n_rows: int, n_columns: int) -> Sizes:
         n_candidates = math.floor(_count_or_share("max_features", forest.max_features, n_columns))
 
     if forest.min_samples_leaf == "auto":
-        min_leaf = 5
+        min_leaf = min(5, math.ceil(n_rows / 12))
     else:
         min_leaf = math.ceil(_count_or_share("min_samples_leaf", forest.min_samples_leaf, n_rows))
-    pool_size = _POOL_SIZE if forest.max_features == "auto" else n_columns
+    pool_size = max(_POOL_BYTES // n_rows, _SMALLEST_POOL) if forest.max_features == "auto" else n_columns
     return Sizes(n_trees, max_depth, max(n_candidates, 1), min_leaf, pool_size)
 
 

@@ -50,7 +50,7 @@ def _numbers(output: pd.Series) -> Array:
     if output.dtype.kind in "iu":  # Shift while exact; unsigned arithmetic cannot overflow here.
         whole = output.to_numpy()
         output = pd.Series(whole.astype(np.uint64) - whole.min().astype(np.uint64))
-    return np.array(output, np.float64)[np.newaxis]
+    return np.array([output], np.float64)
 
 
 def _class_corners(output: pd.Series) -> Array:

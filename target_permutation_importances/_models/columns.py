@@ -34,7 +34,8 @@ def accepted_names(model: Any, labels: list[Any]) -> list[Any]:
     frameworks = [known for known in map(framework_of, estimators) if known.refused_name]
     is_mixed = len({type(label) is str for label in labels}) > 1
     needs_text = is_mixed and (bool(frameworks) or any(comes_from(inner, "sklearn") for inner in estimators))
-    names, taken, stored = [], set(map(str, labels)), set()
+    names, taken = [], set(map(str, labels))
+    stored: set[tuple[int, str]] = set()
     for position, label in enumerate(labels):
         name = str(label) if needs_text and isinstance(label, str) else label
         keys = {(i, known.stored_name(name)) for i, known in enumerate(frameworks)}
@@ -146,7 +147,7 @@ class Layout:
             return list(np.flatnonzero(self.sources == column).tolist())
         if column not in self._positions:
             raise ValueError(f"{key} names {column!r}, which is not a column of X.")
-        return [self.names[place] for place in np.flatnonzero(self.sources == self._positions[column])]
+        return [self.names[place] for place in np.flatnonzero(self.sources == self._positions[column]).tolist()]
 
     @cached_property
     def _positions(self) -> dict[Any, int]:

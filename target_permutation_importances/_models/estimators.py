@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, cast
+from typing import Any
 
 from .frameworks import SEED_PARAMS, comes_from, framework_of
 
@@ -73,7 +73,8 @@ def check_instance(model: Any) -> None:
 
 def build(factory: Callable[..., Any], params: Mapping[str, Any], seed: int) -> Any:
     """Call a class or a factory function, with the seed if it takes one."""
-    params = {name: seed if name in SEED_PARAMS else unfitted_copy(value) for name, value in params.items()}
+    params = {name: unfitted_copy(value) if any(True for _ in walk(value)) else value for name, value in params.items()}
+    params |= {name: seed for name in SEED_PARAMS if name in params}
     if any(name in params for name in SEED_PARAMS):
         return factory(**params)
     try:
@@ -107,14 +108,3 @@ def configure(model: Any, seed: int, threads: int | None) -> None:
 def unset(defaults: Mapping[tuple[str, ...], Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Those defaults that the user did not set under any alias."""
     return {names[0]: value for names, value in defaults.items() if all(given.get(name) is None for name in names)}
-
-
-def estimator_type(model: Any) -> str | None:
-    """`"classifier"`, `"regressor"`, or whatever else a model says of itself."""
-    if comes_from(model, "sklearn.base") and hasattr(model, "__sklearn_tags__"):
-        return cast(str | None, model.__sklearn_tags__().estimator_type)
-    return getattr(model, "_estimator_type", None)
-
-
-def is_classifier(model: Any) -> bool:
-    return estimator_type(model) == "classifier" or hasattr(model, "predict_proba")

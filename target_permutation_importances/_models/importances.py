@@ -13,12 +13,12 @@ from .._options import check_choice
 from .._shuffles import Shuffle
 from .._target import Target
 from ..typing import _Array as Array
-from .estimators import is_classifier, unset, walk
+from .estimators import unset, walk
 from .frameworks import framework_of
 from .permutation import permutation_importances
 from .rows import FitParams
 from .shap_values import check_shap_is_available, mean_absolute_shap
-from .wrappers import final_estimator, finals, fits_one_per_output
+from .wrappers import final_estimator, finals, fits_one_per_output, task_of
 
 Importance: TypeAlias = str | Callable[[Any, Any, Any], Any]
 
@@ -45,7 +45,7 @@ class Measure:
         measured, weights = np.arange(len(y)), fit_params.weights
         if self.holds_out:
             strata = self.strata
-            if strata is None and is_classifier(model) and y.ndim == 1:  # The fit must see every class.
+            if strata is None and task_of(model) == "classification" and y.ndim == 1:  # The fit must see every class.
                 strata = Target(y, ()).row_codes()
             train, measured = shuffle.split(rng, strata)
             fitted = _fit(model, take_rows(X, train), y[train], fit_params.take(train))
@@ -99,7 +99,8 @@ def _fit(model: Any, X: Any, y: Array, fit_params: FitParams) -> Any:
         if framework.no_split_error and framework.no_split_error in str(error):
             return None
         raise
-    return model if fitted is None or not hasattr(fitted, "fit") else fitted
+    # `fit` may return a new model, but also nothing, or a log.
+    return fitted if any(hasattr(fitted, name) for name in ("fit", "feature_importances_", "coef_")) else model
 
 
 def _order(shuffle: Shuffle, rows: Array, rng: np.random.Generator) -> Array:

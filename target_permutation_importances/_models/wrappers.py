@@ -11,7 +11,7 @@ from ..typing import _Array as Array
 from .estimators import configure, unfitted_copy, walk
 from .frameworks import comes_from
 
-_PREPROCESS_FIRST = (
+PREPROCESS_FIRST = (
     "It would drop the shadow columns, and noise would then win. Preprocess first, and pass the result as X "
     "with only the final estimator as the model."
 )
@@ -106,6 +106,16 @@ def final_estimator(model: Any) -> tuple[Any, str]:
     return model, ""
 
 
+def task_of(model: Any) -> str | None:
+    """`"classification"` or `"regression"`, if a model says which it does."""
+    estimator, _ = final_estimator(model)
+    if comes_from(estimator, "sklearn.base") and hasattr(estimator, "__sklearn_tags__"):
+        kind = estimator.__sklearn_tags__().estimator_type
+    else:
+        kind = getattr(estimator, "_estimator_type", "classifier" if hasattr(estimator, "predict_proba") else None)
+    return {"classifier": "classification", "regressor": "regression"}.get(kind)
+
+
 def may_pick_columns(model: Any) -> bool:
     """Whether a pipeline has a step that can tell columns by their names or positions."""
     return any(
@@ -132,7 +142,7 @@ def check_sees_shadows(model: Any, X: Any, double: Callable[[], Any], y: Array) 
     """Refuse a pipeline that would not treat the two halves of `double()`, two copies of `X`, alike."""
     if next(listed_columns(model), None) is not None:
         raise ValueError(
-            f"The model has a ColumnTransformer that picks columns by name or position. {_PREPROCESS_FIRST}"
+            f"The model has a ColumnTransformer that picks columns by name or position. {PREPROCESS_FIRST}"
         )
     pipeline = next(filter(_is_pipeline, walk(model)), None)
     if pipeline is None or not may_pick_columns(pipeline):
@@ -143,7 +153,7 @@ def check_sees_shadows(model: Any, X: Any, double: Callable[[], Any], y: Array) 
         if hasattr(step, "get_support") or hasattr(step, "n_components"):  # It narrows by the data: fair.
             return
         X = unfitted_copy(step).fit(X, y).transform(X)
-        message = f"The step {type(step).__name__} picks columns by name or position. {_PREPROCESS_FIRST}"
+        message = f"The step {type(step).__name__} picks columns by name or position. {PREPROCESS_FIRST}"
         try:
             doubled = step.fit(doubled, y).transform(doubled)
         except Exception as error:  # It took X itself, so the new columns are the cause.

@@ -1,0 +1,197 @@
+"""Work that `peers.call` runs in a process of its own. It must run in every peer's environment.
+
+Each job imports its own libraries before any clock starts. A job that times something does so once, after
+a small warm-up, so that the caller can alternate between the contestants.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def timed(work):
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def named(X):
+    return pd.DataFrame(X, columns=[f"x{position}" for position in range(X.shape[1])])
+
+
+def positions(names):
+    return sorted(int(name[1:]) for name in names)
+
+
+def warm(tpi):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    tpi.select(X, X[:, 0], progress=False)
+    tpi.boruta(X, X[:, 0], max_trials=1, progress=False)
+
+
+def peak_megabytes():
+    """Linux only. Unlike `getrusage`, this does not inherit the parent's peak."""
+    status = Path("/proc/self/status")
+    lines = status.read_text().splitlines() if status.exists() else []
+    return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), float("nan"))
+
+
+def ours(method, X, y, seed=0, n_jobs=1):
+    import target_permutation_importances as tpi
+
+    warm(tpi)
+    seconds, result = timed(lambda: getattr(tpi, method)(X, y, random_state=seed, n_jobs=n_jobs, progress=False))
+    return {
+        "seconds": seconds,
+        "found": result.accepted,
+        "digest": result.table.to_csv(),
+        "extra_megabytes": peak_megabytes() - X.nbytes / 1e6,
+    }
+
+
+def one_forest(library, X, y, seed=0, **sizes):
+    if library == "ours":
+        from target_permutation_importances import Forest
+    else:
+        from sklearn.ensemble import RandomForestClassifier as Forest
+    Forest(n_estimators=1).fit(X, y)
+    seconds, forest = timed(lambda: Forest(random_state=seed, **sizes).fit(X, y))
+    return {"seconds": seconds, "found": np.argsort(-forest.feature_importances_)[:20].tolist()}
+
+
+def bankai(X, y, seed=0):
+    from bankai_boruta import BankaiBoruta
+    from bankai_random_forest import BankaiRandomForestClassifier
+
+    selector = BankaiBoruta(BankaiRandomForestClassifier(extra_trees=True, max_depth=6, n_jobs=1), random_state=seed)
+    seconds, _ = timed(lambda: selector.fit(X, y))
+    return {"seconds": seconds, "found": np.flatnonzero(selector.support_).tolist()}
+
+
+def boruta_py(X, y, seed=0, is_classification=True):
+    """As its README advises: depth 5, and its own rule for the number of trees."""
+    from boruta import BorutaPy
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    forest = (RandomForestClassifier if is_classification else RandomForestRegressor)(max_depth=5, max_features="sqrt")
+    selector = BorutaPy(forest, n_estimators="auto", random_state=seed)
+    seconds, _ = timed(lambda: selector.fit(X, y))
+    return {
+        "seconds": seconds,
+        "found": np.flatnonzero(selector.support_).tolist(),
+        "tentative": np.flatnonzero(selector.support_weak_).tolist(),
+    }
+
+
+def boruta_shap(library, X, y, seed=0, classification=True, **options):
+    import shap  # noqa: F401
+    import sklearn.ensemble  # noqa: F401
+
+    if library == "ours":
+        from target_permutation_importances import BorutaShap
+    else:
+        from BorutaShap import BorutaShap
+    selector, X, y = BorutaShap(classification=classification), named(X), pd.Series(y)
+    seconds, _ = timed(lambda: selector.fit(X, y, random_state=seed, **options))
+    return {"seconds": seconds, "found": positions(selector.accepted), "tentative": positions(selector.tentative)}
+
+
+def compute(X, y, n_estimators, n_jobs=None, bare=False, seed=0):
+    """`compute` of whichever release is installed, or the same twelve fits in a plain loop."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    import target_permutation_importances as tpi
+
+    X, params = named(X), {"n_estimators": n_estimators}
+    options = {} if n_jobs is None else {"n_jobs": n_jobs}
+
+    def plain_loop():
+        runs = [(run, y) for run in range(2)] + [(run, np.random.default_rng(run).permutation(y)) for run in range(10)]
+        return [
+            RandomForestClassifier(**params, random_state=run).fit(X, labels).feature_importances_
+            for run, labels in runs
+        ]
+
+    tpi.compute(RandomForestClassifier, {"n_estimators": 1}, {}, X, y, **options)  # Also starts the workers.
+    if bare:
+        return {"seconds": timed(plain_loop)[0]}
+    seconds, table = timed(lambda: tpi.compute(RandomForestClassifier, params, {}, X, y, **options))
+    return {"seconds": seconds, "digest": table.to_csv()}
+
+
+def calculator(name, seed=0):
+    import target_permutation_importances as tpi
+
+    rng, features = np.random.default_rng(seed), [f"x{position}" for position in range(5000)]
+    runs = [pd.DataFrame({"feature": features, "importance": rng.random(5000)}) for _ in range(60)]
+    calculate = getattr(tpi, f"compute_permutation_importance_by_{name}")
+    calculate([run[:5] for run in runs[:10]], [run[:5] for run in runs[10:]])
+    return {"seconds": timed(lambda: calculate(runs[:10], runs[10:]))[0]}
+
+
+def first_and_second_select(X, y, seed=0):
+    import target_permutation_importances as tpi
+
+    first, second = (timed(lambda: tpi.select(X, y, progress=False))[0] for _ in range(2))
+    return {"seconds": first - second}
+
+
+def compatibility_tables():
+    """`compute` of whichever release is installed, on cases that both can run."""
+    import catboost
+    import lightgbm
+    import xgboost
+    from sklearn import datasets, ensemble, linear_model, multioutput, svm
+
+    import target_permutation_importances as tpi
+
+    quiet = {"allow_writing_files": False}
+    models = {
+        "classes": [
+            (ensemble.RandomForestClassifier, {"n_estimators": 5}),
+            (lightgbm.LGBMClassifier, {"n_estimators": 5, "colsample_bytree": 0.7, "verbose": -1}),
+            (xgboost.XGBClassifier, {"n_estimators": 5, "subsample": 0.7}),
+            (catboost.CatBoostClassifier, {"n_estimators": 5, **quiet}),
+            (svm.LinearSVC, {}),
+            (linear_model.Lasso, {"alpha": 0.01}),
+        ],
+        "numbers": [
+            (ensemble.RandomForestRegressor, {"n_estimators": 5}),
+            (lightgbm.LGBMRegressor, {"n_estimators": 5, "verbose": -1}),
+            (xgboost.XGBRegressor, {"n_estimators": 5}),
+            (catboost.CatBoostRegressor, {"n_estimators": 5, **quiet}),
+        ],
+        "outputs": [
+            (ensemble.RandomForestClassifier, {"n_estimators": 5}),
+            (xgboost.XGBClassifier, {"n_estimators": 5}),
+            (multioutput.MultiOutputClassifier, {"estimator": ensemble.RandomForestClassifier(5)}),
+            (multioutput.MultiOutputRegressor, {"estimator": lightgbm.LGBMRegressor(n_estimators=5, verbose=-1)}),
+        ],
+    }
+    cancer, wine, diabetes = (
+        load(return_X_y=True) for load in (datasets.load_breast_cancer, datasets.load_wine, datasets.load_diabetes)
+    )
+    labels = datasets.make_multilabel_classification(200, 12, n_classes=3, random_state=0)
+    data = {"binary": ("classes", cancer), "multiclass": ("classes", wine), "regression": ("numbers", diabetes)}
+    calculators = [
+        getattr(tpi, f"compute_permutation_importance_by_{name}")
+        for name in ("subtraction", "division", "wasserstein_distance")
+    ]
+    tables = {}
+    for task, (kind, (X, y)) in {**data, "multi-output": ("outputs", labels)}.items():
+        for model, params in models[kind]:
+            for form in ("array", "frame", "shuffled frame"):
+                inputs = (X, y) if form == "array" else (named(X), pd.Series(y) if y.ndim == 1 else y)
+                results = tpi.compute(model, params, {}, *inputs, 2, 4, form == "shuffled frame", calculators)
+                tables[f"{task}, {model.__name__}, {form}"] = [table.to_dict("list") for table in results]
+    return tables
+
+
+if __name__ == "__main__":
+    arrays = {path.stem: np.load(path) for path in Path().glob("*.npy")}
+    result = globals()[sys.argv[1]](**arrays, **json.loads(Path("arguments.json").read_text()))
+    Path("result.json").write_text(json.dumps(result))

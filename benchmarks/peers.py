@@ -1,0 +1,72 @@
+"""The packages that we are compared with, each installed in an environment of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+_FOLDER = Path(__file__).parent / ".peers"
+_SHARED_WITH_2_1_0 = ("numpy", "pandas", "scipy", "beartype", "tqdm", "scikit-learn", "lightgbm", "xgboost", "catboost")
+
+
+def _installs(peer: str) -> list[list[str]]:
+    ours = {name: f"{name}=={metadata.version(name)}" for name in _SHARED_WITH_2_1_0}
+    basics = [ours[name] for name in ("numpy", "pandas", "scikit-learn")]
+    return {
+        "bankai": [["bankai-boruta==0.1.0a12", *basics]],
+        "boruta_py": [["Boruta==0.4.3", *basics]],
+        "borutashap": [
+            ["BorutaShap==1.0.17", "scikit-learn==1.3.*", "numpy<1.26", "scipy<1.12", "shap<0.45", "pandas<2.2"]
+        ],
+        # On our library versions, whatever it asks for, so that only its own code differs.
+        "release_2_1_0": [
+            [*ours.values(), "typing_extensions"],
+            ["--no-deps", "target-permutation-importances==2.1.0"],
+        ],
+    }[peer]
+
+
+def python_of(peer: str | None) -> str:
+    """A peer's interpreter, set up on first use; ours for `None`."""
+    if peer is None:
+        return sys.executable
+    folder, installs = _FOLDER / peer, _installs(peer)
+    python, stamp = folder / ("Scripts" if os.name == "nt" else "bin") / "python", folder / "installed.json"
+    if not stamp.exists() or json.loads(stamp.read_text()) != installs:
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        for arguments in installs:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
+        stamp.write_text(json.dumps(installs))
+    return str(python)
+
+
+def call(peer: str | None, job: str, *, environment: dict[str, str] | None = None, **arguments: Any) -> Any:
+    """Run a function of `jobs.py` in a new process with one thread, in a peer's environment or in ours.
+
+    Frames travel as plain arrays, since the environments have different versions of pandas.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        plain = {}
+        for name, value in arguments.items():
+            if isinstance(value, pd.DataFrame | pd.Series | np.ndarray):
+                np.save(Path(folder, f"{name}.npy"), np.asarray(value))
+            else:
+                plain[name] = value
+        Path(folder, "arguments.json").write_text(json.dumps(plain))
+        # Run from the temporary folder, where `import target_permutation_importances` cannot find ours.
+        command = [python_of(peer), Path(__file__).with_name("jobs.py"), job]
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | ONE_THREAD | (environment or {}), capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(f"{job} failed for {peer or 'this package'}:\n{done.stderr[-3000:]}")
+        return json.loads(Path(folder, "result.json").read_text())

@@ -1,0 +1,159 @@
+"""Error rates and recall on simulated data whose truth is known.
+
+A stopped run resumes; delete the folder calibration.parts among the results to start again.
+"""
+
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import target_permutation_importances as tpi
+
+from . import common, peers
+from .scenarios import SCENARIOS, Sample
+
+Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
+_REPEATS_PER_UNIT = 20
+
+
+def _options(sample: Sample, seed: int) -> dict[str, Any]:
+    return {"shuffle": sample.shuffle, "groups": sample.groups, "random_state": seed, "progress": False}
+
+
+def _forest(sample: Sample, seed: int) -> Decisions:
+    result = tpi.select(sample.X, sample.y, **_options(sample, seed))
+    return {"select, forest": (result.accepted, result.tentative)}
+
+
+def _boruta(sample: Sample, seed: int) -> Decisions:
+    result = tpi.boruta(sample.X, sample.y, **_options(sample, seed))
+    return {"boruta, forest": (result.accepted, result.tentative)}
+
+
+def _calculators(sample: Sample, seed: int) -> Decisions:
+    calculators = [tpi.compute_permutation_importance_by_boruta_hits, tpi.compute_permutation_importance_by_p_value]
+    hits, p = tpi.compute(tpi.Forest, {}, {}, sample.X, sample.y, 2, 19, False, calculators, **_options(sample, seed))
+    accepted = p["p_fwer"] <= 0.05
+    return {
+        "boruta_hits calculator, forest": (
+            list(hits["feature"][hits["decision"] == "accepted"]),
+            list(hits["feature"][hits["decision"] == "tentative"]),
+        ),
+        "p_value calculator, forest": (
+            list(p["feature"][accepted]),
+            list(p["feature"][~accepted & (p["p_fdr"] <= 0.1)]),
+        ),
+    }
+
+
+def _lightgbm(name: str, importance: str) -> Callable[[Sample, int], Decisions]:
+    def decide(sample: Sample, seed: int) -> Decisions:
+        kind = lightgbm.LGBMClassifier if sample.is_classification else lightgbm.LGBMRegressor
+        model = kind(n_estimators=30, num_leaves=8, min_child_samples=10, max_bin=31, n_jobs=1)
+        result = tpi.select(sample.X, sample.y, model, importance=importance, **_options(sample, seed))
+        return {name: (result.accepted, result.tentative)}
+
+    return decide
+
+
+def _boruta_py(sample: Sample, seed: int) -> Decisions:
+    X = pd.DataFrame(sample.X).astype(float).fillna(-1)  # It takes neither categories nor NaN.
+    result = peers.call(
+        "boruta_py", "boruta_py", X=X, y=sample.y, seed=seed, is_classification=sample.is_classification
+    )
+    return {"boruta_py": (result["found"], result["tentative"])}
+
+
+class Method(NamedTuple):
+    decide: Callable[[Sample, int], Decisions]
+    repeats: int
+
+
+METHODS = {
+    "forest": Method(_forest, 200),
+    "lightgbm": Method(_lightgbm("select, LightGBM", "model"), 60),
+    "shap": Method(_lightgbm("select, LightGBM with SHAP", "shap"), 40),
+    "boruta": Method(_boruta, 200),
+    "calculators": Method(_calculators, 200),
+    "boruta_py": Method(_boruta_py, 3),
+}
+
+
+def run_unit(method: str, scenario_number: int, first: int, stop: int) -> list[dict[str, Any]]:
+    scenario, simulate = list(SCENARIOS.items())[scenario_number]
+    rows = []
+    for repeat in range(first, stop):
+        sample = simulate(np.random.default_rng([zlib.crc32(scenario.encode()), repeat]))
+        relevant, counted = set(sample.relevant), set(sample.counted or sample.relevant)
+        for name, (accepted, tentative) in METHODS[method].decide(sample, repeat).items():
+            kept = {*accepted, *tentative}
+            rows.append(
+                {
+                    "method": name,
+                    "scenario": scenario,
+                    "repeat": repeat,
+                    "false_accepted": len(set(accepted) - relevant),
+                    "false_kept": len(kept - relevant),
+                    "kept": len(kept),
+                    "to_find": len(counted),
+                    "found_accepted": len(counted & set(accepted)),
+                    "found_kept": len(counted & kept),
+                }
+            )
+    return rows
+
+
+def with_interval(shares: pd.Series) -> str:
+    """The mean with a 95% interval: exact for yes-or-no outcomes, else Student's."""
+    if shares.isna().all():
+        return "-"
+    if shares.isin([0, 1]).all():
+        low, high = stats.binomtest(int(shares.sum()), len(shares)).proportion_ci()
+    else:
+        half = stats.t.ppf(0.975, len(shares) - 1) * shares.sem()
+        low, high = max(shares.mean() - half, 0), min(shares.mean() + half, 1)
+    return f"{100 * shares.mean():.1f} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Scenario": scenario,
+            "Repeats": len(rows),
+            "FWER %": with_interval((rows["false_accepted"] > 0).astype(float)),
+            "FDR with tentative %": with_interval(rows["false_kept"] / rows["kept"].clip(lower=1)),
+            "Recall %": with_interval(rows["found_accepted"] / rows["to_find"]),
+            "Recall with tentative %": with_interval(rows["found_kept"] / rows["to_find"]),
+        }
+        for scenario, rows in results.groupby("scenario", sort=False)
+    )
+
+
+def main() -> None:
+    parser = common.parser(__doc__, reads_data=False)
+    parser.add_argument("--jobs", type=int, default=2, help="worker processes")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    options = parser.parse_args()
+    folder = common.output_folder(options)
+    if "boruta_py" in options.methods:
+        peers.python_of("boruta_py")
+
+    units = []
+    for method in options.methods:
+        repeats = 2 if options.quick else METHODS[method].repeats
+        for number in range(len(SCENARIOS)):
+            firsts = range(0, repeats, _REPEATS_PER_UNIT)
+            units += [(method, number, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
+    results = common.run_units(run_unit, units, folder / "calibration.parts", options.jobs)
+    results.to_csv(folder / "calibration.csv.gz", index=False, compression={"method": "gzip", "mtime": 0})
+    sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
+    common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
+
+
+if __name__ == "__main__":
+    main()

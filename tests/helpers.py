@@ -1,0 +1,108 @@
+"""Small real models, and one way to ask each entry point which columns matter."""
+
+import copy
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import xgboost
+from sklearn import ensemble
+
+import target_permutation_importances as tpi
+
+FRAMEWORKS = {
+    "sklearn": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {"max_features": 0.6}),
+    "lightgbm": (
+        lightgbm.LGBMClassifier,
+        lightgbm.LGBMRegressor,
+        {"min_child_samples": 5, "importance_type": "gain", "n_jobs": 1},
+    ),
+    "xgboost": (xgboost.XGBClassifier, xgboost.XGBRegressor, {"enable_categorical": True}),
+    "catboost": (catboost.CatBoostClassifier, catboost.CatBoostRegressor, {"learning_rate": 0.3, "thread_count": 1}),
+}
+BOOSTERS = ["lightgbm", "xgboost", "catboost"]
+QUICK = {"alpha": 0.1, "n_trials": 9, "progress": False}
+
+
+def small(framework, regression=False, **params):
+    classifier, regressor, own = FRAMEWORKS[framework]
+    return (regressor if regression else classifier)(**{"n_estimators": 6, "max_depth": 3, **own, **params})
+
+
+def _best(labels, values):
+    return [label for label, value in zip(labels, values, strict=True) if value > max(values) / 2]
+
+
+def _compute(X, y, model, fit_params, **options):
+    table = tpi.compute(lambda: copy.deepcopy(model), {}, fit_params, X, y, 1, 3, progress=False, **options)
+    return _best(table["feature"], table["importance"])
+
+
+def _wrapper(X, y, model, fit_params, groups=None, **options):
+    wrapper = tpi.TargetPermutationImportancesWrapper(lambda: copy.deepcopy(model), {}, 1, 3, progress=False, **options)
+    wrapper.fit(X, y, groups, **fit_params)
+    return _best(wrapper.feature_names_in_, wrapper.feature_importances_df["raw_importance"])
+
+
+def _select(X, y, model, fit_params, **options):
+    return tpi.select(X, y, model, fit_params=fit_params, **QUICK, **options).accepted
+
+
+def _boruta(X, y, model, fit_params, **options):
+    return tpi.boruta(X, y, model, fit_params=fit_params, max_trials=12, progress=False, **options).accepted
+
+
+def _shadow_selector(X, y, model, fit_params, groups=None, **options):
+    selector = tpi.ShadowSelector(model, fit_params=fit_params, **QUICK, **options)
+    return selector.fit(X, y, groups=groups).selection_.accepted
+
+
+def _boruta_selector(X, y, model, fit_params, groups=None, **options):
+    selector = tpi.BorutaSelector(model, fit_params=fit_params, max_trials=12, **options)
+    return selector.fit(X, y, groups=groups).selection_.accepted
+
+
+def _boruta_shap(X, y, model, fit_params):
+    return tpi.BorutaShap(model, "gini").fit(X, y, n_trials=8, verbose=False, **fit_params).accepted
+
+
+_ENTRY_POINTS = {
+    "compute": _compute,
+    "wrapper": _wrapper,
+    "select": _select,
+    "boruta": _boruta,
+    "ShadowSelector": _shadow_selector,
+    "BorutaSelector": _boruta_selector,
+    "BorutaShap": _boruta_shap,
+}
+EVERY = list(_ENTRY_POINTS)
+GENERAL = EVERY[:-1]  # BorutaShap takes only pandas frames, and none of the shared options.
+WITH_SHADOWS = ["select", "boruta", "ShadowSelector", "BorutaSelector"]
+FUNCTIONS = ["compute", "select", "boruta"]
+
+
+def chosen(entry, X, y, model=None, fit_params=None, **options):
+    """The columns that an entry point accepts, or that it ranks far above the rest."""
+    return _ENTRY_POINTS[entry](X, y, tpi.Forest() if model is None else model, fit_params or {}, **options)
+
+
+class Correlation:
+    """A model that is nothing but `fit`, and that records its calls in this process."""
+
+    calls = []  # noqa: RUF012
+
+    def __init__(self, random_state=None):
+        self.random_state = random_state
+
+    def fit(self, X, y, **keywords):
+        Correlation.calls.append({"X": X, "y": y, "seed": self.random_state, **keywords})
+        numbers = pd.DataFrame(X).apply(lambda column: column if column.dtype.kind == "f" else pd.factorize(column)[0])
+        target = pd.Series(np.reshape(y, (len(y), -1))[:, 0], index=numbers.index, dtype=float)
+        with np.errstate(invalid="ignore"):
+            self.feature_importances_ = numbers.astype(float).corrwith(target).fillna(0).to_numpy()
+
+    @classmethod
+    def record(cls):
+        cls.calls = []
+        return cls.calls

@@ -1,0 +1,214 @@
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import target_permutation_importances as tpi
+from target_permutation_importances import _study
+
+from .helpers import QUICK, Correlation, small
+from .test_compute import native_lightgbm
+from .test_parallel import JOBS
+
+
+def files(folder):
+    """Each stored run, with what would change if it were written again."""
+    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.rglob("*.npz")}
+
+
+def count_fits(run):
+    calls = Correlation.record()
+    return run(), len(calls)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_only_missing_and_damaged_runs_are_fitted_again(data, job, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    expected = JOBS[job](*data)
+    pd.testing.assert_frame_equal(JOBS[job](*data, checkpoint=tmp_path), expected, check_exact=True)
+    before = files(tmp_path)
+    missing, truncated, empty, flipped, *whole = sorted(before)
+    missing.unlink()
+    truncated.write_bytes(truncated.read_bytes()[:-30])
+    empty.write_bytes(b"")
+    content = flipped.read_bytes()
+    flipped.write_bytes(content[:195] + bytes([content[195] ^ 1]) + content[196:])
+
+    pd.testing.assert_frame_equal(JOBS[job](*data, checkpoint=str(tmp_path), n_jobs=2), expected, check_exact=True)
+    after = files(tmp_path)
+    assert set(after) == set(before)
+    assert [path for path in sorted(after) if after[path] == before[path]] == whole
+    assert flipped.read_bytes() != content[:195] + bytes([content[195] ^ 1]) + content[196:]
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+KILLED_JOB = """
+import os, signal, sys
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+import target_permutation_importances as tpi
+
+class Fragile(RandomForestRegressor):
+    def fit(self, X, y):
+        if self.random_state == int(sys.argv[2]):
+            os.kill(os.getpid(), signal.SIGKILL)
+        print("fit", self.random_state, flush=True)
+        return super().fit(X, y)
+
+X = np.random.default_rng(1).normal(size=(50, 3))
+for checkpoint in (sys.argv[1], None):
+    selection = tpi.select(X, X[:, 0], Fragile(3), alpha=0.1, n_trials=9, progress=False, checkpoint=checkpoint)
+    print(selection.table.to_dict())
+"""
+
+
+def test_a_killed_process_resumes(tmp_path):
+    killed, resumed = (
+        subprocess.run([sys.executable, "-c", KILLED_JOB, tmp_path, str(fatal)], capture_output=True, text=True)
+        for fatal in (6, -1)
+    )
+    assert killed.returncode == -signal.SIGKILL
+    lines = resumed.stdout.splitlines()
+    assert lines[:3] == ["fit 6", "fit 7", "fit 8"]
+    assert lines[3] == lines[-1]
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
+def test_an_interrupted_job_resumes(data, tmp_path, failure):
+    failures = [failure]
+
+    def importance(model, X, y):
+        if model.random_state == 5 and failures:
+            raise failures.pop()
+        return model.feature_importances_
+
+    def run():
+        return tpi.compute(Correlation, {}, {}, *data, importance=importance, progress=False, checkpoint=tmp_path)
+
+    with pytest.raises(failure):
+        run()
+    assert count_fits(run)[1] == 5
+
+
+def test_more_runs_another_calculator_and_another_alpha_reuse_runs(data, tmp_path):
+    options = {"progress": False, "checkpoint": tmp_path}
+    division = tpi.compute_permutation_importance_by_division
+    tpi.compute(Correlation, {"random_state": 1}, {}, *data, **options)
+    assert count_fits(lambda: tpi.compute(Correlation, {}, {}, *data, 3, 12, False, division, **options))[1] == 3
+    tpi.select(*data, Correlation(), **options)
+    assert count_fits(lambda: tpi.select(*data, Correlation(), alpha=0.04, fdr=0.2, **options))[1] == 10
+    tpi.boruta(*data, Correlation(), max_trials=2, **options)
+    assert count_fits(lambda: tpi.boruta(*data, Correlation(), max_trials=5, **options))[1] == 3
+
+
+def test_the_second_stage_is_right_after_another_alpha(rng, tmp_path):
+    X = rng.normal(size=(150, 12))
+    y = X @ np.linspace(0, 0.6, 12) + rng.normal(size=150)
+    for alpha in (0.05, 0.6, 0.05):
+        stored, fresh = (
+            tpi.select(X, y, alpha=alpha, progress=False, checkpoint=folder) for folder in (tmp_path, None)
+        )
+        pd.testing.assert_frame_equal(stored.history, fresh.history)
+    assert len(files(tmp_path)) == 3 * 39
+
+
+CHANGES = {
+    "one value": lambda X, y: {"X": X.assign(d=np.r_[0, X["d"][1:]])},
+    "column order": lambda X, y: {"X": X[list("bacd")]},
+    "target": lambda X, y: {"y": y[::-1]},
+    "weights": lambda X, y: {"sample_weight": np.arange(1, 121)},
+    "parameter": lambda X, y: {"model": tpi.Forest(max_depth=2)},
+    "model": lambda X, y: {"model": small("sklearn")},
+    "importance": lambda X, y: {"importance": lambda model, X, y: model.feature_importances_**2},
+    "shuffle": lambda X, y: {"shuffle": "circular"},
+    "seed": lambda X, y: {"random_state": 1},
+    "alpha": lambda X, y: {"alpha": 0.1},
+    "percentile": lambda X, y: {"percentile": 90},
+}
+
+
+@pytest.mark.parametrize("change", [*CHANGES, "algorithm"])
+def test_another_job_neither_reuses_nor_overwrites(data, tmp_path, change, monkeypatch):
+    X, y = data
+    arguments = {"X": X, "y": y, "max_trials": 2, "progress": False, "checkpoint": tmp_path}
+    tpi.boruta(**arguments)
+    before = files(tmp_path)
+    if change == "algorithm":
+        monkeypatch.setattr(_study, "ALGORITHM_VERSION", -1)
+    tpi.boruta(**arguments | (CHANGES[change](X, y) if change in CHANGES else {}))
+    assert len(files(tmp_path)) == 4
+    assert files(tmp_path).items() > before.items()
+
+
+def test_parameters_count_as_resolved(data, tmp_path):
+    for depth, weight, n_files in ((2, 1, 2), (2, 1, 2), (3, 1, 4), (3, 2, 6)):
+
+        def factory(depth=depth):
+            return small("lightgbm", max_depth=depth)
+
+        def fit_params(names, weight=weight):
+            return {"sample_weight": np.full(120, weight)}
+
+        tpi.compute(factory, {}, fit_params, *data, 1, 1, progress=False, checkpoint=tmp_path)
+        assert len(files(tmp_path)) == n_files
+
+
+def test_the_layout_in_memory_is_no_part_of_a_job(data, tmp_path):
+    X, y = data
+    for given in (np.ascontiguousarray(X), np.asfortranarray(X)):
+        tpi.select(given, y, checkpoint=tmp_path, **QUICK)
+    assert len(files(tmp_path)) == 9
+
+
+def test_generic_compute_stores_any_labels(data, tmp_path):
+    X, y = data
+    X = X.set_axis([("a", 1), 2, "名前", pd.Timestamp("2020")], axis=1)
+    pd.testing.assert_frame_equal(native_lightgbm(X, y, checkpoint=tmp_path), native_lightgbm(X, y))
+
+
+def test_a_checkpoint_that_cannot_work_is_refused_before_any_fit(data, tmp_path):
+    (tmp_path / "file").touch()
+    calls = Correlation.record()
+    with pytest.raises(OSError, match="Cannot write to the checkpoint folder"):
+        tpi.select(*data, Correlation(), checkpoint=tmp_path / "file" / "folder")
+    with pytest.raises(ValueError, match="never be resumed"):
+        tpi.select(*data, Correlation(), checkpoint=tmp_path, random_state=None)
+    assert calls == []
+
+
+STORED = Path(__file__).parent / "stored"
+
+
+def stored_jobs(folder):
+    X = pd.DataFrame(
+        {"x": np.arange(60.0), ("odd", 1): np.arange(60) * 7 % 11, "text": np.array(list("abc") * 20, object)}
+    )
+    X, y = X.astype({"text": object}), np.arange(60) // 30
+    options = {"progress": False, "checkpoint": folder}
+    tpi.compute(tpi.Forest, {}, {}, X, y, 1, 1, **options)
+    tpi.boruta(X, y, max_trials=2, **options)
+    native_lightgbm(X.iloc[:, :2], y, num_actual_runs=1, num_random_runs=1, checkpoint=folder)
+    return tpi.select(X, y, alpha=0.7, n_trials=2, **options)
+
+
+def test_checkpoints_of_format_1_are_still_reused(tmp_path):
+    folder = shutil.copytree(STORED / "checkpoint-1", tmp_path / "checkpoint")
+    before = files(folder)
+    stored_jobs(folder)
+    assert len(before) == 10
+    assert files(folder) == before
+
+
+def test_selections_of_format_1_still_open():
+    selection = pd.read_pickle(STORED / "selection-1.pickle")
+    assert selection.accepted[0] == "x"
+    assert list(selection.history) == ["x", ("odd", 1), "text"]
+    assert selection.history.shape == selection.shadow_history.shape == (4, 3)
+    assert selection.table["p_fwer"][0] == pytest.approx(2 / 3)
+    assert "Forest (classification)" in repr(selection)
+    assert selection.plot().get_xlabel().startswith("Score")

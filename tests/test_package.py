@@ -1,0 +1,119 @@
+"""The shape of the package: what it imports, and what it needs."""
+
+import ast
+import importlib
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import target_permutation_importances as tpi
+
+PACKAGE = Path(tpi.__file__).parent
+OPTIONAL = ["sklearn", "lightgbm", "xgboost", "catboost", "shap", "matplotlib", "polars", "dask", "distributed"]
+# From the bottom up. docs/architecture.md describes them.
+LAYERS = [
+    "typing _options _parameters _data _target _stats _tables _fingerprint",
+    "_shuffles _shadows _forest _models _checkpoint _cluster _engine _calculators _plots _selection",
+    "_null_runs _trials _study functional _shadow_test _boruta",
+    "_representative_rows sklearn_wrapper _selectors _boruta_shap __init__",
+]
+
+
+def run_python(code, without=(), **options):
+    preamble = f"import sys\nsys.modules.update(dict.fromkeys({list(without)}))\n"
+    done = subprocess.run(
+        [sys.executable, "-c", preamble + textwrap.dedent(code)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_imports_point_downward_only():
+    order = " ".join(LAYERS).split()
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                for name in [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]:
+                    assert order.index(name) < order.index(parts[0]), f"{path.name} imports {name}"
+
+
+def test_importing_loads_no_framework_and_no_compiler():
+    loaded = run_python("import target_permutation_importances; print(*sys.modules)").split()
+    assert {*OPTIONAL, "numba"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("functional", "compute generic_compute compute_permutation_importance_by_wasserstein_distance"),
+        ("sklearn_wrapper", "TargetPermutationImportancesWrapper"),
+        (
+            "typing",
+            "XType YType PositiveInt XBuilderType YBuilderType ModelBuilderType ModelFitterType "
+            "ModelImportanceGetter ModelFitParamsBuilderType PermutationImportanceCalculatorType",
+        ),
+    ],
+)
+def test_the_import_paths_of_release_2_1_0(module, names):
+    assert set(names.split()) <= set(vars(importlib.import_module(f"{tpi.__name__}.{module}")))
+
+
+def test_without_the_optional_libraries():
+    code = """
+        import numpy as np, pandas as pd
+        from target_permutation_importances import *
+
+        class Predicts:
+            def fit(self, X, y): raise SystemExit("a fit came before the error")
+            def predict(self, X): ...
+
+        X = pd.DataFrame(np.random.default_rng(1).normal(size=(99, 2)))
+        selection, table = select(X, X[1], progress=False), compute(Forest, {}, {}, X, X[1], progress=False)
+        wrapper = TargetPermutationImportancesWrapper(Forest, {}, progress=False).fit(X, X[1])
+        assert selection.accepted == [table["importance"].idxmax()] == [wrapper.feature_importances_.argmax()] == [1]
+        for call in (
+            lambda: select(X, X[1], Predicts(), importance="shap"),
+            lambda: BorutaShap(Predicts()).fit(X, X[1]),
+            lambda: BorutaShap().fit(X, X[1]),
+            ShadowSelector,
+            load_data,
+            selection.plot,
+            lambda: plot_importances(table),
+        ):
+            try:
+                call()
+            except ImportError as error:
+                print(str(error).split("pip install ")[1])
+    """
+    assert run_python(code, OPTIONAL).split() == ["shap"] * 2 + ["scikit-learn"] * 3 + ["matplotlib"] * 2
+
+
+def test_the_boosters_shap_needs_no_shap_package():
+    code = """
+        import catboost, lightgbm, xgboost, target_permutation_importances as tpi
+        X, y = tpi.load_data()
+        for model in (lightgbm.LGBMClassifier, xgboost.XGBClassifier, catboost.CatBoostClassifier):
+            table = tpi.compute(model, {"n_estimators": 2}, {}, X, y, 1, 1, importance="shap", progress=False)
+            print(table["importance"].max() > 0)
+    """
+    assert run_python(code, ["shap"]).split() == ["True"] * 3
+
+
+def test_the_forest_works_where_no_cache_can_be_written(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in (copy / "_forest" / "__pycache__", tmp_path / "home"):
+        blocked.touch()  # A file in a folder's place stops even root.
+    code = """
+        import target_permutation_importances as tpi
+        print(tpi.__file__, tpi.Forest().fit([[row] for row in range(40)], [0] * 20 + [1] * 20).feature_importances_)
+    """
+    assert run_python(code, cwd=tmp_path, env={"HOME": str(tmp_path / "home")}).split() == [
+        str(copy / "__init__.py"),
+        "[1.]",
+    ]
+    assert not list(tmp_path.rglob("*.nbi"))

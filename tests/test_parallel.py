@@ -1,0 +1,185 @@
+"""Workers change the time and nothing else."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import distributed
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+import target_permutation_importances as tpi
+
+from .helpers import QUICK, Correlation, small
+from .test_compute import native_lightgbm
+
+JOBS = {
+    "compute": lambda X, y, **options: tpi.compute(
+        partial(small, "xgboost", subsample=0.7), {}, {}, X, y, progress=False, **options
+    ),
+    "generic_compute": native_lightgbm,
+    "select": lambda X, y, **options: (
+        tpi.select(X.assign(text=(X["a"] * 2).round().astype(str)), y, progress=False, **options).table
+    ),
+    "select with a model": lambda X, y, **options: tpi.select(X, y, small("sklearn"), **QUICK, **options).table,
+    "boruta": lambda X, y, **options: tpi.boruta(X, y, max_trials=20, progress=False, **options).table,
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("backend", [None, "loky", "threading"])
+def test_two_workers_give_the_same_result(data, job, backend):
+    expected = JOBS[job](*data)
+    with joblib.parallel_config(**({"backend": backend, "max_nbytes": 100} if backend else {})):
+        pd.testing.assert_frame_equal(JOBS[job](*data, n_jobs=2), expected, check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_back_end_that_cannot_stream(data):
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        pd.testing.assert_frame_equal(JOBS["select"](*data), JOBS["select"](*data, n_jobs=1))
+
+
+def test_boruta_shap_in_parallel(data):
+    alone, together = (tpi.BorutaShap(small("lightgbm")).fit(*data, verbose=False, n_jobs=n_jobs) for n_jobs in (1, 2))
+    pd.testing.assert_frame_equal(alone.history_x, together.history_x)
+
+
+def value_in_runs(data, factory, read, **options):
+    def importance(model, X, y):
+        return np.full(X.shape[1], read(model))
+
+    return tpi.compute(factory, {}, {}, *data, importance=importance, progress=False, **options)[
+        "mean_actual_importance"
+    ][0]
+
+
+def test_an_enclosing_configuration_is_honoured(data):
+    with joblib.parallel_config(n_jobs=2):
+        assert value_in_runs(data, Correlation, lambda _: os.getpid()) != os.getpid()
+        assert value_in_runs(data, Correlation, lambda _: os.getpid(), n_jobs=1) == os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("framework", "name", "alias"),
+    [
+        ("lightgbm", "n_jobs", "num_threads"),
+        ("xgboost", "n_jobs", "nthread"),
+        ("catboost", "thread_count", "thread_count"),
+    ],
+)
+def test_workers_share_the_cores_unless_the_user_chose(data, framework, name, alias):
+    def threads(params, n_jobs):
+        factory = partial(type(small(framework)), n_estimators=1, **params)
+        with joblib.parallel_config(backend="threading"):
+            return value_in_runs(data, factory, lambda model: model.get_params().get(name) or 0, n_jobs=n_jobs)
+
+    assert threads({}, 2) == max(joblib.cpu_count() // 2, 1)
+    assert threads({}, 1) == 0
+    assert threads({alias: 3}, 2) == (3 if alias == name else 0)
+
+
+def test_an_error_in_a_worker_keeps_its_type_and_names_the_run(data):
+    with pytest.raises(ZeroDivisionError, match="random run 5"):
+        value_in_runs(data, Correlation, lambda model: 1 / (model.random_state - 5), n_jobs=2)
+
+
+SLOW_JOB = """
+import os, pathlib, sys, time
+import numpy as np
+import target_permutation_importances as tpi
+
+class Slow:
+    def fit(self, X, y):
+        pathlib.Path(sys.argv[1], str(os.getpid())).touch()
+        time.sleep(600)
+
+try:
+    tpi.select(np.eye(9), np.arange(9), Slow(), n_jobs=2, progress=False)
+except KeyboardInterrupt:
+    print("stopped", flush=True)
+    sys.stdin.read()
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.skipif(not Path("/proc").exists(), reason="looks for the workers in /proc")
+def test_ctrl_c_stops_the_job_and_its_workers(tmp_path):
+    command = [
+        sys.executable,
+        "-c",
+        f"import signal; signal.signal(2, signal.default_int_handler)\n{SLOW_JOB}",
+        tmp_path,
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        process.send_signal(signal.SIGINT)
+        wait_until(lambda: not any(Path("/proc", worker.name).exists() for worker in tmp_path.iterdir()))
+        assert process.stdout.readline() == "stopped\n"
+
+
+@pytest.fixture(scope="module")
+def client():
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.mark.xdist_group("dask")
+class TestOnDask:
+    @pytest.mark.parametrize("job", JOBS)
+    def test_the_same_result(self, data, client, job, tmp_path):
+        expected = JOBS[job](*data)
+        with joblib.parallel_config(backend="dask"):
+            pd.testing.assert_frame_equal(JOBS[job](*data, checkpoint=tmp_path), expected, check_exact=True)
+        left = client.run(lambda dask_worker: [name for name in dask_worker.plugins if name.startswith("tpi")])
+        assert not any(left.values())
+
+    @pytest.mark.parametrize(
+        "method",
+        [tpi.select, tpi.boruta, lambda X, y, model, **options: tpi.compute(lambda: model, {}, {}, X, y, **options)],
+    )
+    def test_the_data_reaches_each_worker_once(self, data, client, method, tmp_path):
+        class Cell(float):
+            def __reduce__(self):
+                return arrive, (float(self),)
+
+        def arrive(value):
+            with open(tmp_path / str(os.getpid()), "a") as log:
+                log.write("x")
+            return value
+
+        X = np.array(data[0], object)
+        X[0, 0] = Cell(X[0, 0])
+        with joblib.parallel_config(backend="dask"):
+            method(X, data[1], small("sklearn"), progress=False)
+        assert [(tmp_path / str(pid)).read_text() for pid in client.run(os.getpid).values()] == ["x", "x"]
+
+    def test_a_worker_killed_in_the_middle(self, data, client, tmp_path):
+        parent, marker = os.getpid(), tmp_path / "killed"
+
+        def importance(model, X, y):
+            if model.random_state == 4 and os.getpid() != parent and not marker.exists():
+                marker.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return model.feature_importances_
+
+        expected = JOBS["select with a model"](*data, importance=importance)
+        with joblib.parallel_config(backend="dask"):
+            pd.testing.assert_frame_equal(JOBS["select with a model"](*data, importance=importance), expected)
+        assert marker.exists()
