@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 COLOURS = {"accepted": "#2e9e5b", "tentative": "#f2c230", "rejected": "#d6453d", "shadow": "#3f7fc4"}
 _LONGEST_LABEL = 40
+_WIDEST_FIGURE = 200  # Inches; much more cannot be saved.
 _PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -71,7 +72,9 @@ def plot_boxes(
 ) -> "Axes":  # fmt: skip
     """A box per feature. Where not all names fit, the figure is widened."""
     pyplot = require("matplotlib.pyplot", "Plotting")
-    width = max(figsize[0], 1.2 * font_size / 72 * len(names) + 1.5)
+    inches_per_point = 1.2 / 72 * max(len(names), 1)
+    font_size = min(font_size, _WIDEST_FIGURE / inches_per_point)
+    width = max(figsize[0], font_size * inches_per_point + 1.5)
     figure, ax = pyplot.subplots(figsize=(width, figsize[1]), layout="constrained")
     in_legend = {}
     if names:

@@ -73,7 +73,7 @@ def _standardise(output: Array) -> Array:
     """Give an output variance 1, so that its units and offset change nothing."""
     output = output - output.mean(axis=1, keepdims=True)
     largest = np.abs(output).max()
-    if largest == 0:
-        return output
-    output /= largest  # Before squaring, which could overflow.
-    return np.asarray(output / np.sqrt(output.var(axis=1).sum()))
+    if largest > 0:
+        output /= largest  # Before squaring, which could overflow.
+        output /= np.sqrt(output.var(axis=1).sum())
+    return np.asarray(output)
