@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import distributed
+import joblib
 
 
 class _Holder(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -24,7 +25,9 @@ class _Remote:
     name: str
 
     def __call__(self, *arguments: Any, threads: int | None) -> Any:
-        return distributed.get_worker().plugins[self.name].job(*arguments, threads=threads)
+        # Else a model that uses joblib, as scikit-learn's forests do, would send each tree and its data back out.
+        with joblib.parallel_config(backend="threading", n_jobs=1):
+            return distributed.get_worker().plugins[self.name].job(*arguments, threads=threads)
 
 
 @contextmanager

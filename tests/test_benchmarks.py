@@ -31,7 +31,13 @@ def test_finished_units_are_not_run_again(tmp_path):
 
 
 def test_error_rates_and_recall():
-    counts = {"false_accepted": [0, 2], "false_kept": [0, 3], "kept": [0, 4], "found_accepted": [0, 1], "found_kept": [0, 1]}
+    counts = {
+        "false_accepted": [0, 2],
+        "false_kept": [0, 3],
+        "kept": [0, 4],
+        "found_accepted": [0, 1],
+        "found_kept": [0, 1],
+    }
     row = run_calibration_benchmark.summarise(pd.DataFrame({"scenario": "s", "to_find": 2, **counts})).iloc[0]
     assert [cell.split()[0] for cell in row[2:]] == ["50.0", "37.5", "25.0", "25.0"]
     assert run_calibration_benchmark.with_interval(pd.Series([1.0] * 10 + [0.0] * 190)) == "5.0 (2-9)"
@@ -39,7 +45,12 @@ def test_error_rates_and_recall():
 
 def test_a_lower_error_and_a_higher_f1_are_both_gains():
     results = pd.DataFrame(
-        {"data": list("aabb"), "metric": ["f1", "f1", "mse", "mse"], "method": ["base", "new"] * 2, "score": [0.5, 0.6, 2, 1]}
+        {
+            "data": list("aabb"),
+            "metric": ["f1", "f1", "mse", "mse"],
+            "method": ["base", "new"] * 2,
+            "score": [0.5, 0.6, 2, 1],
+        }
     ).assign(with_noise=False, model="m")
     assert list(run_tabular_benchmark.gain(results, "base")) == pytest.approx([0, 20, 0, 50])
 

@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 import target_permutation_importances as tpi
 
@@ -169,6 +170,15 @@ class TestOnDask:
         with joblib.parallel_config(backend="dask"):
             method(X, data[1], small("sklearn"), progress=False)
         assert [(tmp_path / str(pid)).read_text() for pid in client.run(os.getpid).values()] == ["x", "x"]
+
+    def test_a_model_sends_no_work_of_its_own_to_the_cluster(self, data, client):
+        def n_tasks():
+            return client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+
+        before = sum(n_tasks())
+        with joblib.parallel_config(backend="dask"):
+            tpi.compute(RandomForestClassifier, {"n_estimators": 8}, {}, *data, 1, 3, progress=False)
+        assert sum(n_tasks()) - before == 4
 
     def test_a_worker_killed_in_the_middle(self, data, client, tmp_path):
         parent, marker = os.getpid(), tmp_path / "killed"
