@@ -12,7 +12,7 @@ from ..typing import _Array as Array
 from .histograms import BINS, LANES
 from .jit import kernel
 
-_VALUES_PER_BLOCK = 2**20
+_VALUES_PER_BLOCK = 2**17
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 _ORDERED_KINDS = _DATE_KINDS | {
     "boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float", "period", "time", "timedelta",
@@ -55,13 +55,13 @@ def bin_columns(X: Any) -> Binned:
             level_slot[positions] = len(levels)
             levels.append(block)
         else:
-            _bin_block(block, _sorted(block), quantiles, positions, codes, n_bins)
+            _bin_block(block, np.sort(block, axis=1), quantiles, positions, codes, n_bins)
     stacked = np.array(levels, np.int32).reshape(len(levels), n_rows)
     return Binned(codes, n_bins, level_slot, stacked, stacked.max(axis=1).astype(np.int64) + 1)
 
 
 def _blocks(X: Any) -> Iterator[tuple[Array, Array]]:
-    """Column positions with their values: float64 columns x rows, or one column's int32 levels."""
+    """Column positions with their values: floats as columns x rows, or one column's int32 levels."""
     n_rows, n_columns = X.shape
     if sparse.issparse(X):
         X = X.tocsc()
@@ -78,8 +78,7 @@ def _blocks(X: Any) -> Iterator[tuple[Array, Array]]:
     for start in range(0, len(numeric), width):
         positions = numeric[start : start + width]
         part = X if len(positions) == n_columns else take_columns(X, positions)
-        values = part.to_numpy(np.float64) if is_frame else _dense(part)
-        block = np.array(values.T, np.float64, order="C")
+        block = _narrowest((part.to_numpy(np.float64) if is_frame else _dense(part)).T)
         yield positions, block
         # float64 merges neighbouring integers beyond 2**53, so such columns are binned again, exactly.
         if any(dtypes[position].kind in "iu" for position in positions):
@@ -88,12 +87,13 @@ def _blocks(X: Any) -> Iterator[tuple[Array, Array]]:
     yield from map(one_by_one, np.flatnonzero(~plain))
 
 
-def _sorted(block: Array) -> Array:
+def _narrowest(values: Array) -> Array:
+    """A copy in float32, which is sorted and compared twice as fast, unless that would round a value."""
     with np.errstate(over="ignore", under="ignore"):
-        narrow = block.astype(np.float32)  # Sorts several times faster.
-    if ((narrow == block) | np.isnan(narrow)).all():
-        return np.sort(narrow, axis=1).astype(np.float64)
-    return np.sort(block, axis=1)
+        narrow = values.astype(np.float32, order="C")
+    if np.can_cast(values.dtype, np.float32) or ((narrow == values) | np.isnan(narrow)).all():
+        return narrow
+    return values.astype(np.float64, order="C")
 
 
 def _dense(values: Any) -> Array:
@@ -129,7 +129,7 @@ def _encode(column: pd.Series) -> Array:
 def _bin_block(block: Array, ordered: Array, quantiles: Array, positions: Array, codes: Array, n_bins: Array) -> None:
     """Code each column by how many of its cuts a value reaches. NaN reaches none, and has bin 0 to itself."""
     n_rows = block.shape[1]
-    cuts, starts = np.empty(BINS), np.empty(n_rows + 1, np.int64)
+    cuts, starts = np.empty(BINS, block.dtype), np.empty(n_rows + 1, np.int64)
     for column in range(len(block)):
         values = ordered[column]
         n_present = n_rows
@@ -157,9 +157,10 @@ def _bin_block(block: Array, ordered: Array, quantiles: Array, positions: Array,
                     n_cuts += 1
         cuts[n_cuts:] = np.nan
         raw, out = block[column], codes[positions[column]]
-        for row in range(n_rows):
-            reached = 0
-            for cut in range(BINS):
-                reached += raw[row] >= cuts[cut]
-            out[row] = reached * LANES
+        out[:] = 0
+        for cut in range(0, n_cuts, 4):  # With the rows innermost, this compiles to vector instructions.
+            a, b, c, d = cuts[cut], cuts[cut + 1], cuts[cut + 2], cuts[cut + 3]
+            for row in range(n_rows):
+                value = raw[row]
+                out[row] += ((value >= a) + (value >= b) + (value >= c) + (value >= d)) * LANES
         n_bins[positions[column]] = n_cuts + 1
