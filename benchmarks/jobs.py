@@ -27,8 +27,8 @@ def positions(names):
     return sorted(int(name[1:]) for name in names)
 
 
-def warm(tpi):
-    X = np.random.default_rng(0).normal(size=(40, 2))
+def warm(tpi, dtype):
+    X = np.random.default_rng(0).normal(size=(40, 2)).astype(dtype)
     tpi.select(X, X[:, 0], progress=False)
     tpi.boruta(X, X[:, 0], max_trials=1, progress=False)
 
@@ -43,7 +43,7 @@ def peak_megabytes():
 def ours(method, X, y, seed=0, n_jobs=1):
     import target_permutation_importances as tpi
 
-    warm(tpi)
+    warm(tpi, X.dtype)
     seconds, result = timed(lambda: getattr(tpi, method)(X, y, random_state=seed, n_jobs=n_jobs, progress=False))
     return {
         "seconds": seconds,
@@ -95,7 +95,8 @@ def boruta_shap(library, X, y, seed=0, classification=True, **options):
         from target_permutation_importances import BorutaShap
     else:
         from BorutaShap import BorutaShap
-    selector, X, y = BorutaShap(classification=classification), named(X), pd.Series(y)
+    # Spelled out, because 1.0.17 refuses its own default, "Shap".
+    selector, X, y = BorutaShap(importance_measure="shap", classification=classification), named(X), pd.Series(y)
     seconds, _ = timed(lambda: selector.fit(X, y, random_state=seed, **options))
     return {"seconds": seconds, "found": positions(selector.accepted), "tentative": positions(selector.tentative)}
 

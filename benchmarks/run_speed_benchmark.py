@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_breast_cancer
 
 from . import common, peers
 
@@ -112,12 +113,14 @@ class Benchmark:
         self.compare(self.race("20,000 x 100", contestants, range(10)), "boruta", "bankai", faster=3)
 
     def boruta_shap(self) -> None:
-        data = planted(1000 // self.shrink, 20)
-        contestants = {
-            "ours": ours("boruta_shap", library="ours", **data),
-            "1.0.17": partial(peers.call, "borutashap", "boruta_shap", library="theirs", **data),
-        }
-        self.compare(self.race("BorutaShap's defaults, 1,000 x 20", contestants, range(10)), "ours", "1.0.17", faster=2)
+        cancer = dict(zip("Xy", load_breast_cancer(return_X_y=True), strict=True))
+        cases = {"1,000 x 20": (planted(1000 // self.shrink, 20), range(10)), "breast cancer": (cancer, None)}
+        for name, (data, truth) in cases.items():
+            contestants = {
+                "ours": ours("boruta_shap", library="ours", **data),
+                "1.0.17": partial(peers.call, "borutashap", "boruta_shap", library="theirs", **data),
+            }
+            self.compare(self.race(f"BorutaShap's defaults, {name}", contestants, truth), "ours", "1.0.17", faster=2)
 
     def compute(self) -> None:
         arguments = {**planted(1000, 30), "n_estimators": 10}
