@@ -48,8 +48,8 @@ def ours(method, X, y, seed=0, n_jobs=1):
     return {
         "seconds": seconds,
         "found": result.accepted,
-        "digest": result.table.to_csv(),
         "extra_megabytes": peak_megabytes() - X.nbytes / 1e6,
+        "digest": result.table.to_csv(),
     }
 
 

@@ -104,6 +104,10 @@ def select(
     scores, thresholds, p_fwer, p_fdr = _combine(stages, alpha)
     decisions = np.select([_stats.at_most(p_fwer, alpha), _stats.at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED)
     columns = [stage.columns for stage in stages for _ in range(n_trials)]
+    real, shadow = ([row for stage in stages for row in getattr(stage, side)] for side in ("real", "shadow"))
+    del stages
+    history = spread_out(real, columns, n_columns)
+    del real
     caveat = "" if kind == "rows" else f" (approximate, with shuffle={kind!r})"
     summary = (
         f"Error rate{caveat}: FWER {alpha * 100:g}% for accepted, FDR {fdr * 100:g}% with tentative",
@@ -111,9 +115,7 @@ def select(
     )
     return Selection(
         tuple(study.labels), study.is_named, decisions, scores, thresholds, {"p_fwer": p_fwer, "p_fdr": p_fdr},
-        spread_out([row for stage in stages for row in stage.real], columns, n_columns),
-        spread_out([row for stage in stages for row in stage.shadow], columns, n_columns),
-        "Score: square root of importance, less its shadow's", summary,
+        history, spread_out(shadow, columns, n_columns), "Score: square root of importance, less its shadow's", summary,
     )  # fmt: skip
 
 
@@ -121,6 +123,7 @@ def _run_stage(engine: Engine, n_trials: int, columns: Array, shuffle: str, on_r
     results = engine.map(Trial(number, columns, True, on_residual).as_run() for number in range(n_trials))
     check_both_halves_were_seen(results)
     real, shadow = (np.array([result[side] for result in results]) for side in ("real", "shadow"))
+    del results  # On wide data, the copies of the importances are most of the memory.
     centred = _stats.centre(real, shadow, _PAIRING[shuffle])
     return _Stage(columns, real, shadow, centred, _stats.fwer_p_values(centred), _stats.pooled_shares(centred))
 

@@ -27,19 +27,26 @@ def centre(actual: Array, null: Array, pairing: float = 0) -> Centred:
     With `pairing`, row t of both arrays comes from one fit, and a null value gives up that many times what
     its feature gained in the fit. That widens the null where a feature and its shadow compete.
     """
-    roots, null = (np.sign(values) * np.sqrt(np.abs(values)) for values in (actual, null))
+    roots, null = _signed_roots(actual), _signed_roots(null)
     mean = roots.mean(axis=0)
     if pairing:
-        null = null - pairing * (roots - mean)
+        null -= pairing * (roots - mean)
     middle = (null.sum(axis=0) + mean) / (len(null) + 1)
     tolerance = _TOLERANCE * max(np.abs(roots).max(), np.abs(null).max())
-    return Centred(mean - middle, null - middle, tolerance, (actual == 0).mean(axis=0) >= 0.5)
+    null -= middle
+    return Centred(mean - middle, null, tolerance, (actual == 0).mean(axis=0) >= 0.5)
+
+
+def _signed_roots(values: Array) -> Array:
+    roots: Array = np.abs(values, dtype=np.float64)
+    return np.copysign(np.sqrt(roots, out=roots), values, out=roots)
 
 
 def _step_down(centred: Centred) -> tuple[Array, Array]:
     """Features by falling score, and for each rank the largest null value at that rank or below."""
     order = np.argsort(-centred.score, kind="stable")
-    return order, np.maximum.accumulate(centred.null[:, order[::-1]], axis=1)[:, ::-1]
+    rising = centred.null[:, order[::-1]]
+    return order, np.maximum.accumulate(rising, axis=1, out=rising)[:, ::-1]
 
 
 def fwer_p_values(centred: Centred) -> Array:
@@ -55,7 +62,8 @@ def fwer_thresholds(centred: Centred, alpha: float) -> Array:
     """The score that each feature had to pass for its step-down p-value to be at most `alpha`."""
     order, maxima = _step_down(centred)
     allowed = math.floor(alpha * (len(maxima) + 1) + _TOLERANCE)
-    bars = np.sort(maxima, axis=0)[-allowed]
+    maxima.sort(axis=0)
+    bars = maxima[-allowed]
     failed = centred.score[order] - centred.tolerance <= bars
     if failed.any():  # The test stops at its first failure, so that bar holds for all below.
         bars[failed.argmax() :] = bars[failed.argmax()]
@@ -94,7 +102,7 @@ def fewest_trials(alpha: float) -> int:
 def hit_shares(actual: Array, null: Array) -> Array:
     """The share of (actual run, random run) pairs in which a feature beats that random run's best."""
     centred = centre(actual, null)
-    roots = np.sign(actual) * np.sqrt(np.abs(actual))
+    roots = _signed_roots(actual)
     scores = roots - roots.mean(axis=0) + centred.score
     bars = np.sort(centred.null.max(axis=1))
     return np.asarray(np.searchsorted(bars, scores - centred.tolerance).mean(axis=0) / len(bars))
