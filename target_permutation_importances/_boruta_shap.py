@@ -11,13 +11,14 @@ import pandas as pd
 
 from ._boruta import Record, check_percentile, run_boruta
 from ._data import as_features, label_index, pick_columns
+from ._default_forest import as_numbers, as_regression_target
 from ._models.estimators import unfitted_copy
 from ._models.frameworks import declare_categories
 from ._models.importances import Measure
 from ._options import check_choice, check_count, check_level, require, run_seed
 from ._parameters import Parameters
 from ._plots import plot_boxes
-from ._representative_rows import RepresentativeRows, as_numbers
+from ._representative_rows import RepresentativeRows
 from ._selection import ACCEPTED, DECISIONS, REJECTED, TENTATIVE, spread_out
 from ._study import Study, prepare_study
 from ._target import as_groups
@@ -203,6 +204,8 @@ class BorutaShap(Parameters):
             groups=None, random_state=random_state, checkpoint=None, bins_once=False,
         )  # fmt: skip
         trials = cast(ModelTrials, study.trials)
+        if self._given_model is None and not self.classification:
+            trials = replace(trials, y=as_regression_target(trials.y))
         if strata is not None and weights is not None:
             strata = strata[np.asarray(weights) > 0]
         explained: Any = _all_rows

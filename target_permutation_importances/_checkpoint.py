@@ -13,6 +13,7 @@ from ._fingerprint import fingerprint
 from .typing import _Array as Array
 
 FORMAT_VERSION = 1
+_CONTENTS = "contents"  # The names of the other arrays: no checksum guards a zip file's own list.
 
 
 class Checkpoint:
@@ -34,16 +35,17 @@ class Checkpoint:
                 open(self._folder / f"{key}.npz", "rb") as file,
                 np.load(file, allow_pickle=False) as archive,
             ):
-                return dict(archive)
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+                return {name: archive[name] for name in archive[_CONTENTS].tolist()}
+        except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile):
             return None
 
     def save(self, key: str, arrays: dict[str, Any]) -> None:
         """Write under another name first, so that a run's file is whole or absent."""
         partial = self._folder / f"{key}.{uuid.uuid4().hex}.tmp"
+        listed: dict[str, Any] = arrays | {_CONTENTS: list(arrays)}
         try:
             with open(partial, "wb") as file:
-                np.savez(file, **arrays)
+                np.savez(file, **listed)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self._folder / f"{key}.npz")

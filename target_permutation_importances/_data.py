@@ -10,6 +10,11 @@ from scipy import sparse
 
 from .typing import _Array as Array
 
+_DATE_KINDS = {"datetime", "datetime64", "date"}
+_ORDERED_KINDS = _DATE_KINDS | {
+    "boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float", "period", "time", "timedelta",
+}  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Features:
@@ -106,6 +111,26 @@ def label_index(labels: Sequence[Any]) -> pd.Index:
     if set(map(type, labels)) in ({str}, {int}):
         return pd.Index(labels)
     return pd.Index(np.fromiter(labels, dtype=object, count=len(labels)), dtype=object, tupleize_cols=False)
+
+
+def value_codes(column: pd.Series) -> tuple[Array, bool]:
+    """A code per row, -1 if missing, and whether the values have an order, which the codes then follow."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind == "c":
+        raise ValueError(f"Column {column.name!r} holds complex numbers. Pass its two parts as columns.")
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind in _DATE_KINDS and column.dtype == object:
+        column = pd.to_datetime(column, utc=True)
+    is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
+    try:
+        codes, _ = pd.factorize(column, sort=is_ordered)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
+            "a string, a date or a number: expand the column, or drop it."
+        ) from error
+    return codes, is_ordered
 
 
 def take_rows(values: Any, rows: Array) -> Any:

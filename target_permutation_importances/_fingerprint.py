@@ -8,12 +8,15 @@ import re
 import sys
 import types
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from ._parameters import params_of
 
 _VALUES_PER_CHUNK = 2**20
 
@@ -71,20 +74,46 @@ def _members(value: Any) -> tuple[str, list[Any]]:
         return "partial", [value.func, value.args, value.keywords]
     if isinstance(value, types.CodeType):
         return "code", [value.co_code, value.co_consts, value.co_names]
+    if inspect.ismodule(value):
+        return f"module {value.__name__}", []
+    if inspect.ismethod(value):
+        return "method", [value.__func__, value.__self__]
     if inspect.isroutine(value):  # What a function reads from outside itself cannot be told.
-        code = [getattr(value, name, None) for name in ("__code__", "__defaults__", "__kwdefaults__")]
-        return f"function {getattr(value, '__qualname__', value)}", code
+        code = [getattr(value, name, None) for name in ("__code__", "__defaults__", "__kwdefaults__", "__wrapped__")]
+        return f"function {getattr(value, '__qualname__', value)}", [*code, *_settings_in_closure(value)]
     if isinstance(value, type):
-        return _class_name(value), []
-    if hasattr(value, "get_params"):
-        return _class_name(type(value)), [value.get_params(deep=False)]
-    if getattr(value, "__dict__", None):
-        return _class_name(type(value)), [vars(value)]
-    return _class_name(type(value)), [joblib.hash(value)]
+        return f"class {value.__qualname__}", _definition(value)
+    return "object", [type(value), _state(value)]
 
 
-def _class_name(kind: type) -> str:
-    """With the library's version, since a model's defaults and results change between releases."""
+def _settings_in_closure(function: Any) -> list[Any]:
+    """Plain values and functions only: a list or an object there is often a log, which changes as a job runs."""
+    cells = [cell for cell in getattr(function, "__closure__", None) or () if cell != types.CellType()]
+    return [cell.cell_contents for cell in cells if isinstance(cell.cell_contents, str | Real | types.FunctionType)]
+
+
+def _definition(kind: type) -> list[Any]:
+    """A library's version, since its defaults and results change between releases; else the methods' code."""
     package = kind.__module__.partition(".")[0]
-    version = "" if package == __package__ else getattr(sys.modules.get(package), "__version__", "")
-    return f"{package} {version} {kind.__qualname__}"
+    if package == __package__ or package in sys.stdlib_module_names:
+        return [package]
+    version = getattr(sys.modules.get(package), "__version__", None)
+    if version is not None and package != "__main__":
+        return [package, str(version)]
+    members = {name: getattr(member, "fget", member) for name, member in vars(kind).items()}
+    methods = {name: getattr(member, "__func__", member) for name, member in members.items()}
+    return [package, kind.__bases__, {name: method for name, method in methods.items() if inspect.isfunction(method)}]
+
+
+def _state(value: Any) -> Any:
+    module = type(value).__module__
+    if module.startswith("sklearn.frozen"):  # Its fit is part of the model.
+        return joblib.hash(value)
+    if hasattr(value, "get_params"):
+        return params_of(value)
+    if not hasattr(value, "__dict__"):
+        return joblib.hash(value)
+    state = value.__getstate__()
+    if module.startswith("scipy.stats") and isinstance(state, dict):  # A distribution holds NumPy's global state.
+        return {name: member for name, member in state.items() if name != "_random_state"}
+    return state

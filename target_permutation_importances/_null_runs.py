@@ -11,7 +11,7 @@ from ._data import Features, as_features
 from ._engine import Result, Run
 from ._forest.estimator import ALGORITHM_VERSION, Forest
 from ._models.columns import Layout, accepted_names, check_no_reserved_names
-from ._models.estimators import build, check_instance, configure
+from ._models.estimators import build, check_instance, configure, unfitted_copy, walk
 from ._models.importances import Importance, Measure, make_measure
 from ._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
 from ._options import run_rng, run_seed
@@ -44,6 +44,7 @@ class NullRuns:
     measure: Measure
     random_state: int
     shuffles_columns: bool
+    is_model_shared: bool  # The factory hands out an estimator that the user keeps
 
     def __call__(self, is_random: bool, number: int, own_params: FitParams | None, *, threads: int | None) -> Result:
         """`own_params` are this run's, if a function gives them. They speak of the run's column order."""
@@ -69,6 +70,7 @@ class NullRuns:
 
     def model(self, seed: int, threads: int | None) -> Any:
         model = build(self.factory, self.params, seed)
+        model = unfitted_copy(model) if self.is_model_shared else model
         configure(model, seed, threads)
         if isinstance(model, Forest) and model.task == "auto" and all(self.target.is_categorical):
             model.task = "classification"  # The plain array of labels no longer says so.
@@ -100,6 +102,8 @@ def plan_null_runs(
     model = build(factory, params, 0)
     check_instance(model)
     check_no_reserved_names(model, labels)
+    another = None if isinstance(factory, type) else build(factory, params, 0)
+    is_model_shared = any(first is second for first in walk(model) for second in walk(another))
 
     def params_of_run(number: int) -> FitParams:
         order = column_order(len(labels), shuffles_columns, run_seed(random_state, number))
@@ -113,7 +117,7 @@ def plan_null_runs(
     job = NullRuns(
         factory, params, features, accepted_names(model, labels) if features.is_named else labels, target, first,
         make_shuffle(shuffle, group_codes, first.queries, target), make_measure(importance, model), random_state,
-        shuffles_columns,
+        shuffles_columns, is_model_shared,
     )  # fmt: skip
 
     def runs() -> Iterator[Run]:

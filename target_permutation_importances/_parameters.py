@@ -1,6 +1,7 @@
 """scikit-learn's estimator protocol, for classes that must work without scikit-learn."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any, Self
 
 
@@ -49,3 +50,15 @@ class Parameters:
             f"{name}={values[name]}" for name, default in self._defaults().items() if values[name] != repr(default)
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def params_of(estimator: Any) -> Mapping[str, Any]:
+    if not hasattr(estimator, "get_params"):
+        return getattr(estimator, "__dict__", {})
+    takes_deep = _takes_deep(type(estimator))
+    return dict(estimator.get_params(deep=False) if takes_deep else estimator.get_params())
+
+
+def _takes_deep(kind: Any) -> bool:
+    code = getattr(kind.get_params, "__code__", None)
+    return code is None or code.co_argcount + code.co_kwonlyargcount > 1

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ._default_forest import as_numbers
 from ._options import require
 from .typing import _Array as Array
 
@@ -14,19 +15,6 @@ _STEPS = 20  # Of 5% each
 _TRIES_PER_STEP = 20
 _LEAST_P_VALUE = 0.95
 _FEWEST_ROWS = 10  # The test would pass almost any smaller sample.
-
-
-def as_numbers(X: pd.DataFrame) -> pd.DataFrame:
-    """Columns of any type as numbers, with missing values kept."""
-    X = X.copy(deep=False)
-    for position, dtype in enumerate(X.dtypes):
-        if dtype.kind not in "biuf":
-            is_time = dtype.kind in "mM"
-            codes, levels = pd.factorize(X.iloc[:, position], sort=is_time)
-            # Levels get random numbers: in order of appearance they would reveal a sorted target.
-            numbers = np.arange(len(levels)) if is_time else np.random.default_rng(position).permutation(len(levels))
-            X.isetitem(position, np.append(numbers, np.nan)[codes])
-    return X
 
 
 @dataclass(frozen=True)

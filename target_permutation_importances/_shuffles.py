@@ -55,7 +55,10 @@ class Shuffle:
             is_train = np.empty(self.n_rows, bool)
             is_train[by_stratum] = place < np.repeat(_train_size(sizes), sizes)
         if is_train.all():
-            raise ValueError("No rows can be held out: every class or stratum has only one row.")
+            raise ValueError(
+                "No rows can be held out: every class or stratum has only one row. If y holds quantities, use a "
+                "regressor (in BorutaShap, classification=False)."
+            )
         return np.flatnonzero(is_train), np.flatnonzero(~is_train)
 
 

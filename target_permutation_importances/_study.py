@@ -16,9 +16,10 @@ from ._models import estimators
 from ._models.columns import check_no_reserved_names
 from ._models.frameworks import framework_of
 from ._models.importances import Importance, make_measure
-from ._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
+from ._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params, as_keywords
 from ._models.wrappers import check_sees_shadows, final_estimator, task_of
 from ._options import resolve_random_state
+from ._parameters import params_of
 from ._shuffles import make_shuffle
 from ._target import Target, as_groups, as_target, check_varies
 from ._trials import ForestTrials, ModelTrials
@@ -71,9 +72,11 @@ def prepare_study(
     if is_forest:
         resolve_sizes(model, *features.values.shape)
         targets, task = encode_target(target, model.task)
+        if model.task == "auto" and all(target.is_categorical):
+            model.task = "classification"  # The plain array of labels no longer says so.
     identity = [
-        method, model, [ALGORITHM_VERSION, task] if is_forest else None, features.values, target.values,
-        params.params, rows.kind, rows.groups, importance, seed,
+        method, model, [ALGORITHM_VERSION, target.is_categorical] if is_forest else None, features.values,
+        target.values, params.params, rows.kind, rows.groups, importance, seed,
     ]  # fmt: skip
     store = None if checkpoint is None else Checkpoint(checkpoint, identity)
 
@@ -92,7 +95,7 @@ def prepare_study(
 def _checked_fit_params(
     fit_params: Mapping[str, Any] | None, sample_weight: Any, model: Any, features: Features
 ) -> FitParams:
-    given = dict(fit_params or {})
+    given = {} if fit_params is None else as_keywords(fit_params)
     if sample_weight is not None:
         key = f"{final_estimator(model)[1]}sample_weight"
         if given.get(key) is not None:
@@ -115,7 +118,7 @@ def _labels_for(model: Any, target: Target) -> Array:
 def _prepare_for_shadows(trials: ModelTrials) -> None:
     """Adjust our copy of the model, and refuse one that cannot treat columns and shadows alike."""
     for estimator in estimators.walk(trials.model):
-        estimators.set_params(estimator, framework_of(estimator).shadow_params(estimators.params_of(estimator)))
+        estimators.set_params(estimator, framework_of(estimator).shadow_params(params_of(estimator)))
     X = trials.features.values
     twice = np.tile(np.arange(X.shape[1]), 2)
     check_sees_shadows(trials.model, X, lambda: _shadows.side_by_side(X, X, np.arange(len(twice))), trials.y)

@@ -44,6 +44,8 @@ def as_target(y: Any, features: Features) -> Target:
         )
     if values.dtype == object and all(dtype.kind in "biuf" for dtype in frame.dtypes):
         values = frame.to_numpy(np.result_type(*frame.dtypes)).reshape(values.shape)
+    elif pd.api.types.infer_dtype(values.ravel()) == "decimal":
+        values = values.astype(np.float64)
     target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes))
     check_varies(target)
     return target
@@ -61,6 +63,8 @@ def per_row(name: str, given: Any, features: Features) -> Array:
     """An input with one entry per row of `X`, as an array. Rows pair by position."""
     if is_polars(given):
         values = np.asarray(from_polars(given))
+    elif np.ma.isMaskedArray(given) and given.dtype.names is None and given.mask.any():
+        values = np.where(given.mask, np.nan, given.data.astype(object))
     elif isinstance(given, list | tuple):  # NumPy would turn a NaN beside text into the word "nan".
         values = np.asarray(given)
         values = np.asarray(given, dtype=object) if values.dtype.kind in "US" else values
@@ -71,7 +75,7 @@ def per_row(name: str, given: Any, features: Features) -> Array:
         raise ValueError(f"X has {features.n_rows} rows, but {name} has {length}. Give one entry per row.")
     if features.index is not None and isinstance(given, pd.Series | pd.DataFrame):
         _check_aligned(name, features.index, given.index)
-    return values
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
 def _check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from beartype import beartype
 from beartype.vale import Is
+from scipy import sparse
 
 from ._calculators import (
     compute_permutation_importance_by_boruta_hits,
@@ -19,7 +20,7 @@ from ._calculators import (
     read_importances,
 )
 from ._checkpoint import Checkpoint
-from ._data import as_features, label_index
+from ._data import as_features, is_frame, is_polars, label_index
 from ._engine import Engine, Result, Run
 from ._forest.estimator import Forest
 from ._null_runs import named_run, plan_null_runs, run_numbers
@@ -207,8 +208,8 @@ _MUTABLE = (np.ndarray, pd.DataFrame, pd.Series, list)
 
 def _check_built(X: Any, y: Any, is_actual: bool) -> None:
     """Check an actual run's data if it is a table and a target. Builders may also return other things."""
-    is_table = isinstance(X, np.ndarray | pd.DataFrame) and X.ndim == 2
-    if is_actual and is_table and isinstance(y, _MUTABLE):
+    is_table = (is_frame(X) or sparse.issparse(X) or isinstance(X, np.ndarray)) and len(X.shape) == 2
+    if is_actual and is_table and (isinstance(y, _MUTABLE) or is_polars(y)):
         as_target(y, as_features(X))
 
 

@@ -196,3 +196,19 @@ def test_outcomes_at_the_edges(data, edge, tmp_path):
     assert list(selector.transform(X)) == list(selector.Subset()) == selector.accepted
     selector.results_to_csv(tmp_path / "result")
     assert len(pd.read_csv(tmp_path / "result.csv")) == X.shape[1] + 4
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X, y: (X.astype(object), y),
+        lambda X, y: (X + 1e9, y + 1e9),
+        lambda X, y: (X * 1e-9, y * 1e-9),
+    ],
+    ids=["objects", "offset", "tiny"],
+)
+def test_the_default_forest_sees_through_types_and_units(data, change):
+    X, y = change(data[0], data[0]["b"])
+    selector = tpi.BorutaShap(importance_measure="gini", classification=False)
+    importances = selector.fit(X, y, n_trials=1, normalize=False, verbose=False).history_x
+    assert importances["b"][1] > 0.9

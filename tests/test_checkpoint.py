@@ -1,3 +1,4 @@
+import functools
 import shutil
 import signal
 import subprocess
@@ -7,9 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import target_permutation_importances as tpi
-from target_permutation_importances import _study
+from target_permutation_importances import _checkpoint, _study
 
 from .helpers import QUICK, Correlation, small
 from .test_compute import native_lightgbm
@@ -156,6 +163,72 @@ def test_parameters_count_as_resolved(data, tmp_path):
 
         tpi.compute(factory, {}, fit_params, *data, 1, 1, progress=False, checkpoint=tmp_path)
         assert len(files(tmp_path)) == n_files
+
+
+def own_class(is_edited):
+    class Model:
+        if is_edited:
+
+            def fit(self, X, y):
+                self.coef_ = y @ np.asarray(X) ** 2
+        else:
+
+            def fit(self, X, y):
+                self.coef_ = y @ np.asarray(X)
+
+    return {"model": Model()}
+
+
+class Power:
+    def __init__(self, exponent):
+        self.exponent = exponent
+
+    def get_params(self):
+        return vars(self)
+
+    def importance(self, model, X, y):
+        return model.feature_importances_**self.exponent
+
+
+def decorated(is_edited):
+    function = (lambda model: model.coef_**2) if is_edited else (lambda model: model.coef_)
+    return {"model": Ridge(), "importance": functools.wraps(function)(lambda model, X, y: function(model))}
+
+
+EDITS = {
+    "a class's code": own_class,
+    "a method's object": lambda edit: {"importance": Power(1 + edit).importance},
+    "a decorated function": decorated,
+    "a value in a closure": lambda edit: {"model": Ridge(), "importance": lambda model, X, y: model.coef_ + edit},
+    "a frozen fit": lambda edit: {
+        "model": make_pipeline(FrozenEstimator(StandardScaler().fit((1 + edit) * np.eye(10))), Ridge())
+    },
+    "a distribution": lambda edit: {"model": RandomizedSearchCV(Ridge(), {"alpha": stats.uniform(edit)}, n_iter=1)},
+    "the categorical output": lambda edit: {
+        "y": pd.DataFrame(np.arange(120).reshape(60, 2) % 30).astype({edit: "category"})
+    },
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_makes_another_job_and_nothing_else_does(rng, tmp_path, edit):
+    arguments = {"X": rng.normal(size=(60, 5)), "y": np.arange(60), "progress": False, "checkpoint": tmp_path}
+    for is_edited, n_files in ((0, 1), (0, 1), (1, 2)):
+        np.random.random()  # noqa: NPY002
+        tpi.boruta(**arguments | EDITS[edit](is_edited), max_trials=1)
+        assert len(files(tmp_path)) == n_files
+
+
+def test_a_run_with_any_byte_damaged_is_whole_or_absent(tmp_path):
+    store, run = _checkpoint.Checkpoint(tmp_path, "job"), {"real": np.arange(3.0), "shadow": np.ones(3)}
+    store.save("run", run)
+    (path,) = files(tmp_path)
+    content = path.read_bytes()
+    for position in range(len(content)):
+        for bits in (1, 255):
+            path.write_bytes(content[:position] + bytes([content[position] ^ bits]) + content[position + 1 :])
+            if (loaded := store.load("run")) is not None:
+                np.testing.assert_equal(loaded, run)
 
 
 def test_the_layout_in_memory_is_no_part_of_a_job(data, tmp_path):

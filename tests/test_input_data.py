@@ -342,3 +342,30 @@ def test_nothing_of_the_users_is_changed(data, entry, framework):
 def test_a_class_in_place_of_an_instance(data, entry):
     with pytest.raises(TypeError, match="instance, not a class"):
         chosen(entry, *data, tpi.Forest)
+
+
+@pytest.mark.parametrize("entry", FUNCTIONS)
+@pytest.mark.parametrize("constant", [0, 0.1])
+@pytest.mark.filterwarnings("error")
+def test_a_constant_output_beside_others_hides_nothing(data, entry, constant):
+    X, y = data
+    for n_rows in (97, 110, 120):
+        assert "b" in chosen(entry, X[:n_rows], np.c_[y, np.full(120, constant)][:n_rows])
+
+
+@pytest.mark.filterwarnings("error")
+def test_targets_and_weights_at_the_limits_of_floats(data):
+    X, y = data[0], data[0]["b"].to_numpy() + 5
+    for target, weights in ((y * 1e307, None), (y, np.full(120, 1e307)), (y.astype(">f8"), None)):
+        assert chosen("select", X, target, sample_weight=weights)[:1] == ["b"]
+
+
+def test_a_target_of_decimals_is_numbers(data):
+    X, y = data[0], data[0]["b"].round(2)
+    exact, rounded = (tpi.select(X, target, progress=False) for target in (y.map(str).map(decimal.Decimal), y))
+    pd.testing.assert_frame_equal(exact.table, rounded.table)
+
+
+def test_a_masked_label_is_missing(data):
+    with pytest.raises(ValueError, match="first at position 3"):
+        tpi.select(data[0], np.ma.array(data[1], mask=np.arange(120) == 3))

@@ -364,3 +364,76 @@ def test_a_model_that_cannot_see_the_second_half_is_refused(data):
 
     with pytest.raises(ValueError, match="Preprocess first"):
         tpi.select(*data, Correlation(), importance=first_four, progress=False)
+
+
+def test_a_model_that_a_factory_hands_out_again_is_not_changed(data):
+    def table(factory):
+        return tpi.compute(factory, {}, {}, *data, 3, 2, shuffle_feature_order=True, progress=False)
+
+    constrained = partial(small, "lightgbm", monotone_constraints=[0, -1, 0, 0])
+    kept = constrained()
+    pd.testing.assert_frame_equal(table(lambda: make_pipeline(kept)), table(lambda: make_pipeline(constrained())))
+    assert kept.get_params() == constrained().get_params()
+    assert not kept.__sklearn_is_fitted__()
+
+
+def test_a_model_that_works_in_place_leaves_the_data_alone(data):
+    X = np.array(data[0])
+    tpi.compute(Ridge, {"copy_X": False}, {}, X, data[1], progress=False)
+    np.testing.assert_array_equal(X, data[0])
+
+
+def test_a_fitted_pipeline_keeps_its_output_setting(data):
+    pipeline = make_pipeline(StandardScaler(), FunctionTransformer(pd.DataFrame.abs), Ridge())
+    X, y = data[0], data[0]["b"].abs()
+    assert chosen("select", X, y, pipeline.set_output(transform="pandas").fit(X, y)) == ["b"]
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_step_that_reorders_columns_and_drops_their_names(data, is_shuffled):
+    step = FunctionTransformer(lambda frame: np.tanh(frame[list("dcab")].to_numpy()))
+    assert chosen("compute", *data, make_pipeline(step, Ridge()), shuffle_feature_order=is_shuffled) == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("framework", "params"),
+    [
+        ("catboost", {"monotone_constraints": [0, -1, 0, 0]}),
+        ("catboost", {"monotone_constraints": "(0,-1,0,0)"}),
+        ("lightgbm", {"monotone_constraints": "0,-1,0,0", "interaction_constraints": "[0,1],[2,3]"}),
+        ("xgboost", {"monotone_constraints": (0, -1, 0, 0), "interaction_constraints": "[[0, 1], [2, 3]]"}),
+    ],
+)
+def test_constraints_in_each_boosters_spelling_follow_their_columns(data, framework, params):
+    table = tpi.compute(lambda: small(framework, **params), {}, {}, *data, 4, 1, True, progress=False)
+    assert table["mean_actual_importance"].idxmax() != 1  # The constraint forbids b's true effect.
+
+
+def test_constraints_that_cannot_follow_are_refused(data):
+    search = GridSearchCV(small("lightgbm"), {"monotone_constraints": [[0, -1, 0, 0]]}, cv=2)
+    pipeline = make_pipeline(FunctionTransformer(np.tanh), small("lightgbm", monotone_constraints=[0, -1, 0, 0]))
+    for model in (search, pipeline):
+        for entry, options in (("select", {}), ("compute", {"shuffle_feature_order": True})):
+            with pytest.raises(ValueError, match="monotone_constraints"):
+                chosen(entry, *data, model, **options)
+
+
+def test_catboost_with_a_seed_beside_an_empty_alias(data):
+    params = {"iterations": 3, "random_seed": 3, "random_state": None}
+    table = tpi.compute(catboost.CatBoostClassifier, params, {}, *data, 1, 1, progress=False)
+    assert table["importance"].idxmax() == 1
+
+
+def test_importances_that_would_be_wrong_are_refused(data):
+    X, y = data
+    with pytest.raises(ValueError, match="leave out init_score"):
+        chosen("select", X, y, small("lightgbm"), {"init_score": X["a"]}, importance="permutation")
+    with pytest.raises(ValueError, match="categorical columns"):
+        chosen(
+            "select", X.assign(e=pd.Categorical(y)), y, HistGradientBoostingClassifier(max_iter=2), importance="shap"
+        )
+
+
+def test_shap_takes_the_missing_values_that_the_model_takes(data):
+    X = data[0].assign(e=pd.array([1, None, 2] * 40, "Int64"))
+    assert chosen("compute", X, data[1], small("sklearn"), importance="shap") == ["b"]

@@ -19,7 +19,7 @@ LAYERS = [
     "typing _options _parameters _data _target _stats _tables _fingerprint",
     "_shuffles _shadows _forest _models _checkpoint _cluster _engine _calculators _plots _selection",
     "_null_runs _trials _study functional _shadow_test _boruta",
-    "_representative_rows sklearn_wrapper _selectors _boruta_shap __init__",
+    "_default_forest _representative_rows sklearn_wrapper _selectors _boruta_shap __init__",
 ]
 
 

@@ -7,16 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import take_columns
+from .._data import take_columns, value_codes
 from ..typing import _Array as Array
 from .histograms import BINS, LANES
 from .jit import kernel
 
 _VALUES_PER_BLOCK = 2**17
-_DATE_KINDS = {"datetime", "datetime64", "date"}
-_ORDERED_KINDS = _DATE_KINDS | {
-    "boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float", "period", "time", "timedelta",
-}  # fmt: skip
 
 
 class Binned(NamedTuple):
@@ -102,21 +98,7 @@ def _dense(values: Any) -> Array:
 
 def _encode(column: pd.Series) -> Array:
     """One column of any type, as a block of ranks if its values have an order, else as levels."""
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    if column.dtype.kind == "c":
-        raise ValueError(f"Column {column.name!r} holds complex numbers. Pass its two parts as columns.")
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    if kind in _DATE_KINDS and column.dtype == object:
-        column = pd.to_datetime(column, utc=True)
-    is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
-    try:
-        codes, _ = pd.factorize(column, sort=is_ordered)
-    except TypeError as error:
-        raise TypeError(
-            f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
-            "a string, a date or a number: expand the column, or drop it."
-        ) from error
+    codes, is_ordered = value_codes(column)
     if is_ordered:
         return np.where(codes < 0, np.nan, codes)[np.newaxis]
     # A level with one row is never both in and out of a bag, so all such levels are one.

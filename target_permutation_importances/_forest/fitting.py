@@ -72,7 +72,7 @@ def _grow(
         return decreases
     # Worker processes get read-only arrays, for which numba would compile everything again.
     targets = np.require(targets, requirements=["C", "W"])
-    weights = np.empty(0) if weights is None else weights / weights.mean()
+    weights = np.empty(0) if weights is None else weights / (weights / len(weights)).sum()
     n_candidates, n_bins = min(sizes.n_candidates, len(varying)), int(binned.n_bins.max())
     bag, search = new_bag(targets.shape[1], len(targets)), new_search(n_candidates, n_bins)
     state = new_random_state(rng)

@@ -71,9 +71,8 @@ def _class_corners(output: pd.Series) -> Array:
 
 def _standardise(output: Array) -> Array:
     """Give an output variance 1, so that its units and offset change nothing."""
-    output = output - output.mean(axis=1, keepdims=True)
-    largest = np.abs(output).max()
-    if largest > 0:
-        output /= largest  # Before squaring, which could overflow.
-        output /= np.sqrt(output.var(axis=1).sum())
-    return np.asarray(output)
+    if (output == output[:, :1]).all():
+        return np.zeros_like(output)
+    output = np.ldexp(output, -np.frexp(np.abs(output).max())[1])  # Exact, and keeps the sums finite.
+    output -= output.mean(axis=1, keepdims=True)
+    return np.asarray(output / np.sqrt(output.var(axis=1).sum()))

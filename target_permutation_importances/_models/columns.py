@@ -1,6 +1,7 @@
 """Column names that a model accepts, and parameters that follow their columns."""
 
 import ast
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .._data import as_features, is_frame, label_index, take_columns
+from .._parameters import params_of
 from ..typing import _Array as Array
-from .estimators import params_of, set_params, walk
+from .estimators import set_params, walk
 from .frameworks import (
     CATEGORICAL_PARAMS,
     COLUMN_LIST_PARAMS,
@@ -87,6 +89,12 @@ class Layout:
                 "moves them. Pick by name, or leave the order alone."
             )
         for estimator in walk(model):
+            searched = [key for key in _searched_params(estimator) if base_name(key) in _COLUMN_PARAMS]
+            if searched and self.is_reordered:
+                raise ValueError(
+                    f"{searched[0]} is set per column, and cannot follow its columns from a search's grid. "
+                    "Set it on the estimator."
+                )
             set_params(estimator, self._followed(params_of(estimator), model))
 
     def follow_in_fit_params(self, fit_params: Mapping[str, Any], model: Any) -> dict[str, Any]:
@@ -102,7 +110,8 @@ class Layout:
     def _followed(self, params: Mapping[str, Any], model: Any) -> dict[str, Any]:
         declared = {key: value for key, value in params.items() if base_name(key) in _COLUMN_PARAMS and _is_set(value)}
         if declared and may_pick_columns(model):  # They speak of the columns after preprocessing.
-            if self.has_shadows:
+            is_order_fixed = not self.is_reordered or next(listed_columns(model), None) is not None
+            if self.has_shadows or not (is_order_fixed or all(map(_is_by_name, declared.values()))):
                 raise ValueError(f"{next(iter(declared))} cannot be followed through a pipeline. Preprocess first.")
             return {}
         return {key: self._follow(key, value) for key, value in declared.items()}
@@ -115,9 +124,7 @@ class Layout:
                 "Leave it out while selecting."
             )
         if isinstance(value, str):
-            if not self.is_reordered:
-                return value
-            value = _parse(key, value)
+            return self._follow_text(key, value) if self.is_reordered else value
         if isinstance(value, Mapping):
             return {new: entry for column, entry in value.items() for new in self._places(key, column)}
         entries = list(value) if pd.api.types.is_list_like(value) else [value]
@@ -130,7 +137,16 @@ class Layout:
             followed = self._follow_list(key, entries)
         if not followed and name == "categorical_features":  # scikit-learn reads [] as floats.
             return None
-        return tuple(followed) if isinstance(value, tuple) or name == "monotone_constraints" else followed
+        return tuple(followed) if isinstance(value, tuple) else followed
+
+    def _follow_text(self, key: str, text: str) -> Any:
+        """Each booster has its own brackets for a list written as text, so they are kept."""
+        parsed = _parse(key, text)
+        followed = self._follow(key, parsed)
+        if isinstance(followed, Mapping):
+            return followed
+        entries = json.dumps(followed, separators=(",", ":"))[1:-1]
+        return f"[{entries}]" if isinstance(parsed, list) else f"({entries})" if "(" in text else entries
 
     def _follow_list(self, key: str, entries: Any) -> list[Any]:
         followed: list[Any] = []
@@ -172,6 +188,15 @@ class Layout:
 def base_name(key: str) -> str:
     """A parameter's name without the pipeline steps that lead to it."""
     return key.rpartition("__")[2]
+
+
+def _searched_params(estimator: Any) -> list[str]:
+    grids = getattr(estimator, "param_grid", None) or getattr(estimator, "param_distributions", None) or []
+    return [key for grid in ([grids] if isinstance(grids, Mapping) else grids) for key in grid]
+
+
+def _is_by_name(value: Any) -> bool:
+    return pd.api.types.is_list_like(value) and all(isinstance(entry, str) for entry in value)
 
 
 def _is_set(value: Any) -> bool:

@@ -5,19 +5,11 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from .._parameters import params_of
 from .frameworks import SEED_PARAMS, comes_from, framework_of
 
-
-def params_of(estimator: Any) -> Mapping[str, Any]:
-    if not hasattr(estimator, "get_params"):
-        return getattr(estimator, "__dict__", {})
-    takes_deep = _takes_deep(type(estimator))
-    return dict(estimator.get_params(deep=False) if takes_deep else estimator.get_params())
-
-
-def _takes_deep(kind: Any) -> bool:
-    code = getattr(kind.get_params, "__code__", None)
-    return code is None or code.co_argcount + code.co_kwonlyargcount > 1
+# What `set_output` and `set_fit_request` store. scikit-learn's `clone` keeps them, but refuses some CatBoost models.
+_SKLEARN_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 
 
 def set_params(estimator: Any, params: Mapping[str, Any]) -> None:
@@ -54,7 +46,11 @@ def unfitted_copy(value: Any) -> Any:
         return type(value)(map(unfitted_copy, value))
     if not hasattr(value, "get_params") or comes_from(value, "sklearn.frozen"):
         return copy.deepcopy(value)
-    return type(value)(**{name: unfitted_copy(member) for name, member in params_of(value).items()})
+    rebuilt = type(value)(**{name: unfitted_copy(member) for name, member in params_of(value).items()})
+    for name in _SKLEARN_SETTINGS:
+        if hasattr(value, name):
+            setattr(rebuilt, name, copy.deepcopy(getattr(value, name)))
+    return rebuilt
 
 
 def _is_fitted(estimator: Any) -> bool:
@@ -74,7 +70,7 @@ def check_instance(model: Any) -> None:
 def build(factory: Callable[..., Any], params: Mapping[str, Any], seed: int) -> Any:
     """Call a class or a factory function, with the seed if it takes one."""
     params = {name: unfitted_copy(value) if any(True for _ in walk(value)) else value for name, value in params.items()}
-    params |= {name: seed for name in SEED_PARAMS if name in params}
+    params |= dict.fromkeys(_seed_names(params), seed)
     if any(name in params for name in SEED_PARAMS):
         return factory(**params)
     try:
@@ -92,17 +88,25 @@ def build(factory: Callable[..., Any], params: Mapping[str, Any], seed: int) -> 
     return factory(**params)
 
 
+def _seed_names(params: Mapping[str, Any]) -> list[str]:
+    """The aliases of the seed that have a value, else all that are there. CatBoost refuses a second."""
+    present = [name for name in SEED_PARAMS if name in params]
+    return [name for name in present if params[name] is not None] or present
+
+
 def configure(model: Any, seed: int, threads: int | None) -> None:
     """Seed every estimator in a model; quieten it and limit its threads, unless the user chose those."""
     for estimator in walk(model):
         params, framework = params_of(estimator), framework_of(estimator)
-        seeds = [name for name in SEED_PARAMS if name in params]
+        seeds = _seed_names(params)
         if framework.thread_params and not seeds:  # CatBoost lists only the parameters that were set.
             seeds = [SEED_PARAMS[0]]
         defaults = dict(framework.quiet_params)
         if threads is not None and framework.thread_params:
             defaults[framework.thread_params] = threads
-        set_params(estimator, dict.fromkeys(seeds, seed) | unset(defaults, params))
+        # Working in place would change the user's X, and with it the later runs.
+        copying = {name: True for name in ("copy", "copy_X") if params.get(name) is False}
+        set_params(estimator, dict.fromkeys(seeds, seed) | unset(defaults, params) | copying)
 
 
 def unset(defaults: Mapping[tuple[str, ...], Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -158,9 +158,10 @@ def declare_categories(model: Any, X: pd.DataFrame) -> pd.DataFrame:
     text = set(model.get_params().get("text_features") or ())
     positions = [
         position
-        for position, (label, dtype) in enumerate(X.dtypes.items())
-        if dtype.kind in "OSU" and label not in text and position not in text
-    ]
+        for position, (label, column) in enumerate(X.items())
+        if column.dtype.kind in "OSU" and not {label, position} & text
+        and pd.api.types.infer_dtype(column) not in ("floating", "mixed-integer-float", "decimal")
+    ]  # fmt: skip
     X = X.copy(deep=False)
     for position in positions:  # It refuses missing values and floats as categories.
         X.isetitem(position, X.iloc[:, position].astype(object).map(str))

@@ -42,6 +42,11 @@ class Measure:
         self, model: Any, X: Any, y: Array, fit_params: FitParams, shuffle: Shuffle, rng: np.random.Generator
     ) -> tuple[Array, Any]:
         """The importances, and the fitted model."""
+        if self.importance == "permutation" and fit_params.offset_key:
+            raise ValueError(
+                f"Predictions leave out {fit_params.offset_key}, so their loss would be wrong. "
+                "Use importance='shap' or 'model' in place of 'permutation'."
+            )
         measured, weights = np.arange(len(y)), fit_params.weights
         if self.holds_out:
             strata = self.strata

@@ -37,6 +37,10 @@ class FitParams:
         return next((self.params[key] for key in self.with_target if base_name(key) == "sample_weight"), None)
 
     @property
+    def offset_key(self) -> str | None:
+        return next((key for key in self.with_target if base_name(key) != "sample_weight"), None)
+
+    @property
     def validation_key(self) -> str | None:
         given = (key for key, value in self.params.items() if value is not None)
         return next((key for key in given if base_name(key) in VALIDATION_PARAMS), None)
@@ -60,9 +64,15 @@ class FitParams:
         return FitParams(params, self.with_target, queries)
 
 
+def as_keywords(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"The keywords of fit must be a dict, such as {{}}; got {type(given).__name__}.")
+    return dict(given)
+
+
 def as_fit_params(given: Mapping[str, Any], model: Any, features: Features) -> FitParams:
     """Check the per-row keywords against `X`, and turn them into arrays."""
-    params, with_target = dict(given), []
+    params, with_target = as_keywords(given), []
     present = {key: base_name(key) for key, value in given.items() if value is not None}
     queries = None
     for key, name in present.items():

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._options import require
 from ..typing import _Array as Array
-from .frameworks import framework_of
+from .frameworks import comes_from, framework_of
 
 _PURPOSE = "importance='shap' with this model"
 
@@ -30,7 +31,13 @@ def mean_absolute_shap(estimator: Any, X: Any, weights: Array | None) -> Array:
 
 def _from_package(estimator: Any, X: Any) -> Array:
     shap = require("shap", _PURPOSE)
+    if getattr(estimator, "is_categorical_", None) is not None:  # It moves them to the front, unknown to shap.
+        raise ValueError(
+            f"SHAP misreads a {type(estimator).__name__} with categorical columns. Use importance='permutation'."
+        )
     X = X.toarray() if sparse.issparse(X) else X
+    if isinstance(X, pd.DataFrame) and comes_from(estimator, "sklearn"):  # shap cannot convert pd.NA.
+        X = X.to_numpy(np.float64, na_value=np.nan)
     if hasattr(estimator, "coef_"):
         X = np.asarray(X, np.float64)
         coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_

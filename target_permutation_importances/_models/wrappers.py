@@ -1,16 +1,19 @@
 """See through pipelines, searches and multi-output wrappers to the estimators that weigh the columns."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._data import take_rows
 from ..typing import _Array as Array
 from .estimators import configure, unfitted_copy, walk
 from .frameworks import comes_from
 
+_ROWS_TO_MATCH = 200
 PREPROCESS_FIRST = (
     "It would drop the shadow columns, and noise would then win. Preprocess first, and pass the result as X "
     "with only the final estimator as the model."
@@ -30,7 +33,7 @@ class Final(NamedTuple):
 
     def sources(self, X: Any) -> Array:
         """For each column that the estimator sees, its position in `X`."""
-        positions, X = np.arange(X.shape[1]), take_rows(X, np.arange(min(X.shape[0], 2)))
+        positions, X = np.arange(X.shape[1]), take_rows(X, np.arange(min(X.shape[0], _ROWS_TO_MATCH)))
         for step in self.steps:
             output = step.transform(X)
             matched = _match_columns(step, X, output)
@@ -51,9 +54,22 @@ def _match_columns(step: Any, given: Any, output: Any) -> list[int]:
     elif isinstance(given, pd.DataFrame) and isinstance(output, pd.DataFrame):
         inputs, outputs = list(given.columns), list(output.columns)
     else:
-        return list(range(output.shape[1]))
+        return _match_by_ranks(given, output)
     position = {name: i for i, name in enumerate(inputs)}
     return [position.get(name, position.get(str(name).partition("__")[2], -1)) for name in outputs]
+
+
+def _match_by_ranks(given: Any, output: Any) -> list[int]:
+    """Without names, a column stays in its place unless it orders the rows exactly as one other column did."""
+    before, after = (_rank_patterns(table) for table in (given, output))
+    counts = Counter(before)
+    source = {pattern: i for i, pattern in enumerate(before) if counts[pattern] == 1 and any(pattern)}
+    return [source.get(pattern, i) for i, pattern in enumerate(after)]
+
+
+def _rank_patterns(table: Any) -> list[bytes]:
+    frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table)
+    return [pd.factorize(column, sort=True)[0].tobytes() for _, column in frame.items()]
 
 
 def _is_pipeline(model: Any) -> bool:
