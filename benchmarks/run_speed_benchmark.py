@@ -211,11 +211,12 @@ def main() -> None:
     options = parser.parse_args()
     common.check_data(options.data, ["madelon"])
     benchmark, folder = Benchmark(options.data, options.quick), common.output_folder(options)
+    title = "Median times; found is relevant + other columns, for each seed"
     for part in options.parts:
         getattr(benchmark, part)()
-    pd.DataFrame(benchmark.raw).round(4).to_csv(folder / "speed.csv", index=False)
-    title = "Median times; found is relevant + other columns, for each seed"
-    common.write_report(folder / "speed.md", {title: pd.DataFrame(benchmark.rows)}, ["scikit-learn", "shap"])
+        # After every part, so that a stopped run keeps what it measured.
+        pd.DataFrame(benchmark.raw).round(4).to_csv(folder / "speed.csv", index=False)
+        common.write_report(folder / "speed.md", {title: pd.DataFrame(benchmark.rows)}, ["scikit-learn", "shap"])
 
 
 if __name__ == "__main__":
