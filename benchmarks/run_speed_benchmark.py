@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, as ratios from one run.
 
-Every timing is the median of three, each in a new process, with the contestants taking turns. All have one
-thread unless the row says otherwise. Run nothing else meanwhile.
+Every timing is the median of three or more, each in a new process, with the contestants taking turns. All have
+one thread unless the row says otherwise. Run nothing else meanwhile.
 """
 
 import statistics
@@ -22,6 +22,8 @@ from . import common, peers
 
 Contestant = Callable[..., dict[str, Any]]
 LOADED_FIRST = "pandas, scipy.stats, beartype"
+# Short timings swing by more than their targets' margins.
+SHORT_WORK_REPEATS = 15
 
 
 def planted(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
@@ -44,16 +46,18 @@ def import_time(modules: str, seed: int) -> dict[str, Any]:
 class Benchmark:
     def __init__(self, data: Path, quick: bool) -> None:
         X, y = common.load(data, "madelon")
-        self.repeats, self.shrink = (1, 10) if quick else (3, 1)
+        self.quick, self.shrink = quick, 10 if quick else 1
         self.madelon = {"X": X.to_numpy(np.float32)[:: self.shrink], "y": y.to_numpy()[:: self.shrink]}
         self.relevant = set(X.columns.get_indexer(common.MADELON_RELEVANT))
         self.tall = planted(20_000 // self.shrink, 100)
         self.raw: list[dict[str, Any]] = []
         self.rows: list[dict[str, str]] = []
 
-    def race(self, work: str, contestants: dict[str, Contestant], truth: Any = None) -> dict[str, pd.DataFrame]:
+    def race(
+        self, work: str, contestants: dict[str, Contestant], truth: Any = None, repeats: int = 3
+    ) -> dict[str, pd.DataFrame]:
         runs = []
-        for seed in range(self.repeats):
+        for seed in range(1 if self.quick else repeats):
             for name, contestant in contestants.items():
                 result = contestant(seed=seed)
                 found = set(result.pop("found", ()))
@@ -129,7 +133,7 @@ class Benchmark:
             "bare fits": ours("compute", bare=True, **arguments),
             "2.1.0": partial(peers.call, "release_2_1_0", "compute", **arguments),
         }
-        results = self.race("compute, 12 short fits", contestants)
+        results = self.race("compute, 12 short fits", contestants, repeats=SHORT_WORK_REPEATS)
         self.compare(results, "ours", "bare fits", at_most=1.05)
         self.compare(results, "ours", "2.1.0", at_most=1)
 
@@ -149,7 +153,8 @@ class Benchmark:
             "compute, 12 long fits": partial(ours, "compute", **planted(2000 // self.shrink, 30), n_estimators=50),
         }
         for work, job in jobs.items():
-            results = self.race(work, {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)})
+            contestants = {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)}
+            results = self.race(work, contestants, repeats=SHORT_WORK_REPEATS)
             if list(results["n_jobs=1"]["digest"]) != list(results["n_jobs=2"]["digest"]):
                 raise SystemExit(f"{work}: n_jobs changed the result.")
             self.compare(results, "n_jobs=2", "n_jobs=1", faster=1.7)
@@ -173,7 +178,7 @@ class Benchmark:
             "ours": partial(import_time, "target_permutation_importances"),
             LOADED_FIRST: partial(import_time, LOADED_FIRST),
         }
-        self.compare(self.race("Import", imports), "ours", LOADED_FIRST, at_most=1.3)
+        self.compare(self.race("Import", imports, repeats=SHORT_WORK_REPEATS), "ours", LOADED_FIRST, at_most=1.3)
         call = ours("first_and_second_select", **planted(300, 20))
 
         def cold(seed: int) -> dict[str, Any]:
