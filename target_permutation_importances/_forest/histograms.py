@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..typing import _Array as Array
-from .jit import inlined
+from .jit import inlined, uncounted
 
 BINS = 32
 LANES = 8
@@ -44,7 +44,7 @@ def target_of(cell: int) -> int:
     return cell >> 32
 
 
-@inlined
+@uncounted
 def fill(cells: Array, codes: Array, columns: Array, rows: Array, packed: Array) -> None:
     """Add rows to one histogram. Indices are unsigned, which spares a check for negative ones."""
     a, b, c, d = codes[columns[0]], codes[columns[1]], codes[columns[2]], codes[columns[3]]

@@ -9,6 +9,7 @@ import numpy as np
 from ..typing import _Array as Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -22,7 +23,12 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**_INLINED)(function))
+
+
+def uncounted(function: Function) -> Function:
+    """`inlined` for a helper that allocates nothing, which spares an atomic reference count on every slice."""
+    return cast(Function, numba.njit(_nrt=False, **_INLINED)(function))
 
 
 def new_random_state(rng: np.random.Generator) -> Array:

@@ -19,7 +19,7 @@ from .histograms import (
     target_of,
     weight_of,
 )
-from .jit import inlined, kernel, random_below, random_fraction
+from .jit import inlined, kernel, random_below, random_fraction, uncounted
 
 # Keeps a tree's sums inside the packed cells, and its rows inside the processor's cache.
 MAX_DRAWS = 60_000
@@ -129,7 +129,7 @@ def _order_levels(binned: Binned, column: int, rows: Array, outside: Array, guid
         codes[row] = totals[levels[row]]
 
 
-@inlined
+@uncounted
 def _is_pure(packed: Array, start: int, stop: int) -> bool:
     for target in range(len(packed)):
         first = packed[target, start]
@@ -139,7 +139,7 @@ def _is_pure(packed: Array, start: int, stop: int) -> bool:
     return True
 
 
-@inlined
+@uncounted
 def _total(packed: Array) -> int:
     total = 0
     for i in range(len(packed)):
@@ -147,7 +147,7 @@ def _total(packed: Array) -> int:
     return total
 
 
-@inlined
+@uncounted
 def _best_split(
     binned: Binned, bag: Bag, search: Search, start: int, stop: int, n_candidates: int, min_leaf: int
 ) -> tuple[float, int, int]:
@@ -176,7 +176,7 @@ def _best_split(
     return np.float64(gain) * weight, search.pool[best], search.bins[best] * LANES
 
 
-@inlined
+@uncounted
 def _move_left(values: Array, goes_left: Array, spare: Array) -> int:
     """Partition in place, keeping the order, with no branch to mispredict."""
     n_left = n_right = np.uint64(0)
@@ -191,7 +191,7 @@ def _move_left(values: Array, goes_left: Array, spare: Array) -> int:
     return np.int64(n_left)  # type: ignore[return-value]
 
 
-@inlined
+@uncounted
 def _partition(binned: Binned, bag: Bag, start: int, stop: int, column: int, code: int) -> int:
     codes, rows = binned.codes[column], bag.rows[start:stop]
     for i in range(len(rows)):
