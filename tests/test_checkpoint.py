@@ -254,7 +254,7 @@ def test_a_checkpoint_that_cannot_work_is_refused_before_any_fit(data, tmp_path)
     assert calls == []
 
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parent / "released" / "stored"
 
 
 def stored_jobs(folder):

@@ -1,0 +1,45 @@
+"""What release 3.0.0 computed and stored is still computed, and still opens."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import target_permutation_importances as tpi
+
+from . import calls
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def assert_is_stored(table, call):
+    stored = pd.read_csv(calls.STORED / "tables-1.csv", index_col=["call", "row"], float_precision="round_trip")
+    expected = stored.loc[call].dropna(axis=1, how="all")
+    pd.testing.assert_frame_equal(
+        table, expected, check_like=True, check_dtype=False, check_names=False, rtol=1e-9, atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("call", calls.tables())
+def test_tables_are_unchanged(call):
+    assert_is_stored(calls.tables()[call](), call)
+
+
+@pytest.fixture
+def objects():
+    return pickle.loads((calls.STORED / "objects-1.pickle").read_bytes())
+
+
+def test_pickled_objects_open_whole(objects):
+    with np.load(calls.STORED / "readings-1.npz") as stored:
+        for opened in (objects, pickle.loads(pickle.dumps(objects))):
+            for name, values in calls.readings(opened).items():
+                np.testing.assert_allclose(values, stored[name], rtol=1e-12, err_msg=name)
+    assert all(function is getattr(tpi, name) for name, function in objects["functions"].items())
+
+
+@pytest.mark.parametrize("name", ["ShadowSelector", "BorutaSelector", "Forest", "wrapper", "BorutaShap"])
+def test_pickled_objects_can_be_fitted_again(objects, name):
+    assert type(clone(objects[name]).fit(*calls.numbers())) is type(objects[name])
