@@ -169,9 +169,13 @@ class Benchmark:
             size, extra = data[names[2]]["X"].nbytes / 1e6, results[names[2]]["extra_megabytes"].max()
             limit = 1.5 * size + 300
             self.report(
-                "Peak memory beyond the input, libraries included", names[2], f"input: {size:.0f} MB",
-                f"{extra:.0f} MB", f"at most {limit:.0f} MB", extra <= limit,
-            )  # fmt: skip
+                "Peak memory beyond the input, libraries included",
+                names[2],
+                f"input: {size:.0f} MB",
+                f"{extra:.0f} MB",
+                f"at most {limit:.0f} MB",
+                extra <= limit,
+            )
 
     def start_up(self) -> None:
         imports = {

@@ -26,9 +26,13 @@ import target_permutation_importances as tpi
 from . import common
 
 CLASSIFICATION = (
-    "compas-two-years", "eye_movements", "MagicTelescope", "california", "default-of-credit-card-clients",
+    "compas-two-years",
+    "eye_movements",
+    "MagicTelescope",
+    "california",
+    "default-of-credit-card-clients",
     "electricity",
-)  # fmt: skip
+)
 REGRESSION = ("wine_quality", "cpu_act", "yprop_4_1", "pol", "elevators", "Ailerons")
 MODELS: dict[str, tuple[type, type, dict[str, Any]]] = {
     "RandomForest": (
@@ -46,11 +50,15 @@ MODELS: dict[str, tuple[type, type, dict[str, Any]]] = {
         catboost.CatBoostClassifier,
         catboost.CatBoostRegressor,
         {
-            "iterations": 150, "learning_rate": 0.15, "border_count": 64, "thread_count": 1, "verbose": False,
+            "iterations": 150,
+            "learning_rate": 0.15,
+            "border_count": 64,
+            "thread_count": 1,
+            "verbose": False,
             "allow_writing_files": False,
         },
     ),
-}  # fmt: skip
+}
 CALCULATORS = ("subtraction", "division", "wasserstein_distance", "boruta_hits", "p_value")
 BASELINE, EVERYTHING, SELECTORS = "model's importance", "all features", "selectors"
 SHARES = (1, 0.85, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1)

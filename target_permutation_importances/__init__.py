@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from ._boruta import boruta
-from ._boruta_shap import BorutaShap, load_data
+from . import _moved_modules
+from ._adapters.boruta_shap.estimator import BorutaShap, load_data
 from ._forest.estimator import Forest
-from ._options import require as _require
-from ._plots import plot_importances
-from ._selection import Selection
-from ._shadow_test import select
+from ._methods.boruta import boruta
+from ._methods.select import select
+from ._results.plots import plot_importances
+from ._results.selection import Selection
+from ._utils.imports import require as _require
 from .functional import (
     compute,
     compute_permutation_importance_by_boruta_hits,
@@ -22,7 +23,9 @@ from .functional import (
 from .sklearn_wrapper import TargetPermutationImportancesWrapper
 
 if _TYPE_CHECKING:
-    from ._selectors import BorutaSelector, ShadowSelector
+    from ._adapters.selectors import BorutaSelector, ShadowSelector
+
+_moved_modules.register()
 
 __version__ = "3.0.0"
 __all__ = [
@@ -54,9 +57,9 @@ def __getattr__(name: str) -> _Any:
         _require("sklearn.feature_selection", name)
     except ImportError:  # `import *` must work without it, so the error waits for the call.
         return lambda *arguments, **keywords: _require("sklearn.feature_selection", name)
-    from . import _selectors
+    from ._adapters import selectors
 
-    return getattr(_selectors, name)
+    return getattr(selectors, name)
 
 
 def __dir__() -> list[str]:

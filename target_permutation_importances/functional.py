@@ -11,7 +11,13 @@ from beartype import beartype
 from beartype.vale import Is
 from scipy import sparse
 
-from ._calculators import (
+from ._data.features import as_features, is_frame, is_polars
+from ._data.target import as_target
+from ._evidence.null_runs import named_run, plan_null_runs, run_numbers
+from ._execution.checkpoint import Checkpoint
+from ._execution.engine import Engine, Result, Run
+from ._forest.estimator import Forest
+from ._results.calculators import (
     compute_permutation_importance_by_boruta_hits,
     compute_permutation_importance_by_division,
     compute_permutation_importance_by_p_value,
@@ -19,14 +25,9 @@ from ._calculators import (
     compute_permutation_importance_by_wasserstein_distance,
     read_importances,
 )
-from ._checkpoint import Checkpoint
-from ._data import as_features, is_frame, is_polars, label_index
-from ._engine import Engine, Result, Run
-from ._forest.estimator import Forest
-from ._null_runs import named_run, plan_null_runs, run_numbers
-from ._options import resolve_random_state
-from ._tables import decode_frame, encode_frame
-from ._target import as_target
+from ._utils.json_values import decode_frame, encode_frame
+from ._utils.labels import label_index
+from ._utils.seeds import resolve_random_state
 from .typing import (
     ModelBuilderType,
     ModelFitParamsBuilderType,
@@ -109,10 +110,19 @@ def compute(
     """
     n_actual, n_random = int(num_actual_runs), int(num_random_runs)
     job, runs = plan_null_runs(
-        model_cls, model_cls_params, model_fit_params, X, y, n_actual=n_actual, n_random=n_random,
-        shuffles_columns=bool(shuffle_feature_order), importance=importance, shuffle=shuffle, groups=groups,
+        model_cls,
+        model_cls_params,
+        model_fit_params,
+        X,
+        y,
+        n_actual=n_actual,
+        n_random=n_random,
+        shuffles_columns=bool(shuffle_feature_order),
+        importance=importance,
+        shuffle=shuffle,
+        groups=groups,
         random_state=resolve_random_state(random_state, checkpoint),
-    )  # fmt: skip
+    )
     store = None if checkpoint is None else Checkpoint(checkpoint, job.identity())
     engine = Engine(
         job,
@@ -214,9 +224,15 @@ def _check_built(X: Any, y: Any, is_actual: bool) -> None:
 
 
 def _generic_run(
-    fit: ModelFitterType, read: ModelImportanceGetter, is_stored: bool, model: Any, X: Any, y: Any, *,
+    fit: ModelFitterType,
+    read: ModelImportanceGetter,
+    is_stored: bool,
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
     threads: int | None,
-) -> Result:  # fmt: skip
+) -> Result:
     frame = read(fit(model, X, y), X, y)
     read_importances(frame, "this run")
     return {"frame": encode_frame(frame) if is_stored else frame.copy()}

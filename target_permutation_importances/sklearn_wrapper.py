@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._data import as_features, label_index
-from ._parameters import Parameters
+from ._data.features import as_features
+from ._utils.arrays import Array
+from ._utils.estimator_protocol import Parameters
+from ._utils.labels import label_index
 from .functional import compute, compute_permutation_importance_by_subtraction
 from .typing import PermutationImportanceCalculatorType, XType, YType
-from .typing import _Array as Array
 
 __all__ = ["TargetPermutationImportancesWrapper"]
 

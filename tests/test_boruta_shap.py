@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 
 import target_permutation_importances as tpi
-from target_permutation_importances._representative_rows import RepresentativeRows
+from target_permutation_importances._adapters.boruta_shap.representative_rows import RepresentativeRows
 
 from .helpers import BOOSTERS, FRAMEWORKS, Correlation, small
 

@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import target_permutation_importances as tpi
-from target_permutation_importances import _checkpoint, _study
+from target_permutation_importances._evidence.shadows import study as _study
+from target_permutation_importances._execution import checkpoint as _checkpoint
 
 from .helpers import QUICK, Correlation, small
 from .test_compute import native_lightgbm

@@ -7,9 +7,10 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import target_permutation_importances as tpi
-from target_permutation_importances._forest import binning, fitting, trees
-from target_permutation_importances._forest.estimator import Sizes, resolve_sizes
-from target_permutation_importances._forest.jit import new_random_state
+from target_permutation_importances._data import binning
+from target_permutation_importances._forest import fitting, trees
+from target_permutation_importances._forest.sizes import Sizes, resolve_sizes
+from target_permutation_importances._utils.jit import new_random_state
 
 
 def plain_gains(X, targets, weights, min_leaf):

@@ -1,6 +1,7 @@
 """The shape of the package: what it imports, and what it needs."""
 
 import ast
+import graphlib
 import importlib
 import shutil
 import subprocess
@@ -16,10 +17,12 @@ PACKAGE = Path(tpi.__file__).parent
 OPTIONAL = ["sklearn", "lightgbm", "xgboost", "catboost", "shap", "matplotlib", "polars", "dask", "distributed"]
 # From the bottom up. docs/architecture.md describes them.
 LAYERS = [
-    "typing _options _parameters _data _target _stats _tables _fingerprint",
-    "_shuffles _shadows _forest _models _checkpoint _cluster _engine _calculators _plots _selection",
-    "_null_runs _trials _study functional _shadow_test _boruta",
-    "_default_forest _representative_rows sklearn_wrapper _selectors _boruta_shap __init__",
+    {"_utils"},
+    {"_data", "_stats"},
+    {"_models", "_forest", "_execution"},
+    {"_evidence", "_results"},
+    {"_methods"},
+    {"_adapters"},
 ]
 
 
@@ -32,14 +35,31 @@ def run_python(code, without=(), **options):
     return done.stdout
 
 
-def test_imports_point_downward_only():
-    order = " ".join(LAYERS).split()
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
+def imports_by_module():
+    """Each module's imports from the package, also those inside functions."""
+    modules = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    graph = {module: set() for module in modules}
+    for module, path in modules.items():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                for name in [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]:
-                    assert order.index(name) < order.index(parts[0]), f"{path.name} imports {name}"
+            if isinstance(node, ast.ImportFrom) and node.level:
+                source = module.split(".")[: -node.level] + ([node.module] if node.module else [])
+                named = {".".join([*source, alias.name]) for alias in node.names}
+                graph[module] |= {".".join(source), *named} & set(modules)
+    return graph
+
+
+def test_a_folder_imports_only_from_itself_and_the_layers_below():
+    height = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
+    for module, imported in imports_by_module().items():
+        own = module.partition(".")[0]
+        for other in {name.partition(".")[0] for name in imported} - {own}:
+            if own in height and other != "typing":  # The public types are part of the signatures.
+                assert height[other] < height[own], f"{module} imports {other}"
+
+
+def test_there_is_no_import_circle():
+    graph = imports_by_module()
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
 
 
 def test_importing_loads_no_framework_and_no_compiler():
@@ -106,7 +126,7 @@ def test_the_boosters_shap_needs_no_shap_package():
 
 def test_the_forest_works_where_no_cache_can_be_written(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in (copy / "_forest" / "__pycache__", tmp_path / "home"):
+    for blocked in (copy / "_forest" / "__pycache__", copy / "_data" / "__pycache__", tmp_path / "home"):
         blocked.touch()  # A file in a folder's place stops even root.
     code = """
         import target_permutation_importances as tpi

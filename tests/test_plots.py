@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 
 import target_permutation_importances as tpi
-from target_permutation_importances._plots import COLOURS
+from target_permutation_importances._results.plots import COLOURS
 
 NAMES = ["$x^$ and $y", "_hidden", "a very long name " * 8 + "end", *(f"x{number}" for number in range(9))]
 

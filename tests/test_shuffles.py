@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import target_permutation_importances as tpi
 from benchmarks.scenarios import SCENARIOS
-from target_permutation_importances._shuffles import Shuffle
+from target_permutation_importances._data.shuffles import Shuffle
 
 from .helpers import GENERAL, QUICK, Correlation, chosen, small
 

@@ -1,30 +1,18 @@
-"""The forest's public face: its parameters, and the sizes that they stand for."""
+"""The forest's public face: its parameters, and `fit`."""
 
-import math
-from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._data import as_features
-from .._options import check_choice, check_count, resolve_random_state
-from .._parameters import Parameters
-from .._target import as_target, as_weights
-from .targets import encode_target
+from .._data.encoded_target import encode_target
+from .._data.features import as_features
+from .._data.target import as_target, as_weights
+from .._utils.estimator_protocol import Parameters
+from .._utils.seeds import resolve_random_state
+from .sizes import resolve_sizes
 
 # Part of every checkpoint's identity: raise it whenever the same seed would give other importances.
 ALGORITHM_VERSION = 1
-# Trees on wide data take turns with random pools of columns, small enough for the processor's cache.
-_POOL_BYTES = 2**21
-_SMALLEST_POOL = 1024
-
-
-class Sizes(NamedTuple):
-    n_trees: int
-    max_depth: int  # -1 for no limit
-    n_candidates: int
-    min_leaf: int
-    pool_size: int  # The most columns that one tree draws its candidates from
 
 
 class Forest(Parameters):
@@ -74,7 +62,8 @@ class Forest(Parameters):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Measure the importances. A row with weight 0 is left out."""
-        from . import binning, fitting
+        from .._data import binning
+        from . import fitting
 
         features = as_features(X)
         target = as_target(y, features)
@@ -89,45 +78,3 @@ class Forest(Parameters):
         self.feature_importances_ = fitting.importances(binned, targets, weights, sizes, rng)
         self.n_features_in_ = len(features.labels)
         return self
-
-
-def resolve_sizes(forest: Forest, n_rows: int, n_columns: int) -> Sizes:
-    """Check the forest's parameters, and work out what they mean for a fit of this shape."""
-    check_choice("task", forest.task, ("auto", "classification", "regression"))
-    if forest.n_estimators == "auto":
-        # Trees on many rows vary less, and wide data needs enough of them to try every column.
-        n_trees = math.ceil(max(min(100, 1_000_000 / n_rows), 50, 50 * n_columns / min(n_rows, 1000)))
-    else:
-        n_trees = check_count("n_estimators", forest.n_estimators)
-
-    if forest.max_depth is None:
-        max_depth = -1
-    else:
-        max_depth = 7 if forest.max_depth == "auto" else check_count("max_depth", forest.max_depth)
-
-    rules = {
-        "auto": min(math.ceil(n_columns / 3), 48),
-        "sqrt": math.isqrt(n_columns),
-        "log2": int(math.log2(n_columns)),
-        None: n_columns,
-    }
-    if forest.max_features is None or isinstance(forest.max_features, str):
-        check_choice("max_features", forest.max_features, tuple(rules))
-        n_candidates = rules[forest.max_features]
-    else:
-        n_candidates = math.floor(_count_or_share("max_features", forest.max_features, n_columns))
-
-    if forest.min_samples_leaf == "auto":
-        min_leaf = min(5, math.ceil(n_rows / 12))
-    else:
-        min_leaf = math.ceil(_count_or_share("min_samples_leaf", forest.min_samples_leaf, n_rows))
-    pool_size = max(_POOL_BYTES // n_rows, _SMALLEST_POOL) if forest.max_features == "auto" else n_columns
-    return Sizes(n_trees, max_depth, max(n_candidates, 1), min_leaf, pool_size)
-
-
-def _count_or_share(name: str, value: Any, total: int) -> float:
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        if not 0 < float(value) <= 1:
-            raise ValueError(f"{name} must be a whole number, or a share above 0 and at most 1; got {value}.")
-        return float(value) * total
-    return check_count(name, value)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..typing import _Array as Array
-from .binning import Binned
-from .estimator import Sizes
-from .jit import kernel, new_random_state, random_below
+from .._data.binning import Binned
+from .._utils.arrays import Array
+from .._utils.jit import kernel, new_random_state, random_below
+from .sizes import Sizes
 from .trees import grow_trees, new_bag, new_search
 
 # Also bounds the wait after Ctrl-C, which Python sees only between calls to a kernel.
@@ -63,9 +63,13 @@ def out_of_bag_predictions(
 
 
 def _grow(
-    binned: Binned, targets: Array, weights: Array | None, sizes: Sizes, rng: np.random.Generator,
+    binned: Binned,
+    targets: Array,
+    weights: Array | None,
+    sizes: Sizes,
+    rng: np.random.Generator,
     predictions: Array,
-) -> Array:  # fmt: skip
+) -> Array:
     decreases = np.zeros(len(binned.codes))
     varying = np.flatnonzero(binned.n_bins > 1)  # A constant column would only take a candidate's place.
     if len(varying) == 0:
@@ -78,9 +82,19 @@ def _grow(
     state = new_random_state(rng)
     for pool, n_trees in _pools(varying, sizes, rng):
         grow_trees(
-            binned, bag, search._replace(pool=pool), targets, weights, n_trees, sizes.max_depth, n_candidates,
-            sizes.min_leaf, state, decreases, predictions,
-        )  # fmt: skip
+            binned,
+            bag,
+            search._replace(pool=pool),
+            targets,
+            weights,
+            n_trees,
+            sizes.max_depth,
+            n_candidates,
+            sizes.min_leaf,
+            state,
+            decreases,
+            predictions,
+        )
     return decreases
 
 

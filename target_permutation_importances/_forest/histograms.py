@@ -16,11 +16,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..typing import _Array as Array
-from .jit import inlined, uncounted
+from .._data.binning import BINS, LANES
+from .._utils.arrays import Array
+from .._utils.jit import inlined, uncounted
 
-BINS = 32
-LANES = 8
 CELLS = BINS * LANES
 MAX_TREE_WEIGHT = 0xFFFF
 MAX_TARGET_SUM = 2**30
@@ -140,9 +139,17 @@ def _type_carry(_: Any, cells: Any, squares: Any, n_bins: Any, mean: Any) -> Any
 
 
 def _type_scan(
-    _: Any, cells: Any, squares: Any, n_bins: Any, mean: Any, weight: Any, fewest: Any, most: Any,
-    gains: Any, bins: Any,
-) -> Any:  # fmt: skip
+    _: Any,
+    cells: Any,
+    squares: Any,
+    n_bins: Any,
+    mean: Any,
+    weight: Any,
+    fewest: Any,
+    most: Any,
+    gains: Any,
+    bins: Any,
+) -> Any:
     """Empty a histogram, and write each lane's best bin and its gain per unit of the node's weight.
 
     A split must leave between `fewest` and `most` rows on its left. A lane without one gets gain 0.

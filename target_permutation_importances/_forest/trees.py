@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..typing import _Array as Array
-from .binning import Binned
+from .._data.binning import Binned
+from .._utils.arrays import Array
+from .._utils.jit import inlined, kernel, random_below, random_fraction, uncounted
 from .histograms import (
     BINS,
     CELLS,
@@ -19,7 +20,6 @@ from .histograms import (
     target_of,
     weight_of,
 )
-from .jit import inlined, kernel, random_below, random_fraction, uncounted
 
 # Keeps a tree's sums inside the packed cells, and its rows inside the processor's cache.
 MAX_DRAWS = 60_000
@@ -226,9 +226,19 @@ def _predict(binned: Binned, bag: Bag, nodes: Array, rows: Array, scale: float, 
 
 @kernel
 def grow_trees(
-    binned: Binned, bag: Bag, search: Search, targets: Array, weights: Array, n_trees: int, max_depth: int,
-    n_candidates: int, min_leaf: int, state: Array, decreases: Array, predictions: Array,
-) -> None:  # fmt: skip
+    binned: Binned,
+    bag: Bag,
+    search: Search,
+    targets: Array,
+    weights: Array,
+    n_trees: int,
+    max_depth: int,
+    n_candidates: int,
+    min_leaf: int,
+    state: Array,
+    decreases: Array,
+    predictions: Array,
+) -> None:
     """Add each column's impurity decrease to `decreases`, and out-of-bag sums to `predictions`.
 
     `weights` and `predictions` are empty when they are not wanted.

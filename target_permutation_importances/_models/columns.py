@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data import as_features, is_frame, label_index, take_columns
-from .._parameters import params_of
-from ..typing import _Array as Array
+from .._data.features import as_features, is_frame, take_columns
+from .._utils.arrays import Array
+from .._utils.estimator_protocol import params_of
+from .._utils.labels import label_index
 from .estimators import set_params, walk
 from .frameworks import (
     CATEGORICAL_PARAMS,

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from .._parameters import params_of
+from .._utils.estimator_protocol import params_of
 from .frameworks import SEED_PARAMS, comes_from, framework_of
 
 # What `set_output` and `set_fit_request` store. scikit-learn's `clone` keeps them, but refuses some CatBoost models.

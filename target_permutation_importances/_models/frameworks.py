@@ -9,26 +9,47 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..typing import _Array as Array
+from .._utils.arrays import Array
 
 SEED_PARAMS = ("random_state", "random_seed", "seed")
 CATEGORICAL_PARAMS = (
-    "categorical_features", "categorical_feature", "cat_feature", "categorical_column", "cat_column",
-    "cat_features", "text_features", "embedding_features",
-)  # fmt: skip
+    "categorical_features",
+    "categorical_feature",
+    "cat_feature",
+    "categorical_column",
+    "cat_column",
+    "cat_features",
+    "text_features",
+    "embedding_features",
+)
 # One entry per column, each of which a shadow can share.
 COLUMN_TYPE_PARAMS = ("feature_types",)
 # One entry per column, or a dict by column.
 COLUMN_VALUE_PARAMS = (
-    "monotonic_cst", "monotone_constraints", "monotone_constraint", "mc", "feature_contri", "feature_contrib",
-    "fc", "fp", "feature_penalty", "feature_weights", "max_bin_by_feature", "cegb_penalty_feature_lazy",
-    "cegb_penalty_feature_coupled", "first_feature_use_penalties", "per_object_feature_penalties",
+    "monotonic_cst",
+    "monotone_constraints",
+    "monotone_constraint",
+    "mc",
+    "feature_contri",
+    "feature_contrib",
+    "fc",
+    "fp",
+    "feature_penalty",
+    "feature_weights",
+    "max_bin_by_feature",
+    "cegb_penalty_feature_lazy",
+    "cegb_penalty_feature_coupled",
+    "first_feature_use_penalties",
+    "per_object_feature_penalties",
     "feature_name",
-)  # fmt: skip
+)
 # Lists of columns, or lists of such lists.
 COLUMN_LIST_PARAMS = (
-    "interaction_cst", "interaction_constraints", "ignored_features", "per_float_feature_quantization",
-)  # fmt: skip
+    "interaction_cst",
+    "interaction_constraints",
+    "ignored_features",
+    "per_float_feature_quantization",
+)
 ROW_PARAMS = ("sample_weight", "init_score", "base_margin", "baseline")
 QUERY_SIZE_PARAM = "group"
 QUERY_LABEL_PARAMS = ("qid", "group_id")
@@ -159,9 +180,10 @@ def declare_categories(model: Any, X: pd.DataFrame) -> pd.DataFrame:
     positions = [
         position
         for position, (label, column) in enumerate(X.items())
-        if column.dtype.kind in "OSU" and not {label, position} & text
+        if column.dtype.kind in "OSU"
+        and not {label, position} & text
         and pd.api.types.infer_dtype(column) not in ("floating", "mixed-integer-float", "decimal")
-    ]  # fmt: skip
+    ]
     X = X.copy(deep=False)
     for position in positions:  # It refuses missing values and floats as categories.
         X.isetitem(position, X.iloc[:, position].astype(object).map(str))

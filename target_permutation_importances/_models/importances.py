@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import take_rows
-from .._options import check_choice
-from .._shuffles import Shuffle
-from .._target import Target
-from ..typing import _Array as Array
+from .._data.features import take_rows
+from .._data.shuffles import Shuffle
+from .._data.target import Target
+from .._utils.arrays import Array
+from .._utils.checks import check_choice
 from .estimators import unset, walk
 from .frameworks import framework_of
 from .permutation import permutation_importances

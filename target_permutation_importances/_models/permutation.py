@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import take_rows
-from ..typing import _Array as Array
+from .._data.features import take_rows
+from .._utils.arrays import Array
 
 _SMALLEST_PROBABILITY = 1e-15
 # Several shuffled copies are predicted in one call, since a call costs more than a few hundred rows do.

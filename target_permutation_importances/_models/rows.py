@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Features
-from .._target import as_groups, check_weights, per_row
-from ..typing import _Array as Array
+from .._data.features import Features
+from .._data.target import as_groups, check_weights, per_row
+from .._utils.arrays import Array
 from .columns import base_name
 from .frameworks import (
     FIXED_ROW_PARAMS,

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._options import require
-from ..typing import _Array as Array
+from .._utils.arrays import Array
+from .._utils.imports import require
 from .frameworks import comes_from, framework_of
 
 _PURPOSE = "importance='shap' with this model"

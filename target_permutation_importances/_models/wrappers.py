@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import take_rows
-from ..typing import _Array as Array
+from .._data.features import take_rows
+from .._utils.arrays import Array
 from .estimators import configure, unfitted_copy, walk
 from .frameworks import comes_from
 

@@ -1,0 +1,1 @@
+"""The interface of the `BorutaShap` package, and all that only it needs."""

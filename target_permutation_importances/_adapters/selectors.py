@@ -1,0 +1,157 @@
+"""`select` and `boruta` as scikit-learn selectors. The only module that imports scikit-learn as it loads."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .._data.features import as_features, is_frame, pick_columns
+from .._methods.boruta import boruta
+from .._methods.select import select
+from .._models.importances import Importance
+from .._results.selection import Selection
+from .._utils.arrays import Array
+from .._utils.checks import check_count
+
+# Checks the shape, and leaves the values to the model.
+_ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
+
+
+class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    _method: ClassVar[Callable[..., Selection]]
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Select the columns, and keep the result as `selection_`."""
+        options = self.get_params(deep=False)
+        keep_tentative = options.pop("keep_tentative")
+        min_features = check_count("min_features", options.pop("min_features"), least=0)
+        if not is_frame(X):
+            X = check_array(X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **_ANY_VALUES)
+        self.selection_ = type(self)._method(X, y, sample_weight=sample_weight, groups=groups, **options)
+
+        labels = as_features(X).labels
+        self.n_features_in_ = len(labels)
+        if is_frame(X) and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(labels, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        n_kept = len(self.selection_.accepted) + (len(self.selection_.tentative) if keep_tentative else 0)
+        self._mask = np.zeros(len(labels), bool)
+        self._mask[self.selection_._ranking()[: max(n_kept, min_features)]] = True
+        if not self._mask.any():
+            warnings.warn(
+                "No features were selected: none was shown to matter. Set min_features to keep the best anyway.",
+                stacklevel=2,
+            )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns: by name from a frame, else by position."""
+        check_is_fitted(self)
+        if not is_frame(X):
+            X = validate_data(self, X if hasattr(X, "shape") else as_features(X).values, reset=False, **_ANY_VALUES)
+        kept = pick_columns(X, self.selection_._labels, self.selection_._is_named, self.get_support(indices=True))
+        return kept.to_numpy() if is_frame(kept) and self._output_container() == "default" else kept
+
+    def _output_container(self) -> str:
+        own = getattr(self, "_sklearn_output_config", {})
+        return str(own.get("transform", get_config()["transform_output"]))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the kept columns. Those of a frame come back as given, whatever their type."""
+        check_is_fitted(self)
+        if input_features is None and self.selection_._is_named:
+            return np.fromiter(self.selection_._labels, dtype=object)[self._mask]
+        return np.asarray(super().get_feature_names_out(input_features))
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return self._mask.copy()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class ShadowSelector(_Selector):
+    """`select` as a scikit-learn selector. That function describes the other arguments.
+
+    Args:
+        keep_tentative: Keep the tentative columns as well as the accepted ones.
+        min_features: Keep at least this many, in the order of the selection's table.
+
+    Attributes:
+        selection_: The `Selection`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
+        >>> ShadowSelector().fit(X, X["b"] > 0).get_feature_names_out().tolist()
+        ['b']
+    """
+
+    _method = select
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        alpha: float = 0.05,
+        fdr: float = 0.10,
+        n_trials: int | None = None,
+        keep_tentative: bool = False,
+        min_features: int = 0,
+        fit_params: Mapping[str, Any] | None = None,
+        importance: Importance = "model",
+        shuffle: str = "rows",
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class BorutaSelector(_Selector):
+    """`boruta` as a scikit-learn selector, with `keep_tentative` and `min_features` as in `ShadowSelector`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
+        >>> BorutaSelector().fit(X, X["b"] > 0).get_feature_names_out().tolist()
+        ['b']
+    """
+
+    _method = boruta
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        alpha: float = 0.05,
+        max_trials: int = 100,
+        percentile: float = 100,
+        keep_tentative: bool = False,
+        min_features: int = 0,
+        fit_params: Mapping[str, Any] | None = None,
+        importance: Importance = "model",
+        shuffle: str = "rows",
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self._keep(locals())

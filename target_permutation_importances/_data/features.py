@@ -1,0 +1,168 @@
+"""`X`, checked and in one of three containers: a pandas frame, a NumPy array or a sparse matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._utils.arrays import Array
+from .._utils.labels import label_index
+
+_DATE_KINDS = {"datetime", "datetime64", "date"}
+_ORDERED_KINDS = _DATE_KINDS | {
+    "boolean",
+    "decimal",
+    "empty",
+    "floating",
+    "integer",
+    "mixed-integer-float",
+    "period",
+    "time",
+    "timedelta",
+}
+
+
+@dataclass(frozen=True)
+class Features:
+    values: Any
+    labels: list[Any]  # The user's column names, or 0..p-1
+    is_named: bool
+    index: pd.Index | None  # The user's row labels, if X was a pandas frame
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    def take_rows(self, rows: Array) -> "Features":
+        return replace(self, values=take_rows(self.values, rows), index=None)
+
+
+def as_features(X: Any) -> Features:
+    """Check `X`. A frame, an array or a CSR or CSC matrix is not copied."""
+    values = _as_container(X)
+    if len(values.shape) != 2:
+        raise ValueError(
+            f"X must have rows and columns, but its shape is {values.shape}. Reshape your data: for one "
+            "feature, pass X.to_frame() or X.reshape(-1, 1)."
+        )
+    if 0 in values.shape:
+        raise ValueError(f"X has no {'rows' if values.shape[0] == 0 else 'columns'}: its shape is {values.shape}.")
+    if not is_frame(X):
+        return Features(values, list(range(values.shape[1])), is_named=False, index=None)
+    _check_unique(values.columns)
+    return Features(values, list(values.columns), True, X.index if isinstance(X, pd.DataFrame) else None)
+
+
+def is_polars(value: Any) -> bool:
+    return any(base.__module__.partition(".")[0] == "polars" for base in type(value).__mro__)
+
+
+def is_frame(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) or (is_polars(X) and hasattr(X, "get_columns"))
+
+
+def from_polars(data: Any) -> Any:
+    """A polars frame or series in pandas. Unlike `to_pandas`, this needs no pyarrow."""
+    if hasattr(data, "get_columns"):
+        return pd.DataFrame({column.name: from_polars(column) for column in data.get_columns()})
+    if not hasattr(data, "dtype"):
+        raise TypeError(f"A polars {type(data).__name__} holds no data yet. Call .collect() first.")
+    kind = data.dtype.base_type().__name__
+    column = (
+        pd.Series(data.to_numpy(), name=data.name) if kind not in ("Array", "Struct") else pd.Series(data.to_list())
+    )
+    if kind in ("Categorical", "Enum"):
+        return column.astype("category")
+    return column.astype("boolean") if kind == "Boolean" and data.null_count() else column
+
+
+def _as_container(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if is_polars(X):
+        return from_polars(X)
+    if sparse.issparse(X):
+        # The matrix classes, because CatBoost refuses the array ones.
+        return X if X.ndim != 2 else sparse.csc_matrix(X) if X.format == "csc" else sparse.csr_matrix(X)
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if isinstance(X, list | tuple):
+        return _from_rows(X)
+    if not hasattr(X, "__array__"):
+        raise TypeError(
+            f"X must be a pandas or polars frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}."
+        )
+    return np.asarray(X)
+
+
+def _from_rows(rows: Sequence[Any]) -> Any:
+    if not all(pd.api.types.is_list_like(row) for row in rows):
+        return np.asarray(rows, dtype=object)
+    if any(isinstance(row, dict) for row in rows):
+        raise TypeError("X is a list of dicts. Pass pandas.DataFrame(X).")
+    if len({len(row) for row in rows}) > 1:
+        raise ValueError("The rows of X differ in length. Give every row a value, or None, for each column.")
+    frame = pd.DataFrame([list(row) for row in rows])  # Keeps numbers beside text as numbers.
+    return frame.to_numpy() if all(dtype.kind in "iuf" for dtype in frame.dtypes) else frame
+
+
+def _check_unique(columns: pd.Index) -> None:
+    if not columns.is_unique:
+        repeated = list(columns[columns.duplicated()].unique())
+        raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
+
+
+def value_codes(column: pd.Series) -> tuple[Array, bool]:
+    """A code per row, -1 if missing, and whether the values have an order, which the codes then follow."""
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if column.dtype.kind == "c":
+        raise ValueError(f"Column {column.name!r} holds complex numbers. Pass its two parts as columns.")
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind in _DATE_KINDS and column.dtype == object:
+        column = pd.to_datetime(column, utc=True)
+    is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
+    try:
+        codes, _ = pd.factorize(column, sort=is_ordered)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
+            "a string, a date or a number: expand the column, or drop it."
+        ) from error
+    return codes, is_ordered
+
+
+def take_rows(values: Any, rows: Array) -> Any:
+    return values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
+
+
+def take_columns(values: Any, columns: Any) -> Any:
+    return values.iloc[:, columns] if isinstance(values, pd.DataFrame) else values[:, columns]
+
+
+def pick_columns(X: Any, labels: Sequence[Any], is_named: bool, chosen: Sequence[int]) -> Any:
+    """The `chosen` positions among the fitted `labels`, from any `X`, in its own container type."""
+    positions = list(chosen)
+    if is_frame(X) and is_named:
+        if isinstance(X, pd.DataFrame):
+            _check_unique(X.columns)
+        wanted = [labels[position] for position in chosen]
+        positions = list(label_index(list(X.columns)).get_indexer(label_index(wanted)))
+        missing = [label for label, position in zip(wanted, positions, strict=True) if position < 0]
+        if missing:
+            raise ValueError(f"X lacks the selected columns {missing}. Pass a frame that has them.")
+    elif (width := as_features(X).values.shape[1]) != len(labels):
+        raise ValueError(
+            f"X has {width} columns, but the selection was made on {len(labels)}, and without names on both "
+            "sides they are picked by position. Pass the same columns in the same order."
+        )
+    if isinstance(X, list | tuple):
+        return type(X)([row[position] for position in positions] for row in X)
+    if sparse.issparse(X):
+        return X.tocsc()[:, positions].asformat(X.format)
+    if is_polars(X):
+        return X.select(X.to_series(int(position)) for position in positions)
+    return take_columns(X if hasattr(X, "shape") else np.asarray(X), positions)

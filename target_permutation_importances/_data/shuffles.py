@@ -1,0 +1,103 @@
+"""Ways to reorder rows that break their link to the target, and keep their link to each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._utils.arrays import Array
+from .._utils.checks import check_choice
+from .target import Target
+
+_GROUP_SHUFFLES = ("within_groups", "between_groups")
+_DONORS = 5
+_TRAIN_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    kind: str
+    n_rows: int
+    groups: Array | None = None  # Codes 0..k-1
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """For each row, the row that takes its place."""
+        if self.kind == "circular":
+            return np.roll(np.arange(self.n_rows), rng.integers(self.n_rows))
+        if self.groups is None:
+            return rng.permutation(self.n_rows)
+        by_group, order = np.argsort(self.groups, kind="stable"), np.empty(self.n_rows, np.int64)
+        if self.kind == "within_groups":
+            mixed = rng.permutation(self.n_rows)
+            order[by_group] = mixed[np.argsort(self.groups[mixed], kind="stable")]
+            return order
+        sizes = np.bincount(self.groups)
+        starts, own = np.cumsum(sizes) - sizes, self.groups[by_group]
+        donor = _draw_donors(sizes, rng)[own]
+        order[by_group] = by_group[starts[donor] + (np.arange(self.n_rows) - starts[own]) % sizes[donor]]
+        return order
+
+    def take(self, rows: Array) -> "Shuffle":
+        groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+        return Shuffle(self.kind, len(rows), groups)
+
+    def split(self, rng: np.random.Generator, strata: Array | None = None) -> tuple[Array, Array]:
+        """Rows to fit on and rows to hold out, 70/30: by time, by group, or evenly over `strata`."""
+        if self.kind == "circular":
+            is_train = np.arange(self.n_rows) < _train_size(self.n_rows)
+        elif self.groups is not None and self.groups.any():
+            n_groups = self.groups.max() + 1
+            is_train = (rng.permutation(n_groups) < _train_size(n_groups))[self.groups]
+        else:
+            mixed = rng.permutation(self.n_rows)
+            strata = np.zeros(self.n_rows, np.int64) if strata is None else strata
+            by_stratum, sizes = mixed[np.argsort(strata[mixed], kind="stable")], np.bincount(strata)
+            place = np.arange(self.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+            is_train = np.empty(self.n_rows, bool)
+            is_train[by_stratum] = place < np.repeat(_train_size(sizes), sizes)
+        if is_train.all():
+            raise ValueError(
+                "No rows can be held out: every class or stratum has only one row. If y holds quantities, use a "
+                "regressor (in BorutaShap, classification=False)."
+            )
+        return np.flatnonzero(is_train), np.flatnonzero(~is_train)
+
+
+def _train_size(size: Array | int) -> Array:
+    return np.asarray(np.maximum(np.minimum(np.round(_TRAIN_SHARE * size), size - 1), 1))
+
+
+def _draw_donors(sizes: Array, rng: np.random.Generator) -> Array:
+    """Permute the groups inside bands of at least five, by size. Groups of one size share a band."""
+    _, size_rank, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    bands, band, members = np.empty(len(counts), np.int64), 0, 0
+    for rank, (count, larger) in enumerate(zip(counts, len(sizes) - np.cumsum(counts), strict=True)):
+        bands[rank], members = band, members + count
+        if members >= _DONORS and larger >= _DONORS:
+            band, members = band + 1, 0
+    return Shuffle("within_groups", len(sizes), bands[size_rank]).draw(rng)
+
+
+def make_shuffle(kind: str, groups: Array | None, queries: Array | None, target: Target) -> Shuffle:
+    """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
+    check_choice("shuffle", kind, ("rows", *_GROUP_SHUFFLES, "circular"))
+    if groups is not None and kind not in _GROUP_SHUFFLES:
+        raise ValueError(
+            f"groups has no effect with shuffle={kind!r}. Pass shuffle='within_groups' to ask what matters "
+            "inside a group, or shuffle='between_groups' to ask what tells groups apart."
+        )
+    if queries is not None:
+        if kind not in ("rows", "within_groups"):
+            raise ValueError(f"A ranker's rows are shuffled within each query. Leave out shuffle={kind!r}.")
+        kind, groups = "within_groups", queries if groups is None else queries * (groups.max() + 1) + groups
+    if kind not in _GROUP_SHUFFLES:
+        return Shuffle(kind, len(target.values))
+    if groups is None:
+        raise ValueError(f"shuffle={kind!r} needs groups: pass a label for each row.")
+    _, first_rows, groups = np.unique(groups, return_index=True, return_inverse=True)
+    if kind == "between_groups" and len(first_rows) < 2:
+        raise ValueError("shuffle='between_groups' needs several groups, but all rows are in one.")
+    if kind == "within_groups" and (target.values == target.values[first_rows[groups]]).all():
+        raise ValueError(
+            "y is constant in every group, so shuffling within groups changes nothing. Use shuffle='between_groups'."
+        )
+    return Shuffle(kind, len(groups), groups)

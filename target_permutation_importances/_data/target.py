@@ -1,0 +1,120 @@
+"""`y` and the other per-row inputs, checked against `X` and turned into arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._utils.arrays import Array
+from .features import Features, from_polars, is_polars
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Array  # One-dimensional unless there are several outputs
+    is_categorical: tuple[bool, ...]  # Per output: what the array no longer shows
+
+    def take(self, rows: Array) -> "Target":
+        return replace(self, values=self.values[rows])
+
+    def row_codes(self) -> Array:
+        """A number per row, equal where the targets are equal."""
+        frame = pd.DataFrame(self.values)
+        return np.asarray(frame.groupby(list(frame.columns), sort=False).ngroup())
+
+
+def as_target(y: Any, features: Features) -> Target:
+    if y is None:
+        raise ValueError("This method requires y to be passed, but the target y is None.")
+    y = from_polars(y) if is_polars(y) else y
+    dtypes = list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
+    values = per_row("y", y, features)
+    if values.ndim > 2 or values.size == 0:
+        raise ValueError(f"y must be one column, or one column per output; its shape is {values.shape}.")
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    frame = pd.DataFrame(values).infer_objects()
+    bad = frame.isna().any(axis=1) | np.isinf(frame.select_dtypes("floating")).any(axis=1)
+    if bad.any():
+        raise ValueError(
+            f"y has missing (NaN) or infinite values in {bad.sum()} of its rows, first at position "
+            f"{bad.argmax()}. Drop those rows from X and y."
+        )
+    if values.dtype == object and all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        values = frame.to_numpy(np.result_type(*frame.dtypes)).reshape(values.shape)
+    elif pd.api.types.infer_dtype(values.ravel()) == "decimal":
+        values = values.astype(np.float64)
+    target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes))
+    check_varies(target)
+    return target
+
+
+def check_varies(target: Target, rows: str = "row") -> None:
+    if (target.values == target.values[0]).all():
+        raise ValueError(
+            f"y is constant: every {rows} has the same value (one class), so no column can matter. "
+            "Check that y is the right column."
+        )
+
+
+def per_row(name: str, given: Any, features: Features) -> Array:
+    """An input with one entry per row of `X`, as an array. Rows pair by position."""
+    if is_polars(given):
+        values = np.asarray(from_polars(given))
+    elif np.ma.isMaskedArray(given) and given.dtype.names is None and given.mask.any():
+        values = np.where(given.mask, np.nan, given.data.astype(object))
+    elif isinstance(given, list | tuple):  # NumPy would turn a NaN beside text into the word "nan".
+        values = np.asarray(given)
+        values = np.asarray(given, dtype=object) if values.dtype.kind in "US" else values
+    else:
+        values = np.asarray(given.toarray() if sparse.issparse(given) else given)
+    if values.ndim == 0 or len(values) != features.n_rows:
+        length = f"length {len(values)}" if values.ndim else "a single value"
+        raise ValueError(f"X has {features.n_rows} rows, but {name} has {length}. Give one entry per row.")
+    if features.index is not None and isinstance(given, pd.Series | pd.DataFrame):
+        _check_aligned(name, features.index, given.index)
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def _check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
+    if ours.equals(theirs):
+        return
+    codes, _ = pd.factorize(ours.to_flat_index().append(theirs.to_flat_index()))
+    first, second = np.split(codes, 2)
+    if not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second)):
+        raise ValueError(
+            f"X and {name} have the same index labels in another order, so pairing their rows by position "
+            f"is probably wrong. Align them ({name}.loc[X.index]), or pass arrays."
+        )
+
+
+def as_weights(given: Any, features: Features, name: str = "sample_weight") -> Array | None:
+    return None if given is None else check_weights(name, per_row(name, given, features))
+
+
+def check_weights(name: str, given: Any) -> Array:
+    if np.ndim(given) != 1:
+        raise ValueError(f"{name} must be one number per row; its shape is {np.shape(given)}.")
+    weights = np.array(pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(np.float64, na_value=np.nan))
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"{name} has negative, missing (NaN) or infinite values. Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero for every row. At least some weights must be positive.")
+    return weights
+
+
+def as_groups(given: Any, features: Features, name: str = "groups") -> Array:
+    """Group labels as codes 0..k-1."""
+    if isinstance(given, list):
+        given = pd.Series(given).array  # Tuples are labels, not rows.
+    values = per_row(name, given, features)
+    if values.size != len(values):
+        raise ValueError(f"{name} must be one label per row; its shape is {values.shape}.")
+    codes, _ = pd.factorize(values.ravel())
+    if (codes < 0).any():
+        raise ValueError(
+            f"{name} has a missing label at position {codes.argmin()}. Give every row a group, or drop it."
+        )
+    return np.asarray(codes)

@@ -1,0 +1,1 @@
+"""Fit a model on the columns beside shuffled copies of them."""

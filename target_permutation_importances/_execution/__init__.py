@@ -1,0 +1,1 @@
+"""The one run loop, with its workers, progress display and checkpoints."""

@@ -1,0 +1,1 @@
+"""What users get back: objects, tables, plots and files."""

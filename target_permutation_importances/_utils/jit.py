@@ -1,0 +1,50 @@
+"""How the kernels are compiled, and their source of random numbers."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from .arrays import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that runs without the GIL, so that threads share one copy of the data."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder for the cache is writable: compile in each process.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into the kernels that call it."""
+    return cast(Function, numba.njit(**_INLINED)(function))
+
+
+def uncounted(function: Function) -> Function:
+    """`inlined` for a helper that allocates nothing, which spares an atomic reference count on every slice."""
+    return cast(Function, numba.njit(_nrt=False, **_INLINED)(function))
+
+
+def new_random_state(rng: np.random.Generator) -> Array:
+    return rng.integers(2**64, size=1, dtype=np.uint64)
+
+
+@inlined
+def random_below(state: Array, limit: int) -> Any:
+    """A uniform integer in [0, limit), from the SplitMix64 sequence."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)
+
+
+@inlined
+def random_fraction(state: Array) -> float:
+    return float(random_below(state, 2**30) / 2**30)
