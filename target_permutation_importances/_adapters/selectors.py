@@ -18,6 +18,7 @@ from .._models.importances import Importance
 from .._results.selection import Selection
 from .._utils.arrays import Array
 from .._utils.checks import check_count
+from .._utils.private_apis import sklearn_output_setting
 
 # Checks the shape, and leaves the values to the model.
 _ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
@@ -25,10 +26,6 @@ _ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
 
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[Callable[..., Selection]]
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Select the columns, and keep the result as `selection_`."""
@@ -64,8 +61,7 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return kept.to_numpy() if is_frame(kept) and self._output_container() == "default" else kept
 
     def _output_container(self) -> str:
-        own = getattr(self, "_sklearn_output_config", {})
-        return str(own.get("transform", get_config()["transform_output"]))
+        return sklearn_output_setting(self) or str(get_config()["transform_output"])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the kept columns. Those of a frame come back as given, whatever their type."""
@@ -122,7 +118,19 @@ class ShadowSelector(_Selector):
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._keep(locals())
+        self.model = model
+        self.alpha = alpha
+        self.fdr = fdr
+        self.n_trials = n_trials
+        self.keep_tentative = keep_tentative
+        self.min_features = min_features
+        self.fit_params = fit_params
+        self.importance = importance
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.checkpoint = checkpoint
 
 
 class BorutaSelector(_Selector):
@@ -154,4 +162,16 @@ class BorutaSelector(_Selector):
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._keep(locals())
+        self.model = model
+        self.alpha = alpha
+        self.max_trials = max_trials
+        self.percentile = percentile
+        self.keep_tentative = keep_tentative
+        self.min_features = min_features
+        self.fit_params = fit_params
+        self.importance = importance
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.checkpoint = checkpoint

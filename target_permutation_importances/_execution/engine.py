@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 import joblib
-from joblib.parallel import get_active_backend
 
+from .._utils.private_apis import joblib_backend, joblib_configured_jobs
 from .checkpoint import Checkpoint
 
 Result = dict[str, Any]
@@ -39,10 +39,10 @@ class Engine:
     ) -> None:
         self._job, self._total, self._progress, self._checkpoint = job, total, progress, checkpoint
         prefer = "threads" if releases_gil else None
-        self._backend, _ = get_active_backend(prefer=prefer)
+        self._backend = joblib_backend(prefer)
         self._streams = self._backend.supports_return_generator
         self._parallel = joblib.Parallel(
-            n_jobs=_configured_jobs() if n_jobs is None else n_jobs,
+            n_jobs=joblib_configured_jobs() if n_jobs is None else n_jobs,
             prefer=prefer,
             batch_size=1,  # A run is stored as soon as it ends.
             return_as="generator_unordered" if self._streams else "list",
@@ -106,12 +106,6 @@ class Engine:
         else:
             while wave := list(itertools.islice(tasks, self._n_workers)):
                 yield from self._parallel(wave)
-
-
-def _configured_jobs() -> int | None:
-    """`n_jobs` of an enclosing `parallel_config`, which joblib forgets when threads are preferred."""
-    n_jobs: int | None = get_active_backend()[1]
-    return n_jobs
 
 
 def _execute(job: Callable[..., Result], position: int, run: Run, threads: int | None) -> tuple[int, str, Result]:

@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.estimator_protocol import params_of
+from .._utils.private_apis import without_scipy_random_state
 
 _VALUES_PER_CHUNK = 2**20
 _OWN_PACKAGE = __name__.partition(".")[0]
@@ -115,6 +116,6 @@ def _state(value: Any) -> Any:
     if not hasattr(value, "__dict__"):
         return joblib.hash(value)
     state = value.__getstate__()
-    if module.startswith("scipy.stats") and isinstance(state, dict):  # A distribution holds NumPy's global state.
-        return {name: member for name, member in state.items() if name != "_random_state"}
+    if module.startswith("scipy.stats") and isinstance(state, dict):
+        return without_scipy_random_state(state)
     return state

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .._data.binning import BINS, LANES
 from .._utils.arrays import Array
 from .._utils.jit import inlined, uncounted
+from .._utils.private_apis import numba_code_generation
+
+cgutils = numba_code_generation()
 
 CELLS = BINS * LANES
 MAX_TREE_WEIGHT = 0xFFFF

@@ -13,7 +13,7 @@ from .._evidence.shadows.trials import Trial, check_both_halves_were_seen
 from .._execution.engine import Engine
 from .._models.importances import Importance
 from .._results.selection import ACCEPTED, REJECTED, TENTATIVE, Selection, spread_out
-from .._stats import max_test as _stats
+from .._stats.hits import boruta_hits, hits_to_accept
 from .._utils.arrays import Array
 from .._utils.checks import check_count, check_level
 
@@ -96,7 +96,7 @@ def boruta(
         study.is_named,
         record.decisions,
         hits / trials,
-        _stats.hits_to_accept(trials, alpha / n_columns) / trials,
+        hits_to_accept(trials, alpha / n_columns) / trials,
         {"hits": hits, "trials": trials},
         history,
         spread_out(record.shadow, record.columns, n_columns),
@@ -120,7 +120,7 @@ def run_boruta(
     keeps_model: bool = False,
 ) -> Record:
     level = alpha / n_columns
-    needed = _stats.hits_to_accept(np.arange(1, max_trials + 1), level)
+    needed = hits_to_accept(np.arange(1, max_trials + 1), level)
     decisions, totals = np.full(n_columns, TENTATIVE), np.zeros(n_columns, np.int64)
     columns: list[Array] = []
     real: list[Array] = []
@@ -137,7 +137,7 @@ def run_boruta(
         last_model, batch = results[-1].get("model"), _BATCH
         for number, result in zip(numbers, results, strict=True):
             hit = np.zeros(n_columns, bool)
-            hit[active] = _stats.boruta_hits(result["real"], result["shadow"], percentile)
+            hit[active] = boruta_hits(result["real"], result["shadow"], percentile)
             totals += hit
             for log, entry in (
                 (columns, active),

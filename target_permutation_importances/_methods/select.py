@@ -11,7 +11,8 @@ from .._evidence.shadows.trials import ForestTrials, Trial, check_both_halves_we
 from .._execution.engine import Engine
 from .._models.importances import Importance
 from .._results.selection import ACCEPTED, REJECTED, TENTATIVE, Selection, spread_out
-from .._stats import max_test as _stats
+from .._stats.levels import at_most, benjamini_hochberg, fewest_trials
+from .._stats.max_test import Centred, centre, fwer_p_values, fwer_thresholds, pooled_shares
 from .._utils.arrays import Array
 from .._utils.checks import check_count, check_level
 
@@ -27,7 +28,7 @@ class _Stage(NamedTuple):
     columns: Array
     real: Array
     shadow: Array
-    centred: _stats.Centred
+    centred: Centred
     p_fwer: Array
     shares: Array
 
@@ -80,12 +81,12 @@ def select(
         [2, 7]
     """
     alpha, fdr = check_level("alpha", alpha), check_level("fdr", fdr, may_be_zero=True)
-    for_two_stages = _stats.fewest_trials(alpha / 2)
+    for_two_stages = fewest_trials(alpha / 2)
     n_trials = max(_DEFAULT_TRIALS, for_two_stages) if n_trials is None else check_count("n_trials", n_trials)
-    if n_trials < _stats.fewest_trials(alpha):
+    if n_trials < fewest_trials(alpha):
         raise ValueError(
             f"With n_trials={n_trials} no p-value can reach alpha={alpha}. "
-            f"Use at least {_stats.fewest_trials(alpha)} trials, or a larger alpha."
+            f"Use at least {fewest_trials(alpha)} trials, or a larger alpha."
         )
     study = prepare_study(
         X,
@@ -105,13 +106,13 @@ def select(
     with study.engine(n_trials, n_jobs, progress) as engine:
         stages = [_run_stage(engine, n_trials, np.arange(n_columns), kind, on_residual=False)]
         if isinstance(study.trials, ForestTrials) and n_trials >= for_two_stages:
-            others = np.flatnonzero(~_stats.at_most(stages[0].p_fwer, alpha / 2))
+            others = np.flatnonzero(~at_most(stages[0].p_fwer, alpha / 2))
             if 0 < len(others) < n_columns:
                 engine.expect_more(n_trials)
                 stages.append(_run_stage(engine, n_trials, others, kind, on_residual=True))
 
     scores, thresholds, p_fwer, p_fdr = _combine(stages, alpha)
-    decisions = np.select([_stats.at_most(p_fwer, alpha), _stats.at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED)
+    decisions = np.select([at_most(p_fwer, alpha), at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED)
     columns = [stage.columns for stage in stages for _ in range(n_trials)]
     real, shadow = ([row for stage in stages for row in getattr(stage, side)] for side in ("real", "shadow"))
     del stages
@@ -141,23 +142,23 @@ def _run_stage(engine: Engine, n_trials: int, columns: Array, shuffle: str, on_r
     check_both_halves_were_seen(results)
     real, shadow = (np.array([result[side] for result in results]) for side in ("real", "shadow"))
     del results  # On wide data, the copies of the importances are most of the memory.
-    centred = _stats.centre(real, shadow, _PAIRING[shuffle])
-    return _Stage(columns, real, shadow, centred, _stats.fwer_p_values(centred), _stats.pooled_shares(centred))
+    centred = centre(real, shadow, _PAIRING[shuffle])
+    return _Stage(columns, real, shadow, centred, fwer_p_values(centred), pooled_shares(centred))
 
 
 def _combine(stages: list[_Stage], alpha: float) -> tuple[Array, Array, Array, Array]:
     """Score, threshold, `p_fwer` and `p_fdr` of every column. With two stages, the error rates are split."""
     first, level = stages[0], alpha / len(stages)
-    scores, thresholds = first.centred.score.copy(), _stats.fwer_thresholds(first.centred, level)
+    scores, thresholds = first.centred.score.copy(), fwer_thresholds(first.centred, level)
     if len(stages) == 1:
-        return scores, thresholds, first.p_fwer, _stats.benjamini_hochberg(first.shares)
+        return scores, thresholds, first.p_fwer, benjamini_hochberg(first.shares)
 
     second = stages[1]
     again, p_fwer, shares = second.columns, first.p_fwer.copy(), first.shares / _FIRST_PART_OF_FDR
     second_shares = second.shares / (1 - _FIRST_PART_OF_FDR)
     is_better = np.where(second.p_fwer == p_fwer[again], second_shares < shares[again], second.p_fwer < p_fwer[again])
     scores[again[is_better]] = second.centred.score[is_better]
-    thresholds[again[is_better]] = _stats.fwer_thresholds(second.centred, level)[is_better]
+    thresholds[again[is_better]] = fwer_thresholds(second.centred, level)[is_better]
     p_fwer[again] = np.minimum(p_fwer[again], second.p_fwer)
     shares[again] = np.minimum(shares[again], second_shares)
-    return scores, thresholds, np.minimum(2 * p_fwer, 1), _stats.benjamini_hochberg(np.minimum(shares, 1))
+    return scores, thresholds, np.minimum(2 * p_fwer, 1), benjamini_hochberg(np.minimum(shares, 1))

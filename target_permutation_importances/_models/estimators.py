@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .._utils.estimator_protocol import params_of
+from .._utils.private_apis import copy_sklearn_settings
 from .frameworks import SEED_PARAMS, comes_from, framework_of
-
-# What `set_output` and `set_fit_request` store. scikit-learn's `clone` keeps them, but refuses some CatBoost models.
-_SKLEARN_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 
 
 def set_params(estimator: Any, params: Mapping[str, Any]) -> None:
@@ -47,9 +45,7 @@ def unfitted_copy(value: Any) -> Any:
     if not hasattr(value, "get_params") or comes_from(value, "sklearn.frozen"):
         return copy.deepcopy(value)
     rebuilt = type(value)(**{name: unfitted_copy(member) for name, member in params_of(value).items()})
-    for name in _SKLEARN_SETTINGS:
-        if hasattr(value, name):
-            setattr(rebuilt, name, copy.deepcopy(getattr(value, name)))
+    copy_sklearn_settings(value, rebuilt)
     return rebuilt
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._utils.arrays import Array
 from .._utils.imports import require
+from .._utils.private_apis import shap_unsupported_model_error
 from .frameworks import comes_from, framework_of
 
 _PURPOSE = "importance='shap' with this model"
@@ -45,7 +46,7 @@ def _from_package(estimator: Any, X: Any) -> Array:
         return np.asarray(shap.LinearExplainer((coefficients, estimator.intercept_), background).shap_values(X))
     try:
         explainer = shap.TreeExplainer(estimator)
-    except shap.utils._exceptions.InvalidModelError as error:
+    except shap_unsupported_model_error(shap) as error:
         raise ValueError(
             f"SHAP has no fast method for {type(estimator).__name__}. Use importance='permutation'."
         ) from error

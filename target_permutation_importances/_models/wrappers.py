@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .._data.features import take_rows
 from .._utils.arrays import Array
+from .._utils.private_apis import declared_estimator_type
 from .estimators import configure, unfitted_copy, walk
 from .frameworks import comes_from
 
@@ -128,7 +129,7 @@ def task_of(model: Any) -> str | None:
     if comes_from(estimator, "sklearn.base") and hasattr(estimator, "__sklearn_tags__"):
         kind = estimator.__sklearn_tags__().estimator_type
     else:
-        kind = getattr(estimator, "_estimator_type", "classifier" if hasattr(estimator, "predict_proba") else None)
+        kind = declared_estimator_type(estimator) or ("classifier" if hasattr(estimator, "predict_proba") else None)
     return {"classifier": "classification", "regressor": "regression"}.get(kind)
 
 

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._stats import max_test as _stats
+from .._stats.levels import benjamini_hochberg, fewest_trials
+from .._stats.max_test import centre, fwer_p_values
+from .._stats.null_runs import empirical_p_values, hit_shares, wasserstein_distances
 from .._utils.arrays import Array
 
 
@@ -130,7 +132,7 @@ def compute_permutation_importance_by_wasserstein_distance(
         2.0
     """
     runs = _stack(actual_importance_dfs, random_importance_dfs)
-    distances = _stats.wasserstein_distances(runs.actual, runs.random)
+    distances = wasserstein_distances(runs.actual, runs.random)
     return _table(runs, distances, wasserstein_distance=distances)
 
 
@@ -148,7 +150,7 @@ def compute_permutation_importance_by_boruta_hits(
         'accepted'
     """
     runs = _stack(actual_importance_dfs, random_importance_dfs)
-    shares = _stats.hit_shares(runs.actual, runs.random)
+    shares = hit_shares(runs.actual, runs.random)
     decision = np.select([shares >= 0.95, shares < 0.5], ["accepted", "rejected"], "tentative")
     return _table(runs, shares, decision=decision)
 
@@ -168,12 +170,12 @@ def compute_permutation_importance_by_p_value(
         0.05
     """
     runs = _stack(actual_importance_dfs, random_importance_dfs)
-    if len(runs.random) < _stats.fewest_trials(0.05):
+    if len(runs.random) < fewest_trials(0.05):
         warnings.warn(
             f"With {len(runs.random)} random runs no p-value can reach 0.05. Use num_random_runs=19 or more.",
             stacklevel=2,
         )
-    p_values = _stats.empirical_p_values(runs.actual, runs.random)
-    p_fwer = _stats.fwer_p_values(_stats.centre(runs.actual, runs.random))
-    p_fdr = _stats.benjamini_hochberg(p_values)
+    p_values = empirical_p_values(runs.actual, runs.random)
+    p_fwer = fwer_p_values(centre(runs.actual, runs.random))
+    p_fdr = benjamini_hochberg(p_values)
     return _table(runs, np.log10(1 / p_values), p_value=p_values, p_fwer=p_fwer, p_fdr=p_fdr)

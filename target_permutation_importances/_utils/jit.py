@@ -1,19 +1,32 @@
 """How the kernels are compiled, and their source of random numbers."""
 
+import functools
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
 from .arrays import Array
+from .private_apis import NUMBA_WITHOUT_REFERENCE_COUNTS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
 
 
+@functools.cache
+def _digest_of_compiled_sources() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = [source for source in sources if b"jit import" in source]  # This file is one of them.
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that runs without the GIL, so that threads share one copy of the data."""
+    # numba names a cache after the function, and notices edits to that function's file alone.
+    function.__qualname__ += f"_{_digest_of_compiled_sources()}"
     options = {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -28,7 +41,7 @@ def inlined(function: Function) -> Function:
 
 def uncounted(function: Function) -> Function:
     """`inlined` for a helper that allocates nothing, which spares an atomic reference count on every slice."""
-    return cast(Function, numba.njit(_nrt=False, **_INLINED)(function))
+    return cast(Function, numba.njit(**NUMBA_WITHOUT_REFERENCE_COUNTS, **_INLINED)(function))
 
 
 def new_random_state(rng: np.random.Generator) -> Array:
