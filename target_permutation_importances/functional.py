@@ -11,7 +11,8 @@ from beartype import beartype
 from beartype.vale import Is
 from scipy import sparse
 
-from ._data.features import as_features, is_frame, is_polars
+from ._data.features import as_features
+from ._data.frames import is_foreign, is_frame
 from ._data.target import as_target
 from ._evidence.null_runs import named_run, plan_null_runs, run_numbers
 from ._execution.checkpoint import Checkpoint
@@ -219,7 +220,7 @@ _MUTABLE = (np.ndarray, pd.DataFrame, pd.Series, list)
 def _check_built(X: Any, y: Any, is_actual: bool) -> None:
     """Check an actual run's data if it is a table and a target. Builders may also return other things."""
     is_table = (is_frame(X) or sparse.issparse(X) or isinstance(X, np.ndarray)) and len(X.shape) == 2
-    if is_actual and is_table and (isinstance(y, _MUTABLE) or is_polars(y)):
+    if is_actual and is_table and (isinstance(y, _MUTABLE) or is_foreign(y)):
         as_target(y, as_features(X))
 
 

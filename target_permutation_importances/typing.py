@@ -29,11 +29,18 @@ class _PolarsFrame(Protocol):
 
 
 @runtime_checkable
+class _ArrowTable(Protocol):
+    def to_batches(self) -> Any: ...
+
+
+@runtime_checkable
 class _ArrayLike(Protocol):
     def __array__(self) -> Any: ...
 
 
-XType: TypeAlias = _Array | pd.DataFrame | sparse.spmatrix | sparse.sparray | _PolarsFrame | list[Any] | tuple[Any, ...]
+XType: TypeAlias = (
+    _Array | pd.DataFrame | sparse.spmatrix | sparse.sparray | _PolarsFrame | _ArrowTable | list[Any] | tuple[Any, ...]
+)
 YType: TypeAlias = _Array | pd.Series | _ArrayLike | list[Any] | tuple[Any, ...]
 PositiveInt: TypeAlias = Annotated[int | np.integer[Any], Is[lambda count: bool(count > 0)]]
 

@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -34,6 +35,7 @@ CONTAINERS = {
     "csc_matrix": lambda X: sparse.csc_matrix(X.to_numpy()),
     "coo_array": lambda X: sparse.coo_array(X.to_numpy()),
     "polars": lambda X: pl.DataFrame(X.to_dict("list")),
+    "arrow table": lambda X: pa.table(X.to_dict("list")),
     "pandas sparse": lambda X: X.astype(pd.SparseDtype(float)),
     "pyarrow": lambda X: X.astype("float64[pyarrow]"),
 }

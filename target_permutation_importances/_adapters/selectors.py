@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._data.features import as_features, is_frame, pick_columns
+from .._data.features import as_features, pick_columns
+from .._data.frames import is_frame
 from .._methods.boruta import boruta
 from .._methods.select import select
 from .._models.importances import Importance
@@ -58,7 +59,7 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if not is_frame(X):
             X = validate_data(self, X if hasattr(X, "shape") else as_features(X).values, reset=False, **_ANY_VALUES)
         kept = pick_columns(X, self.selection_._labels, self.selection_._is_named, self.get_support(indices=True))
-        return kept.to_numpy() if is_frame(kept) and self._output_container() == "default" else kept
+        return np.asarray(kept) if is_frame(kept) and self._output_container() == "default" else kept
 
     def _output_container(self) -> str:
         return sklearn_output_setting(self) or str(get_config()["transform_output"])

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Integers, Label, Table, UserData
 from .._utils.labels import label_index
+from .frames import column_names, is_foreign, is_foreign_frame, is_frame, select_columns, to_pandas
 
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 _ORDERED_KINDS = _DATE_KINDS | {
@@ -27,8 +28,8 @@ _ORDERED_KINDS = _DATE_KINDS | {
 
 @dataclass(frozen=True)
 class Features:
-    values: Any
-    labels: list[Any]  # The user's column names, or 0..p-1
+    values: Table
+    labels: list[Label]  # The user's column names, or 0..p-1
     is_named: bool
     index: pd.Index | None  # The user's row labels, if X was a pandas frame
 
@@ -36,11 +37,11 @@ class Features:
     def n_rows(self) -> int:
         return int(self.values.shape[0])
 
-    def take_rows(self, rows: Array) -> "Features":
+    def take_rows(self, rows: Integers) -> "Features":
         return replace(self, values=take_rows(self.values, rows), index=None)
 
 
-def as_features(X: Any) -> Features:
+def as_features(X: UserData) -> Features:
     """Check `X`. A frame, an array or a CSR or CSC matrix is not copied."""
     values = _as_container(X)
     if len(values.shape) != 2:
@@ -56,34 +57,11 @@ def as_features(X: Any) -> Features:
     return Features(values, list(values.columns), True, X.index if isinstance(X, pd.DataFrame) else None)
 
 
-def is_polars(value: Any) -> bool:
-    return any(base.__module__.partition(".")[0] == "polars" for base in type(value).__mro__)
-
-
-def is_frame(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) or (is_polars(X) and hasattr(X, "get_columns"))
-
-
-def from_polars(data: Any) -> Any:
-    """A polars frame or series in pandas. Unlike `to_pandas`, this needs no pyarrow."""
-    if hasattr(data, "get_columns"):
-        return pd.DataFrame({column.name: from_polars(column) for column in data.get_columns()})
-    if not hasattr(data, "dtype"):
-        raise TypeError(f"A polars {type(data).__name__} holds no data yet. Call .collect() first.")
-    kind = data.dtype.base_type().__name__
-    column = (
-        pd.Series(data.to_numpy(), name=data.name) if kind not in ("Array", "Struct") else pd.Series(data.to_list())
-    )
-    if kind in ("Categorical", "Enum"):
-        return column.astype("category")
-    return column.astype("boolean") if kind == "Boolean" and data.null_count() else column
-
-
-def _as_container(X: Any) -> Any:
+def _as_container(X: UserData) -> Table:
     if isinstance(X, pd.DataFrame):
         return X
-    if is_polars(X):
-        return from_polars(X)
+    if is_foreign(X):
+        return to_pandas(X)
     if sparse.issparse(X):
         # The matrix classes, because CatBoost refuses the array ones.
         return X if X.ndim != 2 else sparse.csc_matrix(X) if X.format == "csc" else sparse.csr_matrix(X)
@@ -93,7 +71,7 @@ def _as_container(X: Any) -> Any:
         return _from_rows(X)
     if not hasattr(X, "__array__"):
         raise TypeError(
-            f"X must be a pandas or polars frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}."
+            f"X must be a pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}."
         )
     return np.asarray(X)
 
@@ -135,22 +113,26 @@ def value_codes(column: pd.Series) -> tuple[Array, bool]:
     return codes, is_ordered
 
 
-def take_rows(values: Any, rows: Array) -> Any:
+def take_rows(values: Table, rows: Integers) -> Table:
     return values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
 
 
-def take_columns(values: Any, columns: Any) -> Any:
+def take_columns(values: Table, columns: Integers | list[int]) -> Table:
     return values.iloc[:, columns] if isinstance(values, pd.DataFrame) else values[:, columns]
 
 
-def pick_columns(X: Any, labels: Sequence[Any], is_named: bool, chosen: Sequence[int]) -> Any:
+def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: Sequence[int]) -> Any:
     """The `chosen` positions among the fitted `labels`, from any `X`, in its own container type."""
     positions = list(chosen)
     if is_frame(X) and is_named:
         if isinstance(X, pd.DataFrame):
             _check_unique(X.columns)
         wanted = [labels[position] for position in chosen]
-        positions = list(label_index(list(X.columns)).get_indexer(label_index(wanted)))
+        positions = list(
+            label_index(list(X.columns) if isinstance(X, pd.DataFrame) else column_names(X)).get_indexer(
+                label_index(wanted)
+            )
+        )
         missing = [label for label, position in zip(wanted, positions, strict=True) if position < 0]
         if missing:
             raise ValueError(f"X lacks the selected columns {missing}. Pass a frame that has them.")
@@ -163,6 +145,6 @@ def pick_columns(X: Any, labels: Sequence[Any], is_named: bool, chosen: Sequence
         return type(X)([row[position] for position in positions] for row in X)
     if sparse.issparse(X):
         return X.tocsc()[:, positions].asformat(X.format)
-    if is_polars(X):
-        return X.select(X.to_series(int(position)) for position in positions)
+    if is_foreign_frame(X):
+        return select_columns(X, [int(position) for position in positions])
     return take_columns(X if hasattr(X, "shape") else np.asarray(X), positions)

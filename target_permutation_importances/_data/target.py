@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.arrays import Array
-from .features import Features, from_polars, is_polars
+from .features import Features
+from .frames import is_foreign, to_pandas
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Target:
 def as_target(y: Any, features: Features) -> Target:
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
-    y = from_polars(y) if is_polars(y) else y
+    y = to_pandas(y) if is_foreign(y) else y
     dtypes = list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
     values = per_row("y", y, features)
     if values.ndim > 2 or values.size == 0:
@@ -61,8 +62,8 @@ def check_varies(target: Target, rows: str = "row") -> None:
 
 def per_row(name: str, given: Any, features: Features) -> Array:
     """An input with one entry per row of `X`, as an array. Rows pair by position."""
-    if is_polars(given):
-        values = np.asarray(from_polars(given))
+    if is_foreign(given):
+        values = np.asarray(to_pandas(given))
     elif np.ma.isMaskedArray(given) and given.dtype.names is None and given.mask.any():
         values = np.where(given.mask, np.nan, given.data.astype(object))
     elif isinstance(given, list | tuple):  # NumPy would turn a NaN beside text into the word "nan".

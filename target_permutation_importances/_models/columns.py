@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.features import as_features, is_frame, take_columns
+from .._data.features import as_features, take_columns
+from .._data.frames import is_frame
 from .._utils.arrays import Array
 from .._utils.estimator_protocol import params_of
 from .._utils.labels import label_index
