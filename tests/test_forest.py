@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 import target_permutation_importances as tpi
 from target_permutation_importances._data import binning
 from target_permutation_importances._forest import fitting, trees
+from target_permutation_importances._forest.columns import copy_columns
 from target_permutation_importances._forest.sizes import Sizes, resolve_sizes
 from target_permutation_importances._utils.jit import new_random_state
 
@@ -34,12 +35,14 @@ def test_the_split_search_agrees_with_a_plain_one(seed, n_columns, n_targets, mi
     X = rng.integers(rng.integers(2, 31, n_columns), size=(70, n_columns)).astype(float)
     X[rng.random(X.shape) < 0.1] = np.nan
     targets, weights = rng.normal(size=(n_targets, 70)).astype(np.float32), rng.uniform(0.2, 3, 70 * is_weighted)
-    bag, decreases = trees.new_bag(70, n_targets), np.zeros(n_columns)
-    search = trees.new_search(n_columns, 32)._replace(pool=np.arange(n_columns))
-    state, binned = new_random_state(rng), binning.bin_columns(X)
+    columns = copy_columns(binning.bin_columns(X), np.arange(n_columns))
+    drawable = fitting.as_rows(targets, weights if is_weighted else None)
+    limits = trees.Limits(max_depth=1, n_candidates=n_columns, min_leaf=min_leaf, will_predict=False)
+    space = trees.new_workspace(columns, drawable, limits, new_random_state(rng))
     trees.grow_trees(
-        binned, bag, search, targets, weights, 1, 1, n_columns, min_leaf, state, decreases, np.empty((0, 0))
+        columns, drawable, limits, space._replace(search=space.search._replace(pool=np.arange(n_columns))), 1
     )
+    bag, decreases = space.bag, space.decreases
 
     rows = np.flatnonzero(bag.draws)
     drawn = bag.draws[rows] * (weights[rows] if is_weighted else 1.0)
@@ -80,7 +83,8 @@ def test_bins_keep_the_order_of_values(seed, n_rows, share_of_zeros):
 def test_out_of_bag_predictions_learn_the_signal_and_not_the_noise(rng):
     X = rng.normal(size=(1000, 2))
     targets = np.array([np.sign(X[:, 0]), rng.normal(size=1000)], np.float32)
-    predicted = fitting.out_of_bag_predictions(binning.bin_columns(X), targets, None, Sizes(50, 7, 2, 5, 99), rng)
+    columns = copy_columns(binning.bin_columns(X), np.arange(2))
+    predicted = fitting.out_of_bag_predictions(columns, fitting.as_rows(targets, None), Sizes(50, 7, 2, 5, 99), rng)
     assert np.corrcoef(predicted[0], targets[0])[0, 1] > 0.95
     assert abs(np.corrcoef(predicted[1], targets[1])[0, 1]) < 0.1
 

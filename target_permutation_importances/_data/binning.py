@@ -1,91 +1,190 @@
-"""Turn the user's columns into small codes, once per call. Only the order of the values matters."""
+"""Turn columns into small codes. Only the order of the values matters."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array
-from .._utils.jit import kernel
-from .features import take_columns, value_codes
+from .._utils.arrays import Array, Booleans, Floats, Integers, Table
+from .._utils.threads import Spread, in_turn
+from .cuts import BINS, apply_cuts, find_cuts
+from .features import column_of, take_columns, value_codes
 
-BINS = 32
-LANES = 8
 _VALUES_PER_BLOCK = 2**17
+_LARGEST_EXACT_INTEGER = 2**53  # In float64
 
 
 class Binned(NamedTuple):
-    """Codes for numbers and levels for categories, both as columns x rows.
+    """A byte per cell for ordered columns and those of two levels. Other categories also have their levels."""
 
-    A category column has no codes until a tree orders its levels.
-    """
+    codes: Integers  # uint8, columns x rows; all 0 for a column in `levels`
+    n_bins: Integers  # Per column; 1 means that it is constant
+    has_missing: Booleans  # Per column: bin 0 holds the missing values
+    is_ordered: Booleans  # Per column
+    level_slot: Integers  # Per column: its row of `levels`, or -1
+    levels: Integers  # int32, categories x rows
+    n_levels: Integers  # Per row of `levels`
 
-    codes: Array
-    n_bins: Array  # per column; 1 means that it is constant
-    level_slot: Array  # per column: its row of `levels`, or -1 for a number
-    levels: Array
-    n_levels: Array  # per row of `levels`
-
-    def take(self, columns: Array) -> "Binned":
+    def take(self, columns: Integers) -> "Binned":
         """A copy of some columns."""
         is_category = self.level_slot[columns] >= 0
         slots = self.level_slot[columns][is_category]
-        level_slot = np.where(is_category, np.cumsum(is_category) - 1, -1)
-        return Binned(self.codes[columns], self.n_bins[columns], level_slot, self.levels[slots], self.n_levels[slots])
+        return Binned(
+            codes=self.codes[columns],
+            n_bins=self.n_bins[columns],
+            has_missing=self.has_missing[columns],
+            is_ordered=self.is_ordered[columns],
+            level_slot=np.where(is_category, np.cumsum(is_category) - 1, -1),
+            levels=self.levels[slots],
+            n_levels=self.n_levels[slots],
+        )
+
+    def take_rows(self, rows: Integers) -> "Binned":
+        return self._replace(codes=np.take(self.codes, rows, axis=1), levels=np.take(self.levels, rows, axis=1))
+
+    def column(self, position: int) -> tuple[Integers, int]:
+        """A column's bins or levels, and how many there are."""
+        slot = self.level_slot[position]
+        if slot >= 0:
+            return self.levels[slot], int(self.n_levels[slot])
+        return self.codes[position], int(self.n_bins[position])
 
 
-def bin_columns(X: Any) -> Binned:
-    """Bin a frame, a two-dimensional array or a sparse matrix."""
-    n_rows, n_columns = X.shape
-    codes = np.zeros((n_columns, n_rows), np.uint8)
-    n_bins = np.ones(n_columns, np.int64)
-    level_slot = np.full(n_columns, -1)
-    levels: list[Array] = []
-    # Cuts lie closer together in the tails, where a few extreme rows can carry the signal.
-    even = np.linspace(0, 1, BINS + 1)[1:-1]
-    quantiles = (even + (1 - np.cos(np.pi * even)) / 2) / 2
-    for positions, block in _blocks(X):
-        if block.dtype == np.int32:
-            n_bins[positions] = min(block.max() + 1, BINS)
-            level_slot[positions] = len(levels)
-            levels.append(block)
-        else:
-            _bin_block(block, np.sort(block, axis=1), quantiles, positions, codes, n_bins)
-    stacked = np.array(levels, np.int32).reshape(len(levels), n_rows)
-    return Binned(codes, n_bins, level_slot, stacked, stacked.max(axis=1).astype(np.int64) + 1)
+class OrderedValues(NamedTuple):
+    """The rule for what has an order but is no float: dates, decimals, huge or nullable integers."""
+
+    cuts: pd.Index
+    has_missing: bool
+
+    @classmethod
+    def of(cls, codes: Integers, distinct: pd.Index) -> "OrderedValues":
+        ranks = np.where(codes < 0, np.nan, codes)[np.newaxis]
+        cuts, has_missing = find_cuts(ranks)
+        return cls(distinct[cuts[np.isfinite(cuts)].astype(np.int64)], bool(has_missing[0]))
+
+    @property
+    def size(self) -> int:
+        return len(self.cuts) + 1
+
+    def __call__(self, column: pd.Series) -> Integers:
+        codes, distinct, _ = value_codes(column)
+        bins = self.cuts.searchsorted(distinct, side="right") if len(self.cuts) and len(distinct) else 0 * codes
+        return np.append(bins, 0)[codes]
 
 
-def _blocks(X: Any) -> Iterator[tuple[Array, Array]]:
-    """Column positions with their values: floats as columns x rows, or one column's int32 levels."""
-    n_rows, n_columns = X.shape
-    if sparse.issparse(X):
-        X = X.tocsc()
-    is_frame = isinstance(X, pd.DataFrame)
-    dtypes = list(X.dtypes) if is_frame else [X.dtype] * n_columns
-    plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes])
+class Levels(NamedTuple):
+    """The rule for text and categories. Levels are numbered in order of appearance."""
 
-    def one_by_one(position: Any) -> tuple[Array, Array]:
-        column = X.iloc[:, position] if is_frame else pd.Series(_dense(X[:, [position]])[:, 0])
-        return np.array([position]), _encode(column)
+    known: pd.Index
+    numbers: Integers  # Of each known value, then of all other values, then of missing ones
 
-    numeric = np.flatnonzero(plain)
+    @classmethod
+    def of(cls, codes: Integers, distinct: pd.Index) -> "Levels":
+        # A level with one row is never both in and out of a bag, so all such levels are one.
+        is_known = np.bincount(codes[codes >= 0], minlength=len(distinct)) > 1
+        n_known = np.count_nonzero(is_known)
+        places = np.append(np.where(is_known, np.cumsum(is_known) - 1, n_known), n_known + 1)
+        seen = pd.unique(places[codes])
+        numbers = np.zeros(n_known + 2, np.int32)
+        numbers[seen] = np.arange(len(seen))
+        return cls(distinct[is_known].astype(object), numbers)
+
+    @property
+    def size(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    def __call__(self, column: pd.Series) -> Integers:
+        codes, distinct, _ = value_codes(column)
+        places = self.known.get_indexer(distinct.astype(object))
+        places = np.append(np.where(places < 0, len(self.known), places), len(self.known) + 1)
+        return np.asarray(self.numbers[places][codes])
+
+
+@dataclass(frozen=True)
+class Binner:
+    """The bins of every column. `fit` finds them on a sample, and `transform` applies them to any batch of rows."""
+
+    cuts: Floats  # Columns x BINS, padded with NaN
+    has_missing: Booleans
+    rules: dict[int, OrderedValues | Levels]  # By position, for the columns that `cuts` cannot describe
+
+    @classmethod
+    def fit(cls, X: Table, spread: Spread = in_turn) -> Self:
+        X = X.tocsc() if sparse.issparse(X) else X
+        dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
+        kinds = np.array([dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes])
+        is_plain = np.isin(kinds, list("biuf"))
+        cuts = np.full((len(kinds), BINS), np.nan)
+        has_missing = np.zeros(len(kinds), bool)
+
+        def fit_block(positions: Integers) -> None:
+            block = _block(X, positions)
+            cuts[positions], has_missing[positions] = find_cuts(block)
+            is_whole = np.isin(kinds[positions], list("iu"))
+            if is_whole.any():
+                is_plain[positions] = ~is_whole | (np.abs(block).max(axis=1) < _LARGEST_EXACT_INTEGER)
+
+        spread(fit_block, list(_in_blocks(np.flatnonzero(is_plain), X.shape[0])))
+        rules: dict[int, OrderedValues | Levels] = {}
+        for position in np.flatnonzero(~is_plain).tolist():
+            codes, distinct, is_ordered = value_codes(column_of(X, position))
+            rules[position] = rule = (OrderedValues if is_ordered else Levels).of(codes, distinct)
+            has_missing[position] = isinstance(rule, OrderedValues) and rule.has_missing
+        return cls(cuts, has_missing, rules)
+
+    def empty(self, n_rows: int) -> Binned:
+        """Room for the codes of so many rows."""
+        n_bins = np.count_nonzero(~np.isnan(self.cuts), axis=1) + 1
+        is_ordered = np.ones(len(n_bins), bool)
+        level_slot = np.full(len(n_bins), -1)
+        n_levels: list[int] = []
+        for position, rule in sorted(self.rules.items()):
+            n_bins[position] = min(rule.size, BINS)
+            is_ordered[position] = isinstance(rule, OrderedValues)
+            if isinstance(rule, Levels) and rule.size > 2:
+                level_slot[position] = len(n_levels)
+                n_levels.append(rule.size)
+        return Binned(
+            codes=np.zeros((len(n_bins), n_rows), np.uint8),
+            n_bins=n_bins,
+            has_missing=self.has_missing,
+            is_ordered=is_ordered,
+            level_slot=level_slot,
+            levels=np.zeros((len(n_levels), n_rows), np.int32),
+            n_levels=np.array(n_levels, np.int64),
+        )
+
+    def transform(self, X: Table, spread: Spread = in_turn) -> Binned:
+        X = X.tocsc() if sparse.issparse(X) else X
+        binned = self.empty(X.shape[0])
+
+        def code_block(positions: Integers) -> None:
+            binned.codes[positions] = apply_cuts(_block(X, positions), self.cuts[positions])
+
+        plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
+        spread(code_block, list(_in_blocks(plain, X.shape[0])))
+        for position, rule in self.rules.items():
+            binned.column(position)[0][:] = rule(column_of(X, position))
+        return binned
+
+
+def bin_columns(X: Table, spread: Spread = in_turn) -> Binned:
+    """Fit on all rows, and transform them."""
+    return Binner.fit(X, spread).transform(X, spread)
+
+
+def _in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:
     width = max(_VALUES_PER_BLOCK // n_rows, 1)
-    for start in range(0, len(numeric), width):
-        positions = numeric[start : start + width]
-        part = X if len(positions) == n_columns else take_columns(X, positions)
-        block = _narrowest((part.to_numpy(np.float64) if is_frame else _dense(part)).T)
-        yield positions, block
-        # float64 merges neighbouring integers beyond 2**53, so such columns are binned again, exactly.
-        if any(dtypes[position].kind in "iu" for position in positions):
-            huge = (block.max(axis=1) >= 2**53) | (block.min(axis=1) <= -(2**53))
-            yield from map(one_by_one, positions[huge])
-    yield from map(one_by_one, np.flatnonzero(~plain))
+    return (positions[start : start + width] for start in range(0, len(positions), width))
 
 
-def _narrowest(values: Array) -> Array:
-    """A copy in float32, which is sorted and compared twice as fast, unless that would round a value."""
+def _block(X: Table, positions: Integers) -> Floats:
+    """Columns x rows in float32, which is sorted and compared twice as fast, unless that would round a value."""
+    part = X if len(positions) == X.shape[1] else take_columns(X, positions)
+    values = (part.to_numpy(np.float64, na_value=np.nan) if isinstance(X, pd.DataFrame) else _dense(part)).T
     with np.errstate(over="ignore", under="ignore"):
         narrow = values.astype(np.float32, order="C")
     if np.can_cast(values.dtype, np.float32) or ((narrow == values) | np.isnan(narrow)).all():
@@ -93,57 +192,5 @@ def _narrowest(values: Array) -> Array:
     return values.astype(np.float64, order="C")
 
 
-def _dense(values: Any) -> Array:
+def _dense(values: Table) -> Array:
     return np.asarray(values.toarray() if sparse.issparse(values) else values)
-
-
-def _encode(column: pd.Series) -> Array:
-    """One column of any type, as a block of ranks if its values have an order, else as levels."""
-    codes, is_ordered = value_codes(column)
-    if is_ordered:
-        return np.where(codes < 0, np.nan, codes)[np.newaxis]
-    # A level with one row is never both in and out of a bag, so all such levels are one.
-    codes = codes + 1
-    levels, distinct = pd.factorize(np.where((np.bincount(codes)[codes] == 1) & (codes > 0), -1, codes))
-    return np.asarray(levels.astype(np.int32) if len(distinct) > 2 else levels[np.newaxis].astype(np.float64))
-
-
-@kernel
-def _bin_block(block: Array, ordered: Array, quantiles: Array, positions: Array, codes: Array, n_bins: Array) -> None:
-    """Code each column by how many of its cuts a value reaches. NaN reaches none, and has bin 0 to itself."""
-    n_rows = block.shape[1]
-    cuts, starts = np.empty(BINS, block.dtype), np.empty(n_rows + 1, np.int64)
-    for column in range(len(block)):
-        values = ordered[column]
-        n_present = n_rows
-        while n_present and np.isnan(values[n_present - 1]):
-            n_present -= 1
-        n_cuts = 0
-        if 0 < n_present < n_rows:
-            cuts[0], n_cuts = values[0], 1
-        n_starts = 0  # The places where a new value starts are the only ones to cut at.
-        for i in range(1, n_present):
-            starts[n_starts] = i
-            n_starts += values[i] != values[i - 1]
-        if n_cuts + n_starts < BINS:
-            for i in range(n_starts):
-                cuts[n_cuts + i] = values[starts[i]]
-            n_cuts += n_starts
-        else:
-            i = 0
-            for quantile in quantiles[n_cuts:]:
-                wanted = quantile * n_present
-                while i + 1 < n_starts and starts[i + 1] - wanted < wanted - starts[i]:
-                    i += 1
-                if n_cuts == 0 or values[starts[i]] != cuts[n_cuts - 1]:
-                    cuts[n_cuts] = values[starts[i]]
-                    n_cuts += 1
-        cuts[n_cuts:] = np.nan
-        raw, out = block[column], codes[positions[column]]
-        out[:] = 0
-        for cut in range(0, n_cuts, 4):  # With the rows innermost, this compiles to vector instructions.
-            a, b, c, d = cuts[cut], cuts[cut + 1], cuts[cut + 2], cuts[cut + 3]
-            for row in range(n_rows):
-                value = raw[row]
-                out[row] += ((value >= a) + (value >= b) + (value >= c) + (value >= d)) * LANES
-        n_bins[positions[column]] = n_cuts + 1

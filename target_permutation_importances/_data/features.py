@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array, Integers, Label, Table, UserData
+from .._utils.arrays import Integers, Label, Table, UserData
 from .._utils.labels import label_index
 from .frames import column_names, is_foreign, is_foreign_frame, is_frame, select_columns, to_pandas
 
@@ -70,9 +70,7 @@ def _as_container(X: UserData) -> Table:
     if isinstance(X, list | tuple):
         return _from_rows(X)
     if not hasattr(X, "__array__"):
-        raise TypeError(
-            f"X must be a pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}."
-        )
+        raise TypeError(f"X must be a data frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}.")
     return np.asarray(X)
 
 
@@ -93,8 +91,8 @@ def _check_unique(columns: pd.Index) -> None:
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
 
 
-def value_codes(column: pd.Series) -> tuple[Array, bool]:
-    """A code per row, -1 if missing, and whether the values have an order, which the codes then follow."""
+def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
+    """A code per row, -1 if missing; the distinct values; and whether the codes follow an order."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if column.dtype.kind == "c":
@@ -104,13 +102,13 @@ def value_codes(column: pd.Series) -> tuple[Array, bool]:
         column = pd.to_datetime(column, utc=True)
     is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
     try:
-        codes, _ = pd.factorize(column, sort=is_ordered)
+        codes, distinct = pd.factorize(column, sort=is_ordered)
     except TypeError as error:
         raise TypeError(
             f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
             "a string, a date or a number: expand the column, or drop it."
         ) from error
-    return codes, is_ordered
+    return codes, distinct, is_ordered
 
 
 def take_rows(values: Table, rows: Integers) -> Table:
@@ -148,3 +146,9 @@ def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: S
     if is_foreign_frame(X):
         return select_columns(X, [int(position) for position in positions])
     return take_columns(X if hasattr(X, "shape") else np.asarray(X), positions)
+
+
+def column_of(X: Table, position: int) -> pd.Series:
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, position]
+    return pd.Series((X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]), name=position)

@@ -64,6 +64,7 @@ class Forest(Parameters):
         """Measure the importances. A row with weight 0 is left out."""
         from .._data import binning
         from . import fitting
+        from .columns import copy_columns
 
         features = as_features(X)
         target = as_target(y, features)
@@ -74,7 +75,7 @@ class Forest(Parameters):
         sizes = resolve_sizes(self, *features.values.shape)
         targets, _ = encode_target(target, self.task)
         rng = np.random.default_rng(resolve_random_state(self.random_state))
-        binned = binning.bin_columns(features.values)
-        self.feature_importances_ = fitting.importances(binned, targets, weights, sizes, rng)
+        columns = copy_columns(binning.bin_columns(features.values), np.arange(len(features.labels)))
+        self.feature_importances_ = fitting.importances(columns, fitting.as_rows(targets, weights), sizes, rng)
         self.n_features_in_ = len(features.labels)
         return self

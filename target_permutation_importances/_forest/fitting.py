@@ -1,125 +1,71 @@
-"""One fit of the forest: put binned columns beside their shadows, and grow the trees."""
+"""One fit of the forest."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from .._data.binning import Binned
-from .._utils.arrays import Array
-from .._utils.jit import kernel, new_random_state, random_below
+from .._utils.arrays import Floats, Integers
+from .._utils.jit import new_random_state
+from .bagging import Rows
+from .columns import Columns
+from .prediction import add_predictions
 from .sizes import Sizes
-from .trees import grow_trees, new_bag, new_search
+from .trees import Limits, grow_trees, new_workspace
 
 # Also bounds the wait after Ctrl-C, which Python sees only between calls to a kernel.
 _TREES_PER_CALL = 50
 
 
-def with_joint_shadows(binned: Binned, columns: Array, order: Array) -> Binned:
-    """The columns, then a copy of them with all rows in one `order`."""
-    both, codes, levels = _with_copies(binned, columns, columns)
-    _reorder_each(codes, order)
-    levels[:] = np.take(levels, order, axis=1)
-    return both
-
-
-def with_separate_shadows(binned: Binned, columns: Array, sources: Array, orders: Iterable[Array]) -> Binned:
-    """The columns, then a copy of each of `sources` with its own order of rows."""
-    both, codes, _ = _with_copies(binned, columns, sources)
-    for slot, column, order in zip(both.level_slot[len(columns) :], codes, orders, strict=True):
-        values = both.levels[slot] if slot >= 0 else column
-        values[:] = values[order]
-    return both
-
-
-def with_free_shadows(binned: Binned, columns: Array, sources: Array, rng: np.random.Generator) -> Binned:
-    """`with_separate_shadows` for a free shuffle, which is faster without orders from Python."""
-    both, codes, levels = _with_copies(binned, columns, sources)
-    _shuffle_each(codes, new_random_state(rng))
-    rng.permuted(levels, axis=1, out=levels)
-    return both
-
-
-def _with_copies(binned: Binned, columns: Array, sources: Array) -> tuple[Binned, Array, Array]:
-    """Columns and copies together, and views of the copies' codes and levels."""
-    both = binned.take(np.concatenate([columns, sources]))
-    return both, both.codes[len(columns) :], both.levels[np.count_nonzero(binned.level_slot[columns] >= 0) :]
-
-
-def importances(binned: Binned, targets: Array, weights: Array | None, sizes: Sizes, rng: np.random.Generator) -> Array:
-    """Each column's share of the impurity decrease. Writes to `binned`, so give each fit its own."""
-    decreases = _grow(binned, targets, weights, sizes, rng, np.empty((0, 0)))
-    total = decreases.sum()
-    return decreases / total if total > 0 else decreases
-
-
-def out_of_bag_predictions(
-    binned: Binned, targets: Array, weights: Array | None, sizes: Sizes, rng: np.random.Generator
-) -> Array:
-    """For each row, the mean prediction of the trees that did not see it."""
-    sums = np.zeros((len(targets) + 1, targets.shape[1]))
-    _grow(binned, targets, weights, sizes, rng, sums)
-    return np.asarray(sums[:-1] / np.maximum(sums[-1], 1))
-
-
-def _grow(
-    binned: Binned,
-    targets: Array,
-    weights: Array | None,
-    sizes: Sizes,
-    rng: np.random.Generator,
-    predictions: Array,
-) -> Array:
-    decreases = np.zeros(len(binned.codes))
-    varying = np.flatnonzero(binned.n_bins > 1)  # A constant column would only take a candidate's place.
-    if len(varying) == 0:
-        return decreases
+def as_rows(targets: Floats, weights: Floats | None) -> Rows:
     # Worker processes get read-only arrays, for which numba would compile everything again.
-    targets = np.require(targets, requirements=["C", "W"])
-    weights = np.empty(0) if weights is None else weights / (weights / len(weights)).sum()
-    n_candidates, n_bins = min(sizes.n_candidates, len(varying)), int(binned.n_bins.max())
-    bag, search = new_bag(targets.shape[1], len(targets)), new_search(n_candidates, n_bins)
-    state = new_random_state(rng)
-    for pool, n_trees in _pools(varying, sizes, rng):
-        grow_trees(
-            binned,
-            bag,
-            search._replace(pool=pool),
-            targets,
-            weights,
-            n_trees,
-            sizes.max_depth,
-            n_candidates,
-            sizes.min_leaf,
-            state,
-            decreases,
-            predictions,
-        )
-    return decreases
+    targets = np.require(targets, np.float32, requirements=["C", "W"])
+    if weights is None:
+        return Rows(targets, np.ones(targets.shape[1]), is_weighted=False)
+    return Rows(targets, weights / (weights / len(weights)).sum(), is_weighted=True)
 
 
-def _pools(columns: Array, sizes: Sizes, rng: np.random.Generator) -> Iterator[tuple[Array, int]]:
+def importances(columns: Columns, rows: Rows, sizes: Sizes, rng: np.random.Generator) -> Floats:
+    """Each column's share of the impurity decrease."""
+    limits = _limits(columns, sizes, will_predict=False)
+    space = new_workspace(columns, rows, limits, new_random_state(rng))
+    for pool, n_trees in _pools(_varying(columns), sizes, rng):
+        grow_trees(columns, rows, limits, space._replace(search=space.search._replace(pool=pool)), n_trees)
+    total = space.decreases.sum()
+    return space.decreases / total if total > 0 else space.decreases
+
+
+def out_of_bag_predictions(columns: Columns, rows: Rows, sizes: Sizes, rng: np.random.Generator) -> Floats:
+    """Dimensions x rows: the mean prediction of the trees that did not see the row."""
+    limits = _limits(columns, sizes, will_predict=True)
+    space = new_workspace(columns, rows, limits, new_random_state(rng))
+    sums, counts = np.zeros(rows.targets.shape), np.zeros(rows.targets.shape[1])
+    for pool, n_trees in _pools(_varying(columns), sizes, rng):
+        space = space._replace(search=space.search._replace(pool=pool))
+        for _ in range(n_trees):
+            n_nodes, n_outside, scale = grow_trees(columns, rows, limits, space, 1)
+            outside = space.bag.outside[:n_outside]
+            add_predictions(columns.offsets, space.bag.packed, space.nodes[:n_nodes], outside, scale, sums)
+            counts[outside] += 1
+    return np.asarray(sums / np.maximum(counts, 1))
+
+
+def _varying(columns: Columns) -> Integers:
+    """A constant column would only take a candidate's place."""
+    return np.flatnonzero(columns.n_bins > 1)
+
+
+def _limits(columns: Columns, sizes: Sizes, will_predict: bool) -> Limits:
+    n_candidates = min(sizes.n_candidates, len(_varying(columns)))
+    return Limits(sizes.max_depth, n_candidates, sizes.min_leaf, will_predict)
+
+
+def _pools(columns: Integers, sizes: Sizes, rng: np.random.Generator) -> Iterator[tuple[Integers, int]]:
     """Columns to draw candidates from, and how many trees to grow on them. All get an equal share."""
+    if len(columns) == 0:
+        return
     n_pools = min(math.ceil(len(columns) / sizes.pool_size), sizes.n_trees)
     n_rounds = math.ceil(sizes.n_trees / (n_pools * _TREES_PER_CALL))
     shares = np.diff(np.arange(n_rounds * n_pools + 1) * sizes.n_trees // (n_rounds * n_pools))
     for counts in shares.reshape(n_rounds, n_pools):
         yield from zip(np.array_split(rng.permutation(columns), n_pools), counts.tolist(), strict=True)
-
-
-@kernel
-def _reorder_each(columns: Array, order: Array) -> None:
-    before = np.empty(len(order), np.uint8)
-    for column in columns:
-        for row in range(len(order)):
-            before[row] = column[row]
-        for row in range(len(order)):
-            column[row] = before[np.uint64(order[row])]
-
-
-@kernel
-def _shuffle_each(columns: Array, state: Array) -> None:
-    for column in columns:
-        for row in range(1, len(column)):
-            other = random_below(state, row + 1)
-            column[row], column[other] = column[other], column[row]

@@ -2,7 +2,7 @@
 
 A histogram is `BINS` x `LANES` int64 cells, one lane per candidate. A cell packs three sums so that one
 addition updates them all: rows (bits 0-15), weight (bits 16-31) and weighted target (bits 32-63, signed).
-Bin codes are stored times `LANES`, which makes a code the offset of its row of cells.
+The forest's copy of the data holds offsets: a bin's code times `LANES`, which is where its row of cells starts.
 
 The scan is written as LLVM vector operations, because numba does not vectorise it on its own. LLVM lowers
 them to whatever the processor has.
@@ -15,13 +15,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .._data.binning import BINS, LANES
+from .._data.cuts import BINS
 from .._utils.arrays import Array
 from .._utils.jit import inlined, uncounted
 from .._utils.private_apis import numba_code_generation
 
 cgutils = numba_code_generation()
 
+LANES = 8
 CELLS = BINS * LANES
 MAX_TREE_WEIGHT = 0xFFFF
 MAX_TARGET_SUM = 2**30
@@ -46,10 +47,10 @@ def target_of(cell: int) -> int:
 
 
 @uncounted
-def fill(cells: Array, codes: Array, columns: Array, rows: Array, packed: Array) -> None:
+def fill(cells: Array, offsets: Array, columns: Array, rows: Array, packed: Array) -> None:
     """Add rows to one histogram. Indices are unsigned, which spares a check for negative ones."""
-    a, b, c, d = codes[columns[0]], codes[columns[1]], codes[columns[2]], codes[columns[3]]
-    e, f, g, h = codes[columns[4]], codes[columns[5]], codes[columns[6]], codes[columns[7]]
+    a, b, c, d = offsets[columns[0]], offsets[columns[1]], offsets[columns[2]], offsets[columns[3]]
+    e, f, g, h = offsets[columns[4]], offsets[columns[5]], offsets[columns[6]], offsets[columns[7]]
     for i in range(len(rows)):
         row, value = rows[i], packed[i]
         cells[np.uint64(a[row])] += value

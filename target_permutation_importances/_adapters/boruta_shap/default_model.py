@@ -15,7 +15,7 @@ def as_numbers(X: pd.DataFrame) -> pd.DataFrame:
     X = X.copy(deep=False)
     for position, (_, column) in enumerate(X.items()):
         if column.dtype.kind not in "biuf" or not _suits_float32(column.dropna().to_numpy(np.float64)):
-            codes, is_ordered = value_codes(column)
+            codes, _, is_ordered = value_codes(column)
             n_levels = codes.max() + 1
             # Levels get random numbers: in order of appearance they would reveal a sorted target.
             numbers = np.arange(n_levels) if is_ordered else np.random.default_rng(position).permutation(n_levels)

@@ -120,31 +120,34 @@ class ForestTrials:
     _residuals: dict[bytes, tuple[Array, float]] = field(default_factory=dict)
 
     def __call__(self, trial: Trial, *, threads: int | None) -> Result:
-        from ..._forest import fitting
+        from ..._forest import fitting, shadows
 
         targets, share = self._residual(trial.columns) if trial.on_residual else (self.targets, 1.0)
         rng = trial.rng(self.random_state)
         if trial.is_joint:
-            both = fitting.with_joint_shadows(self.binned, trial.columns, self.shuffle.draw(rng))
+            both = shadows.with_joint_shadows(self.binned, trial.columns, self.shuffle.draw(rng))
         elif self.shuffle.kind == "rows":
-            both = fitting.with_free_shadows(self.binned, trial.columns, trial.sources, rng)
+            both = shadows.with_free_shadows(self.binned, trial.columns, trial.sources, rng)
         else:
             orders = trial.orders(self.shuffle, rng)
-            both = fitting.with_separate_shadows(self.binned, trial.columns, trial.sources, orders)
-        sizes = resolve_sizes(self.forest, self.shuffle.n_rows, len(both.codes))
-        return trial.result(share * fitting.importances(both, targets, self.weights, sizes, rng))
+            both = shadows.with_separate_shadows(self.binned, trial.columns, trial.sources, orders)
+        sizes = resolve_sizes(self.forest, self.shuffle.n_rows, len(both.offsets))
+        return trial.result(share * fitting.importances(both, fitting.as_rows(targets, self.weights), sizes, rng))
 
     def _residual(self, tested: Array) -> tuple[Array, float]:
         """What the other columns leave unexplained out of bag, and its share of the target's variance."""
         from ..._forest import fitting
+        from ..._forest.columns import copy_columns
 
         key = tested.tobytes()
         if key not in self._residuals:
-            others = self.binned.take(np.setdiff1d(np.arange(len(self.binned.codes)), tested))
+            others = copy_columns(self.binned, np.setdiff1d(np.arange(len(self.binned.codes)), tested))
             # Sized as if they had shadows: twice the candidates predict better.
-            sizes = resolve_sizes(self.forest, self.shuffle.n_rows, 2 * len(others.codes))
+            sizes = resolve_sizes(self.forest, self.shuffle.n_rows, 2 * len(others.offsets))
             rng = run_rng(self.random_state, _RESIDUAL)
-            residual = self.targets - fitting.out_of_bag_predictions(others, self.targets, self.weights, sizes, rng)
+            residual = self.targets - fitting.out_of_bag_predictions(
+                others, fitting.as_rows(self.targets, self.weights), sizes, rng
+            )
             share = residual.var(axis=1).sum() / self.targets.var(axis=1).sum()
             self._residuals[key] = residual.astype(np.float32), float(share)
         return self._residuals[key]
