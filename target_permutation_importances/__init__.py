@@ -11,6 +11,7 @@ from ._methods.select import select
 from ._results.plots import plot_importances
 from ._results.selection import Selection
 from ._utils.imports import require as _require
+from ._utils.version import VERSION as _VERSION
 from .functional import (
     compute,
     compute_permutation_importance_by_boruta_hits,
@@ -27,7 +28,7 @@ if _TYPE_CHECKING:
 
 _moved_modules.register()
 
-__version__ = "3.0.0"
+__version__ = _VERSION
 __all__ = [
     "BorutaSelector",
     "BorutaShap",

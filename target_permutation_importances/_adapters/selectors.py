@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._data.features import as_features, pick_columns
 from .._data.frames import is_frame
+from .._data.shuffles import ShuffleKind
 from .._methods.boruta import boruta
 from .._methods.select import select
-from .._models.importances import Importance
+from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
-from .._utils.arrays import Array
+from .._utils.arrays import Array, UserData
 from .._utils.checks import check_count
 from .._utils.private_apis import sklearn_output_setting
 
@@ -28,7 +29,7 @@ _ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[Callable[..., Selection]]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None) -> Self:
         """Select the columns, and keep the result as `selection_`."""
         options = self.get_params(deep=False)
         keep_tentative = options.pop("keep_tentative")
@@ -53,12 +54,14 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             )
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: UserData) -> UserData:
         """The kept columns: by name from a frame, else by position."""
         check_is_fitted(self)
         if not is_frame(X):
             X = validate_data(self, X if hasattr(X, "shape") else as_features(X).values, reset=False, **_ANY_VALUES)
-        kept = pick_columns(X, self.selection_._labels, self.selection_._is_named, self.get_support(indices=True))
+        kept = pick_columns(
+            X, self.selection_._context.labels, self.selection_._context.is_named, self.get_support(indices=True)
+        )
         return np.asarray(kept) if is_frame(kept) and self._output_container() == "default" else kept
 
     def _output_container(self) -> str:
@@ -67,8 +70,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the kept columns. Those of a frame come back as given, whatever their type."""
         check_is_fitted(self)
-        if input_features is None and self.selection_._is_named:
-            return np.fromiter(self.selection_._labels, dtype=object)[self._mask]
+        if input_features is None and self.selection_._context.is_named:
+            return np.fromiter(self.selection_._context.labels, dtype=object)[self._mask]
         return np.asarray(super().get_feature_names_out(input_features))
 
     def _get_support_mask(self) -> Array:
@@ -104,16 +107,16 @@ class ShadowSelector(_Selector):
 
     def __init__(
         self,
-        model: Any = None,
+        model: Model | None = None,
         *,
         alpha: float = 0.05,
         fdr: float = 0.10,
         n_trials: int | None = None,
         keep_tentative: bool = False,
         min_features: int = 0,
-        fit_params: Mapping[str, Any] | None = None,
+        fit_params: Keywords | None = None,
         importance: Importance = "model",
-        shuffle: str = "rows",
+        shuffle: ShuffleKind = "rows",
         random_state: int | None = 0,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -148,16 +151,16 @@ class BorutaSelector(_Selector):
 
     def __init__(
         self,
-        model: Any = None,
+        model: Model | None = None,
         *,
         alpha: float = 0.05,
         max_trials: int = 100,
         percentile: float = 100,
         keep_tentative: bool = False,
         min_features: int = 0,
-        fit_params: Mapping[str, Any] | None = None,
+        fit_params: Keywords | None = None,
         importance: Importance = "model",
-        shuffle: str = "rows",
+        shuffle: ShuffleKind = "rows",
         random_state: int | None = 0,
         n_jobs: int | None = None,
         progress: bool = False,

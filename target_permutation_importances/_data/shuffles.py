@@ -1,14 +1,16 @@
 """Ways to reorder rows that break their link to the target, and keep their link to each other."""
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from .._utils.arrays import Array
+from .._utils.arrays import Integers
 from .._utils.checks import check_choice
-from .target import Target
+from .dataset import Dataset
 
 _GROUP_SHUFFLES = ("within_groups", "between_groups")
+ShuffleKind: TypeAlias = Literal["rows", "within_groups", "between_groups", "circular"]
 _DONORS = 5
 _TRAIN_SHARE = 0.7
 
@@ -17,9 +19,9 @@ _TRAIN_SHARE = 0.7
 class Shuffle:
     kind: str
     n_rows: int
-    groups: Array | None = None  # Codes 0..k-1
+    groups: Integers | None = None  # Codes 0..k-1
 
-    def draw(self, rng: np.random.Generator) -> Array:
+    def draw(self, rng: np.random.Generator) -> Integers:
         """For each row, the row that takes its place."""
         if self.kind == "circular":
             return np.roll(np.arange(self.n_rows), rng.integers(self.n_rows))
@@ -36,11 +38,11 @@ class Shuffle:
         order[by_group] = by_group[starts[donor] + (np.arange(self.n_rows) - starts[own]) % sizes[donor]]
         return order
 
-    def take(self, rows: Array) -> "Shuffle":
+    def take(self, rows: Integers) -> "Shuffle":
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         return Shuffle(self.kind, len(rows), groups)
 
-    def split(self, rng: np.random.Generator, strata: Array | None = None) -> tuple[Array, Array]:
+    def split(self, rng: np.random.Generator, strata: Integers | None = None) -> tuple[Integers, Integers]:
         """Rows to fit on and rows to hold out, 70/30: by time, by group, or evenly over `strata`."""
         if self.kind == "circular":
             is_train = np.arange(self.n_rows) < _train_size(self.n_rows)
@@ -62,11 +64,11 @@ class Shuffle:
         return np.flatnonzero(is_train), np.flatnonzero(~is_train)
 
 
-def _train_size(size: Array | int) -> Array:
+def _train_size(size: Integers | int) -> Integers:
     return np.asarray(np.maximum(np.minimum(np.round(_TRAIN_SHARE * size), size - 1), 1))
 
 
-def _draw_donors(sizes: Array, rng: np.random.Generator) -> Array:
+def _draw_donors(sizes: Integers, rng: np.random.Generator) -> Integers:
     """Permute the groups inside bands of at least five, by size. Groups of one size share a band."""
     _, size_rank, counts = np.unique(sizes, return_inverse=True, return_counts=True)
     bands, band, members = np.empty(len(counts), np.int64), 0, 0
@@ -77,8 +79,9 @@ def _draw_donors(sizes: Array, rng: np.random.Generator) -> Array:
     return Shuffle("within_groups", len(sizes), bands[size_rank]).draw(rng)
 
 
-def make_shuffle(kind: str, groups: Array | None, queries: Array | None, target: Target) -> Shuffle:
+def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:
     """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
+    groups, target = dataset.groups, dataset.target
     check_choice("shuffle", kind, ("rows", *_GROUP_SHUFFLES, "circular"))
     if groups is not None and kind not in _GROUP_SHUFFLES:
         raise ValueError(

@@ -1,13 +1,12 @@
 """`y` and the other per-row inputs, checked against `X` and turned into arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Floats, Integers, UserData
 from .features import Features
 from .frames import is_foreign, to_pandas
 
@@ -17,16 +16,16 @@ class Target:
     values: Array  # One-dimensional unless there are several outputs
     is_categorical: tuple[bool, ...]  # Per output: what the array no longer shows
 
-    def take(self, rows: Array) -> "Target":
+    def take(self, rows: Integers) -> "Target":
         return replace(self, values=self.values[rows])
 
-    def row_codes(self) -> Array:
+    def row_codes(self) -> Integers:
         """A number per row, equal where the targets are equal."""
         frame = pd.DataFrame(self.values)
         return np.asarray(frame.groupby(list(frame.columns), sort=False).ngroup())
 
 
-def as_target(y: Any, features: Features) -> Target:
+def as_target(y: UserData, features: Features) -> Target:
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
     y = to_pandas(y) if is_foreign(y) else y
@@ -60,7 +59,7 @@ def check_varies(target: Target, rows: str = "row") -> None:
         )
 
 
-def per_row(name: str, given: Any, features: Features) -> Array:
+def per_row(name: str, given: UserData, features: Features) -> Array:
     """An input with one entry per row of `X`, as an array. Rows pair by position."""
     if is_foreign(given):
         values = np.asarray(to_pandas(given))
@@ -91,11 +90,11 @@ def _check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
         )
 
 
-def as_weights(given: Any, features: Features, name: str = "sample_weight") -> Array | None:
+def as_weights(given: UserData, features: Features, name: str = "sample_weight") -> Floats | None:
     return None if given is None else check_weights(name, per_row(name, given, features))
 
 
-def check_weights(name: str, given: Any) -> Array:
+def check_weights(name: str, given: UserData) -> Floats:
     if np.ndim(given) != 1:
         raise ValueError(f"{name} must be one number per row; its shape is {np.shape(given)}.")
     weights = np.array(pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(np.float64, na_value=np.nan))
@@ -106,7 +105,7 @@ def check_weights(name: str, given: Any) -> Array:
     return weights
 
 
-def as_groups(given: Any, features: Features, name: str = "groups") -> Array:
+def as_groups(given: UserData, features: Features, name: str = "groups") -> Integers:
     """Group labels as codes 0..k-1."""
     if isinstance(given, list):
         given = pd.Series(given).array  # Tuples are labels, not rows.

@@ -1,22 +1,24 @@
 """One run of `compute`: a seeded model on the real or a shuffled target."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._data.features import Features, as_features
+from .._data.dataset import Dataset
+from .._data.features import Features
 from .._data.shuffles import Shuffle, make_shuffle
-from .._data.target import Target, as_groups, as_target
-from .._execution.engine import Result, Run
+from .._data.target import Target
+from .._execution.engine import Run, Stored
 from .._forest.estimator import ALGORITHM_VERSION, Forest
 from .._models.columns import Layout, accepted_names, check_no_reserved_names
 from .._models.estimators import build, check_instance, configure, unfitted_copy, walk
-from .._models.importances import Importance, Measure, make_measure
+from .._models.importances import Measure, make_measure
 from .._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
-from .._utils.arrays import Array
+from .._models.types import Estimator, Importance, Keywords
+from .._utils.arrays import Integers, Label
 from .._utils.seeds import run_rng, run_seed
 
 
@@ -30,14 +32,14 @@ def named_run(is_random: bool, number: int, *arguments: Any) -> Run:
     return Run(f"{kind} run {number}", f"{kind}-{number}", arguments)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NullRuns:
     """The job of `compute`: what all its runs share."""
 
     factory: Callable[..., Any]
-    params: Mapping[str, Any]
+    params: Keywords
     features: Features
-    names: list[Any]  # What the model calls the columns
+    names: list[Label]  # What the model calls the columns
     target: Target
     fit_params: FitParams  # Those of the first run
     shuffle: Shuffle
@@ -46,7 +48,7 @@ class NullRuns:
     shuffles_columns: bool
     is_model_shared: bool  # The factory hands out an estimator that the user keeps
 
-    def __call__(self, is_random: bool, number: int, own_params: FitParams | None, *, threads: int | None) -> Result:
+    def __call__(self, is_random: bool, number: int, own_params: FitParams | None, *, threads: int | None) -> Stored:
         """`own_params` are this run's, if a function gives them. They speak of the run's column order."""
         seed, labels = run_seed(self.random_state, number), self.features.labels
         order = column_order(len(labels), self.shuffles_columns, seed)
@@ -68,7 +70,7 @@ class NullRuns:
         importances, _ = self.measure(model, X, y, fit_params, self.shuffle, rng)
         return {"importance": importances[np.argsort(order)]}
 
-    def model(self, seed: int, threads: int | None) -> Any:
+    def model(self, seed: int, threads: int | None) -> Estimator:
         model = build(self.factory, self.params, seed)
         model = unfitted_copy(model) if self.is_model_shared else model
         configure(model, seed, threads)
@@ -93,28 +95,25 @@ class NullRuns:
         ]
 
 
-def column_order(n_columns: int, is_shuffled: bool, seed: int) -> Array:
+def column_order(n_columns: int, is_shuffled: bool, seed: int) -> Integers:
     return np.random.default_rng(seed).permutation(n_columns) if is_shuffled else np.arange(n_columns)
 
 
 def plan_null_runs(
     factory: Callable[..., Any],
-    params: Mapping[str, Any],
-    fit_params: Any,
-    X: Any,
-    y: Any,
+    params: Keywords,
+    fit_params: Keywords | Callable[..., Keywords],
+    dataset: Dataset,
     *,
     n_actual: int,
     n_random: int,
     shuffles_columns: bool,
     importance: Importance,
     shuffle: str,
-    groups: Any,
     random_state: int,
 ) -> tuple[NullRuns, Iterator[Run]]:
     """Check everything that can be checked before a fit, and describe the runs."""
-    features = as_features(X)
-    target, labels = as_target(y, features), features.labels
+    features, labels = dataset.features, dataset.features.labels
     if not callable(factory):
         raise TypeError(f"model_cls must be a class or a function: pass {type(factory).__name__}, not an instance.")
     model = build(factory, params, 0)
@@ -131,19 +130,18 @@ def plan_null_runs(
     first = params_of_run(0)
     if first.validation_key:
         warnings.warn(VALIDATION_PROBLEM.format(first.validation_key), stacklevel=4)
-    group_codes = None if groups is None else as_groups(groups, features)
     job = NullRuns(
-        factory,
-        params,
-        features,
-        accepted_names(model, labels) if features.is_named else labels,
-        target,
-        first,
-        make_shuffle(shuffle, group_codes, first.queries, target),
-        make_measure(importance, model),
-        random_state,
-        shuffles_columns,
-        is_model_shared,
+        factory=factory,
+        params=params,
+        features=features,
+        names=accepted_names(model, labels) if features.is_named else labels,
+        target=dataset.target,
+        fit_params=first,
+        shuffle=make_shuffle(shuffle, dataset, first.queries),
+        measure=make_measure(importance, model),
+        random_state=random_state,
+        shuffles_columns=shuffles_columns,
+        is_model_shared=is_model_shared,
     )
 
     def runs() -> Iterator[Run]:

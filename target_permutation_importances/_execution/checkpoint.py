@@ -51,3 +51,7 @@ class Checkpoint:
             partial.replace(self._folder / f"{key}.npz")
         finally:
             partial.unlink(missing_ok=True)
+
+
+def open_checkpoint(folder: str | os.PathLike[str] | None, identity: Any) -> Checkpoint | None:
+    return None if folder is None else Checkpoint(folder, identity)

@@ -1,16 +1,23 @@
-"""The one run loop. Nothing else knows about workers, the progress bar or checkpoints."""
+"""The one run loop: it calls a pure job for each run, on workers, and keeps the progress display and checkpoint."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, SupportsIndex, TypeAlias
 
 import joblib
 
 from .._utils.private_apis import joblib_backend, joblib_configured_jobs
 from .checkpoint import Checkpoint
+from .progress import Progress
 
-Result = dict[str, Any]
+Folder: TypeAlias = str | os.PathLike[str]
+# What a checkpoint stores of a run: arrays by name. A run that is never stored may return any values.
+Stored: TypeAlias = dict[str, Any]
+# Holds the data, and is called with a run's arguments and `threads`: how many threads the run may use, or `None`
+# if it has the machine to itself. Its result depends on the arguments alone.
+Job: TypeAlias = Callable[..., Stored]
 
 
 class Run(NamedTuple):
@@ -20,87 +27,75 @@ class Run(NamedTuple):
 
 
 class Engine:
-    """Calls `job(*run.arguments, threads=...)` for runs, with as many workers as joblib is told to use.
-
-    `job` holds the data and is pure: its result depends on its arguments alone. `threads` is how many
-    threads one run may use, or `None` if it has the machine to itself. A result is a dict of arrays; one
-    that is never checkpointed may hold anything.
-    """
+    """Runs jobs with as many workers as joblib is told to use. A compiled job releases the GIL, and gets threads."""
 
     def __init__(
         self,
-        job: Callable[..., Result],
         *,
-        total: int,
-        n_jobs: Any,
+        n_jobs: SupportsIndex | None,
         progress: bool,
-        checkpoint: Checkpoint | None,
-        releases_gil: bool = False,
+        checkpoint: Checkpoint | None = None,
+        is_compiled: bool = False,
     ) -> None:
-        self._job, self._total, self._progress, self._checkpoint = job, total, progress, checkpoint
-        prefer = "threads" if releases_gil else None
-        self._backend = joblib_backend(prefer)
-        self._streams = self._backend.supports_return_generator
+        prefer = "threads" if is_compiled else None
+        backend = joblib_backend(prefer)
+        self.progress = Progress(is_shown=progress, watches_compiler=is_compiled)
+        self._checkpoint = checkpoint
+        self._streams = backend.supports_return_generator
         self._parallel = joblib.Parallel(
             n_jobs=joblib_configured_jobs() if n_jobs is None else n_jobs,
             prefer=prefer,
             batch_size=1,  # A run is stored as soon as it ends.
             return_as="generator_unordered" if self._streams else "list",
         )
-        self._client = getattr(self._backend, "client", None)
-        self._n_workers = self._backend.effective_n_jobs(self._parallel.n_jobs)
+        self._client = getattr(backend, "client", None)
+        self._n_workers = backend.effective_n_jobs(self._parallel.n_jobs)
         self.is_parallel = self._n_workers > 1 or self._client is not None
         cores = joblib.cpu_count() if self._client is None else 1  # Dask counts each core as a worker.
         self._threads = max(cores // self._n_workers, 1) if self.is_parallel else None
+        self._sent: dict[int, Job] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._bar = None
-            if self._progress:
-                from tqdm.auto import tqdm
-
-                self._bar = stack.enter_context(tqdm(total=self._total, unit="fit"))
-            if self._client is not None and self._n_workers != 1:
-                from .cluster import on_workers
-
-                self._job = stack.enter_context(on_workers(self._client, self._job))
+            stack.enter_context(self.progress)
             stack.enter_context(self._parallel)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *failure: Any) -> None:
-        if self._bar is not None and failure[0] is None:
-            self._bar.total = self._bar.n  # A method that stops early has still finished.
         self._stack.__exit__(*failure)
 
-    def expect_more(self, n_runs: int) -> None:
-        if self._bar is not None:
-            self._bar.total += n_runs
-
-    def map(self, runs: Iterable[Run]) -> list[Result]:
+    def map(self, job: Job, runs: Iterable[Run]) -> list[Stored]:
         """The runs' results, in order. `runs` is read only as workers fall free."""
-        results: dict[int, Result] = {}
-
-        def finish(position: int, result: Result) -> None:
-            results[position] = result
-            if self._bar is not None:
-                self._bar.update()
+        results: dict[int, Stored] = {}
+        job = self._on_workers(job)
 
         def missing() -> Iterator[Any]:
             for position, run in enumerate(runs):
                 stored = self._checkpoint.load(run.key) if self._checkpoint else None
                 if stored is None:
-                    yield joblib.delayed(_execute)(self._job, position, run, self._threads)
+                    yield joblib.delayed(_execute)(job, position, run, self._threads)
                 else:
-                    finish(position, stored)
+                    results[position] = stored
+                    self.progress.advance()
 
         for position, key, result in self._outcomes(missing()):
             if self._checkpoint:
                 self._checkpoint.save(key, result)
-            finish(position, result)
+            results[position] = result
+            self.progress.advance()
         return [results[position] for position in range(len(results))]
 
-    def _outcomes(self, tasks: Iterator[Any]) -> Iterator[tuple[int, str, Result]]:
+    def _on_workers(self, job: Job) -> Job:
+        if self._client is None or self._n_workers == 1:
+            return job
+        from .cluster import on_workers
+
+        if id(job) not in self._sent:
+            self._sent[id(job)] = self._stack.enter_context(on_workers(self._client, job))
+        return self._sent[id(job)]
+
+    def _outcomes(self, tasks: Iterator[Any]) -> Iterator[tuple[int, str, Stored]]:
         if self._streams:
             yield from self._parallel(tasks)
         else:
@@ -108,7 +103,7 @@ class Engine:
                 yield from self._parallel(wave)
 
 
-def _execute(job: Callable[..., Result], position: int, run: Run, threads: int | None) -> tuple[int, str, Result]:
+def _execute(job: Job, position: int, run: Run, threads: int | None) -> tuple[int, str, Stored]:
     try:
         return position, run.key, job(*run.arguments, threads=threads)
     except Exception as error:

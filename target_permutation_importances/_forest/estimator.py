@@ -1,12 +1,12 @@
 """The forest's public face: its parameters, and `fit`."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from .._data.dataset import Dataset, make_dataset
 from .._data.encoded_target import encode_target
-from .._data.features import as_features
-from .._data.target import as_target, as_weights
+from .._utils.arrays import UserData
 from .._utils.estimator_protocol import Parameters
 from .._utils.seeds import resolve_random_state
 from .sizes import resolve_sizes
@@ -60,22 +60,25 @@ class Forest(Parameters):
         self.min_samples_leaf = min_samples_leaf
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Measure the importances. A row with weight 0 is left out."""
         from .._data import binning
         from . import fitting
         from .columns import copy_columns
 
-        features = as_features(X)
-        target = as_target(y, features)
-        weights = as_weights(sample_weight, features)
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            features, target, weights = features.take_rows(kept), target.take(kept), weights[kept]
-        sizes = resolve_sizes(self, *features.values.shape)
-        targets, _ = encode_target(target, self.task)
+        dataset, _ = make_dataset(X, y, sample_weight=sample_weight).without_weightless_rows()
+        sizes = resolve_sizes(self, dataset.n_rows, dataset.n_columns)
+        targets, _ = encode_target(dataset.target, self.task)
         rng = np.random.default_rng(resolve_random_state(self.random_state))
-        columns = copy_columns(binning.bin_columns(features.values), np.arange(len(features.labels)))
-        self.feature_importances_ = fitting.importances(columns, fitting.as_rows(targets, weights), sizes, rng)
-        self.n_features_in_ = len(features.labels)
+        columns = copy_columns(binning.bin_columns(dataset.features.values), np.arange(dataset.n_columns))
+        self.feature_importances_ = fitting.importances(columns, fitting.as_rows(targets, dataset.weights), sizes, rng)
+        self.n_features_in_ = dataset.n_columns
         return self
+
+
+def settle_task(forest: Forest, dataset: Dataset) -> str:
+    """Check our copy of a forest against the data, and name the task that it will have."""
+    resolve_sizes(forest, dataset.n_rows, dataset.n_columns)
+    if forest.task == "auto" and all(dataset.target.is_categorical):
+        forest.task = "classification"  # The plain array of labels no longer says so.
+    return encode_target(dataset.target, forest.task)[1]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from .._data.features import as_features, take_columns
 from .._data.frames import is_frame
-from .._utils.arrays import Array
+from .._utils.arrays import Integers, Label, Table
 from .._utils.estimator_protocol import params_of
 from .._utils.labels import label_index
 from .estimators import set_params, walk
@@ -26,12 +26,13 @@ from .frameworks import (
     comes_from,
     framework_of,
 )
+from .types import Estimator, Keywords
 from .wrappers import final_estimator, listed_columns, may_pick_columns
 
 _COLUMN_PARAMS = {*CATEGORICAL_PARAMS, *COLUMN_TYPE_PARAMS, *COLUMN_VALUE_PARAMS, *COLUMN_LIST_PARAMS}
 
 
-def accepted_names(model: Any, labels: list[Any]) -> list[Any]:
+def accepted_names(model: Estimator, labels: list[Label]) -> list[Any]:
     """The labels, with a plain name in place of each one that the model would refuse."""
     # Behind a step that picks by name, the final estimator sees that step's names and not the user's.
     estimators = [model] if may_pick_columns(model) else list(walk(model))
@@ -63,9 +64,9 @@ def accepted_names(model: Any, labels: list[Any]) -> list[Any]:
 class Layout:
     """The columns of one fit: where each comes from in the user's `X`, and what the model calls it."""
 
-    labels: Sequence[Any]
-    sources: Array
-    names: Sequence[Any]
+    labels: Sequence[Label]
+    sources: Integers
+    names: Sequence[Label]
     has_shadows: bool = False
 
     @cached_property
@@ -76,12 +77,12 @@ class Layout:
     def is_renamed(self) -> bool:
         return any(name is not self.labels[source] for name, source in zip(self.names, self.sources, strict=True))
 
-    def arrange(self, X: Any) -> Any:
+    def arrange(self, X: Table) -> Any:
         if self.is_reordered:
             X = take_columns(X, self.sources)
         return X.set_axis(label_index(self.names), axis=1) if self.is_renamed and is_frame(X) else X
 
-    def follow_in_model(self, model: Any) -> None:
+    def follow_in_model(self, model: Estimator) -> None:
         """Point the per-column parameters of a model, which must be our own copy, at these columns."""
         if not (self.is_reordered or self.is_renamed):
             return
@@ -99,7 +100,7 @@ class Layout:
                 )
             set_params(estimator, self._followed(params_of(estimator), model))
 
-    def follow_in_fit_params(self, fit_params: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    def follow_in_fit_params(self, fit_params: Keywords, model: Estimator) -> dict[str, Any]:
         if not (self.is_reordered or self.is_renamed):
             return dict(fit_params)
         validation = {
@@ -109,7 +110,7 @@ class Layout:
         }
         return {**fit_params, **self._followed(fit_params, model), **validation}
 
-    def _followed(self, params: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    def _followed(self, params: Keywords, model: Estimator) -> dict[str, Any]:
         declared = {key: value for key, value in params.items() if base_name(key) in _COLUMN_PARAMS and _is_set(value)}
         if declared and may_pick_columns(model):  # They speak of the columns after preprocessing.
             is_order_fixed = not self.is_reordered or next(listed_columns(model), None) is not None
@@ -192,7 +193,7 @@ def base_name(key: str) -> str:
     return key.rpartition("__")[2]
 
 
-def _searched_params(estimator: Any) -> list[str]:
+def _searched_params(estimator: Estimator) -> list[str]:
     grids = getattr(estimator, "param_grid", None) or getattr(estimator, "param_distributions", None) or []
     return [key for grid in ([grids] if isinstance(grids, Mapping) else grids) for key in grid]
 
@@ -215,7 +216,7 @@ def _parse(key: str, text: str) -> Any:
         raise ValueError(f"{key}={text!r} cannot follow its columns when they move. Pass a list.") from error
 
 
-def check_no_reserved_names(model: Any, labels: Sequence[Any]) -> None:
+def check_no_reserved_names(model: Estimator, labels: Sequence[Label]) -> None:
     estimator, _ = final_estimator(model)
     is_ranker = hasattr(estimator, "get_params") and str(params_of(estimator).get("objective")).startswith("rank:")
     for name in framework_of(estimator).reserved_names if is_ranker else ():

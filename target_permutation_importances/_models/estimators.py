@@ -8,9 +8,10 @@ from typing import Any
 from .._utils.estimator_protocol import params_of
 from .._utils.private_apis import copy_sklearn_settings
 from .frameworks import SEED_PARAMS, comes_from, framework_of
+from .types import Estimator, Keywords
 
 
-def set_params(estimator: Any, params: Mapping[str, Any]) -> None:
+def set_params(estimator: Estimator, params: Keywords) -> None:
     if params and hasattr(estimator, "set_params"):
         estimator.set_params(**params)
     else:
@@ -49,21 +50,21 @@ def unfitted_copy(value: Any) -> Any:
     return rebuilt
 
 
-def _is_fitted(estimator: Any) -> bool:
+def _is_fitted(estimator: Estimator) -> bool:
     for method in ("__sklearn_is_fitted__", "is_fitted"):
         if callable(getattr(estimator, method, None)):
             return bool(getattr(estimator, method)())
     return any(name.endswith("_") and not name.startswith("_") for name in getattr(estimator, "__dict__", {}))
 
 
-def check_instance(model: Any) -> None:
+def check_instance(model: Estimator) -> None:
     if isinstance(model, type):
         raise TypeError(f"model must be an instance, not a class: pass {model.__name__}() with its brackets.")
     if not callable(getattr(model, "fit", None)):
         raise TypeError(f"model must have a method fit(X, y); {type(model).__name__} has none.")
 
 
-def build(factory: Callable[..., Any], params: Mapping[str, Any], seed: int) -> Any:
+def build(factory: Callable[..., Any], params: Keywords, seed: int) -> Any:
     """Call a class or a factory function, with the seed if it takes one."""
     params = {name: unfitted_copy(value) if any(True for _ in walk(value)) else value for name, value in params.items()}
     params |= dict.fromkeys(_seed_names(params), seed)
@@ -84,13 +85,13 @@ def build(factory: Callable[..., Any], params: Mapping[str, Any], seed: int) -> 
     return factory(**params)
 
 
-def _seed_names(params: Mapping[str, Any]) -> list[str]:
+def _seed_names(params: Keywords) -> list[str]:
     """The aliases of the seed that have a value, else all that are there. CatBoost refuses a second."""
     present = [name for name in SEED_PARAMS if name in params]
     return [name for name in present if params[name] is not None] or present
 
 
-def configure(model: Any, seed: int, threads: int | None) -> None:
+def configure(model: Estimator, seed: int, threads: int | None) -> None:
     """Seed every estimator in a model; quieten it and limit its threads, unless the user chose those."""
     for estimator in walk(model):
         params, framework = params_of(estimator), framework_of(estimator)
@@ -105,6 +106,14 @@ def configure(model: Any, seed: int, threads: int | None) -> None:
         set_params(estimator, dict.fromkeys(seeds, seed) | unset(defaults, params) | copying)
 
 
-def unset(defaults: Mapping[tuple[str, ...], Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def unset(defaults: Mapping[tuple[str, ...], Any], given: Keywords) -> dict[str, Any]:
     """Those defaults that the user did not set under any alias."""
     return {names[0]: value for names, value in defaults.items() if all(given.get(name) is None for name in names)}
+
+
+def own_copy(model: Estimator) -> Estimator:
+    """A checked, unfitted and quiet copy of a user's model, which we are free to change."""
+    check_instance(model)
+    model = unfitted_copy(model)
+    configure(model, seed=0, threads=None)
+    return model

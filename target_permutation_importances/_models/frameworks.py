@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Table
+from .types import Estimator, Keywords
 
 SEED_PARAMS = ("random_state", "random_seed", "seed")
 CATEGORICAL_PARAMS = (
@@ -58,7 +59,7 @@ FIXED_ROW_PARAMS = (*QUERY_LABEL_PARAMS, "groups", "group_weight", "subgroup_id"
 VALIDATION_PARAMS = ("eval_set", "eval_X", "X_val")
 
 
-def _attribute_importances(model: Any) -> Any:
+def _attribute_importances(model: Estimator) -> Any:
     return getattr(model, "feature_importances_", None)
 
 
@@ -68,7 +69,7 @@ class Framework:
     # The aliases of a setting, and the value that the first gets if the user set none
     quiet_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
     quiet_fit_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
-    shadow_params: Callable[[Mapping[str, Any]], Mapping[str, Any]] = lambda _: {}
+    shadow_params: Callable[[Keywords], Keywords] = lambda _: {}
     refused_name: re.Pattern[str] | None = None
     stored_name: Callable[[Any], str] = str
     reserved_names: tuple[str, ...] = ()  # Columns that a ranker takes for something else
@@ -79,14 +80,14 @@ class Framework:
     shap_values: Callable[[Any, Any], Array] | None = None  # Rows x outputs x (columns + bias)
 
 
-def _lightgbm_shap(model: Any, X: Any) -> Array:
+def _lightgbm_shap(model: Estimator, X: Table) -> Array:
     values = model.predict(X, pred_contrib=True)
     if isinstance(values, list):
         values = sparse.hstack(values)
     return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
-def _xgboost_shap(model: Any, X: Any) -> Array:
+def _xgboost_shap(model: Estimator, X: Table) -> Array:
     import xgboost
 
     matrix = xgboost.DMatrix(
@@ -100,17 +101,17 @@ def _xgboost_shap(model: Any, X: Any) -> Array:
     return np.asarray(model.get_booster().predict(matrix, pred_contribs=True, iteration_range=rounds))
 
 
-def _xgboost_importances(model: Any) -> Any:
+def _xgboost_importances(model: Estimator) -> Any:
     return model.feature_importances_.T  # A linear booster has classes last.
 
 
-def _xgboost_shadow_params(params: Mapping[str, Any]) -> Mapping[str, Any]:
+def _xgboost_shadow_params(params: Keywords) -> Keywords:
     # The default, mean gain, favours columns that are rarely split on, and hides weak ones.
     is_default = params.get("importance_type") is None and params.get("booster") != "gblinear"
     return {"importance_type": "total_gain"} if is_default else {}
 
 
-def _catboost_shap(model: Any, X: Any) -> Array:
+def _catboost_shap(model: Estimator, X: Table) -> Array:
     import catboost
 
     pool = catboost.Pool(
@@ -122,7 +123,7 @@ def _catboost_shap(model: Any, X: Any) -> Array:
     return np.asarray(model.get_feature_importance(pool, type="ShapValues", thread_count=threads))
 
 
-def _catboost_importances(model: Any) -> Any:
+def _catboost_importances(model: Estimator) -> Any:
     values = model.feature_importances_
     return values if np.ndim(values) else model.get_feature_importance(type="PredictionValuesChange")
 
@@ -163,16 +164,16 @@ _FRAMEWORKS = {
 _OTHER = Framework()
 
 
-def comes_from(model: Any, module: str) -> bool:
+def comes_from(model: Estimator, module: str) -> bool:
     """Whether one of a model's base classes is defined in a package or module."""
     return any(f"{base.__module__}.".startswith(f"{module}.") for base in type(model).__mro__)
 
 
-def framework_of(model: Any) -> Framework:
+def framework_of(model: Estimator) -> Framework:
     return next((known for package, known in _FRAMEWORKS.items() if comes_from(model, package)), _OTHER)
 
 
-def declare_categories(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+def declare_categories(model: Estimator, X: pd.DataFrame) -> pd.DataFrame:
     """Tell a CatBoost model of the text and category columns, and return `X` as it needs them."""
     if not comes_from(model, "catboost") or model.get_params().get("cat_features") is not None:
         return X

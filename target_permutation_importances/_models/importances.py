@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,21 +11,20 @@ from scipy import sparse
 from .._data.features import take_rows
 from .._data.shuffles import Shuffle
 from .._data.target import Target
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Integers, Table
 from .._utils.checks import check_choice
 from .estimators import unset, walk
 from .frameworks import framework_of
 from .permutation import permutation_importances
 from .rows import FitParams
 from .shap_values import check_shap_is_available, mean_absolute_shap
+from .types import Estimator, Importance
 from .wrappers import final_estimator, finals, fits_one_per_output, task_of
-
-Importance: TypeAlias = str | Callable[[Any, Any, Any], Any]
 
 _MAX_SHAP_ROWS = 512
 
 
-def at_most_512_rows(rows: Array, rng: np.random.Generator) -> Array:
+def at_most_512_rows(rows: Integers, rng: np.random.Generator) -> Array:
     return np.sort(rng.choice(rows, _MAX_SHAP_ROWS, replace=False)) if len(rows) > _MAX_SHAP_ROWS else rows
 
 
@@ -35,11 +34,11 @@ class Measure:
 
     importance: Importance
     holds_out: bool  # Fit on 70% of the rows and measure on the rest
-    strata: Array | None = None
+    strata: Integers | None = None
     rows_to_explain: Callable[[Array, np.random.Generator], Array] = at_most_512_rows
 
     def __call__(
-        self, model: Any, X: Any, y: Array, fit_params: FitParams, shuffle: Shuffle, rng: np.random.Generator
+        self, model: Estimator, X: Table, y: Array, fit_params: FitParams, shuffle: Shuffle, rng: np.random.Generator
     ) -> tuple[Array, Any]:
         """The importances, and the fitted model."""
         if self.importance == "permutation" and fit_params.offset_key:
@@ -47,7 +46,8 @@ class Measure:
                 f"Predictions leave out {fit_params.offset_key}, so their loss would be wrong. "
                 "Use importance='shap' or 'model' in place of 'permutation'."
             )
-        measured, weights = np.arange(len(y)), fit_params.weights
+        measured: Integers = np.arange(len(y))
+        weights = fit_params.weights
         if self.holds_out:
             strata = self.strata
             if strata is None and task_of(model) == "classification" and y.ndim == 1:  # The fit must see every class.
@@ -78,7 +78,12 @@ class Measure:
         return _checked(values, X.shape[1]), fitted
 
 
-def make_measure(importance: Importance, model: Any) -> Measure:
+def make_measure(importance: Importance, model: Estimator) -> Measure:
+    check_can_measure(importance, model)
+    return Measure(importance, holds_out=importance == "permutation")
+
+
+def check_can_measure(importance: Importance, model: Estimator) -> None:
     """Check, before any fit, that a model can give this importance."""
     if not callable(importance):
         check_choice("importance", importance, ("model", "shap", "permutation"))
@@ -89,10 +94,9 @@ def make_measure(importance: Importance, model: Any) -> Measure:
         )
     if importance == "shap":
         check_shap_is_available(final_estimator(model)[0])
-    return Measure(importance, holds_out=importance == "permutation")
 
 
-def _fit(model: Any, X: Any, y: Array, fit_params: FitParams) -> Any:
+def _fit(model: Estimator, X: Table, y: Array, fit_params: FitParams) -> Any:
     """The fitted model, or `None` if it refused only because there was nothing to split on."""
     framework = framework_of(final_estimator(model)[0])
     quiet = unset(framework_of(model).quiet_fit_params, fit_params.params)
@@ -108,12 +112,12 @@ def _fit(model: Any, X: Any, y: Array, fit_params: FitParams) -> Any:
     return fitted if any(hasattr(fitted, name) for name in ("fit", "feature_importances_", "coef_")) else model
 
 
-def _order(shuffle: Shuffle, rows: Array, rng: np.random.Generator) -> Array:
+def _order(shuffle: Shuffle, rows: Integers, rng: np.random.Generator) -> Array:
     """Held-out rows are shuffled freely, unless only what happens inside a group is asked about."""
     return shuffle.take(rows).draw(rng) if shuffle.kind == "within_groups" else rng.permutation(len(rows))
 
 
-def _own_importances(estimator: Any) -> Array:
+def _own_importances(estimator: Estimator) -> Array:
     values = framework_of(estimator).importances(estimator)
     if values is None:
         values = getattr(estimator, "coef_", None)
@@ -126,7 +130,7 @@ def _own_importances(estimator: Any) -> Array:
     return np.asarray(values.mean(axis=0) if values.ndim > 1 else values)
 
 
-def _over_finals(fitted: Any, X: Any, read: Callable[[Any], Array]) -> Array:
+def _over_finals(fitted: Estimator, X: Table, read: Callable[[Any], Array]) -> Array:
     """The mean over a model's final estimators, in the order of the columns of `X`."""
     per_estimator = []
     for final in finals(fitted):
@@ -135,7 +139,7 @@ def _over_finals(fitted: Any, X: Any, read: Callable[[Any], Array]) -> Array:
     return np.asarray(np.mean(per_estimator, axis=0))
 
 
-def _in_column_order(values: Any, X: Any) -> Any:
+def _in_column_order(values: Any, X: Table) -> Any:
     """A function may return a Series by column name, in any order."""
     if isinstance(values, pd.Series) and isinstance(X, pd.DataFrame) and set(values.index) == set(X.columns):
         return values.reindex(X.columns)

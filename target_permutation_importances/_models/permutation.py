@@ -8,14 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.features import take_rows
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Floats, Integers, Table
+from .types import Estimator
 
 _SMALLEST_PROBABILITY = 1e-15
 # Several shuffled copies are predicted in one call, since a call costs more than a few hundred rows do.
 _VALUES_PER_CALL = 2**21
 
 
-def permutation_importances(fitted: Any, X: Any, y: Array, weights: Array | None, order: Array) -> Array:
+def permutation_importances(fitted: Estimator, X: Table, y: Array, weights: Floats | None, order: Integers) -> Array:
     n_rows, n_columns = X.shape
     per_call = max(_VALUES_PER_CALL // (n_rows * n_columns), 1)
     baseline = _losses(fitted, X, y)
@@ -27,7 +28,7 @@ def permutation_importances(fitted: Any, X: Any, y: Array, weights: Array | None
     return np.concatenate(increases)
 
 
-def _shuffled_copies(X: Any, columns: range, order: Array) -> Any:
+def _shuffled_copies(X: Table, columns: range, order: Integers) -> Any:
     """A copy of `X` for each of the columns, one below the other, with that column's rows in `order`."""
     n_rows = X.shape[0]
     if sparse.issparse(X):
@@ -48,7 +49,7 @@ def _shuffled_copies(X: Any, columns: range, order: Array) -> Any:
     return copies
 
 
-def _losses(fitted: Any, X: Any, y: Array) -> Array:
+def _losses(fitted: Estimator, X: Table, y: Array) -> Array:
     """Each row's log loss if the model gives probabilities, its error if only classes, else squared error."""
     outputs = y.reshape(len(y), -1)
     if hasattr(fitted, "predict_proba"):
@@ -60,7 +61,7 @@ def _losses(fitted: Any, X: Any, y: Array) -> Array:
     return np.asarray(((predicted.astype(np.float64) - outputs) ** 2).mean(axis=1))
 
 
-def _probabilities_of_truth(fitted: Any, X: Any, outputs: Array) -> Iterator[Array]:
+def _probabilities_of_truth(fitted: Estimator, X: Table, outputs: Array) -> Iterator[Array]:
     probabilities = fitted.predict_proba(X)
     if isinstance(probabilities, list):
         tables = list(zip(probabilities, fitted.classes_, strict=True))

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data.dataset import Dataset, make_dataset
 from .._data.features import Features
-from .._data.target import as_groups, check_weights, per_row
-from .._utils.arrays import Array
-from .columns import base_name
+from .._data.target import as_groups, check_varies, check_weights, per_row
+from .._utils.arrays import Array, Integers, UserData
+from .columns import base_name, check_no_reserved_names
 from .frameworks import (
     FIXED_ROW_PARAMS,
     QUERY_LABEL_PARAMS,
@@ -18,6 +19,7 @@ from .frameworks import (
     VALIDATION_PARAMS,
     framework_of,
 )
+from .types import Estimator, Keywords
 from .wrappers import final_estimator
 
 VALIDATION_PROBLEM = (
@@ -28,9 +30,9 @@ VALIDATION_PROBLEM = (
 
 @dataclass(frozen=True)
 class FitParams:
-    params: Mapping[str, Any]
+    params: Keywords
     with_target: tuple[str, ...]  # The keys that move with y
-    queries: Array | None  # A ranker's query of each row
+    queries: Integers | None  # A ranker's query of each row
 
     @property
     def weights(self) -> Array | None:
@@ -45,10 +47,10 @@ class FitParams:
         given = (key for key, value in self.params.items() if value is not None)
         return next((key for key in given if base_name(key) in VALIDATION_PARAMS), None)
 
-    def move_with_target(self, order: Array) -> "FitParams":
+    def move_with_target(self, order: Integers) -> "FitParams":
         return replace(self, params={**self.params, **{key: self.params[key][order] for key in self.with_target}})
 
-    def take(self, rows: Array) -> "FitParams":
+    def take(self, rows: Integers) -> "FitParams":
         """For a fit on some of the rows, in their order."""
         params = dict(self.move_with_target(rows).params)
         queries = None if self.queries is None else self.queries[rows]
@@ -70,7 +72,7 @@ def as_keywords(given: Any) -> dict[str, Any]:
     return dict(given)
 
 
-def as_fit_params(given: Mapping[str, Any], model: Any, features: Features) -> FitParams:
+def as_fit_params(given: Keywords, model: Estimator, features: Features) -> FitParams:
     """Check the per-row keywords against `X`, and turn them into arrays."""
     params, with_target = as_keywords(given), []
     present = {key: base_name(key) for key, value in given.items() if value is not None}
@@ -96,3 +98,35 @@ def as_fit_params(given: Mapping[str, Any], model: Any, features: Features) -> F
             params[key] = check_weights(key, values) if name == "sample_weight" else values
             with_target.append(key)
     return FitParams(params, tuple(with_target), queries)
+
+
+def dataset_for(
+    model: Estimator,
+    X: UserData,
+    y: UserData,
+    *,
+    sample_weight: UserData,
+    groups: UserData,
+    fit_params: Keywords | None,
+) -> tuple[Dataset, FitParams]:
+    """The rows that count, and the keywords of the model's `fit` for them, the weights included."""
+    keywords = {} if fit_params is None else as_keywords(fit_params)
+    estimator, prefix = final_estimator(model)
+    is_ranker = any(base_name(key) in (QUERY_SIZE_PARAM, *QUERY_LABEL_PARAMS) for key in keywords)
+    row_weights = None if is_ranker and framework_of(estimator).weighs_queries else sample_weight
+    dataset = make_dataset(X, y, sample_weight=row_weights, groups=groups)
+    check_no_reserved_names(model, dataset.features.labels)
+    if sample_weight is not None:
+        key = f"{prefix}sample_weight"
+        if keywords.get(key) is not None:
+            raise ValueError(f"The weights are given twice. Leave {key} out of fit_params.")
+        keywords[key] = sample_weight if dataset.weights is None else dataset.weights
+    params = as_fit_params(keywords, model, dataset.features)
+    if params.validation_key:
+        raise ValueError(VALIDATION_PROBLEM.format(params.validation_key))
+
+    dataset, kept = replace(dataset, weights=params.weights).without_weightless_rows()
+    if kept is None:
+        return dataset, params
+    check_varies(dataset.target, "row with a weight above 0")
+    return dataset, params.take(kept)

@@ -1,25 +1,24 @@
 """Mean absolute SHAP values: from a booster's own routine, else from the `shap` package."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array
+from .._utils.arrays import Array, Floats, Table
 from .._utils.imports import require
 from .._utils.private_apis import shap_unsupported_model_error
 from .frameworks import comes_from, framework_of
+from .types import Estimator
 
 _PURPOSE = "importance='shap' with this model"
 
 
-def check_shap_is_available(estimator: Any) -> None:
+def check_shap_is_available(estimator: Estimator) -> None:
     if framework_of(estimator).shap_values is None:
         require("shap", _PURPOSE)
 
 
-def mean_absolute_shap(estimator: Any, X: Any, weights: Array | None) -> Array:
+def mean_absolute_shap(estimator: Estimator, X: Table, weights: Floats | None) -> Array:
     """One number per column, averaged over rows, and over classes or outputs."""
     n_rows, n_columns = X.shape
     native = framework_of(estimator).shap_values
@@ -30,7 +29,7 @@ def mean_absolute_shap(estimator: Any, X: Any, weights: Array | None) -> Array:
     return np.asarray(np.average(np.abs(values).mean(axis=1), axis=0, weights=weights))
 
 
-def _from_package(estimator: Any, X: Any) -> Array:
+def _from_package(estimator: Estimator, X: Table) -> Array:
     shap = require("shap", _PURPOSE)
     if getattr(estimator, "is_categorical_", None) is not None:  # It moves them to the front, unknown to shap.
         raise ValueError(

@@ -9,10 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from .._data.features import take_rows
-from .._utils.arrays import Array
+from .._data.target import Target
+from .._utils.arrays import Array, Table
 from .._utils.private_apis import declared_estimator_type
 from .estimators import configure, unfitted_copy, walk
-from .frameworks import comes_from
+from .frameworks import comes_from, framework_of
+from .types import Estimator
 
 _ROWS_TO_MATCH = 200
 PREPROCESS_FIRST = (
@@ -24,15 +26,15 @@ PREPROCESS_FIRST = (
 class Final(NamedTuple):
     """A fitted estimator at the end of a model, and the fitted steps that lead to it."""
 
-    estimator: Any
+    estimator: Estimator
     steps: tuple[Any, ...]
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Any:
         for step in self.steps:
             X = step.transform(X)
         return X
 
-    def sources(self, X: Any) -> Array:
+    def sources(self, X: Table) -> Array:
         """For each column that the estimator sees, its position in `X`."""
         positions, X = np.arange(X.shape[1]), take_rows(X, np.arange(min(X.shape[0], _ROWS_TO_MATCH)))
         for step in self.steps:
@@ -47,7 +49,7 @@ class Final(NamedTuple):
         return positions
 
 
-def _match_columns(step: Any, given: Any, output: Any) -> list[int]:
+def _match_columns(step: Estimator, given: Any, output: Table) -> list[int]:
     """For each output column of a step, the input column of the same name, or -1."""
     inputs = list(getattr(step, "feature_names_in_", [f"x{i}" for i in range(given.shape[1])]))
     if hasattr(step, "get_feature_names_out"):
@@ -60,7 +62,7 @@ def _match_columns(step: Any, given: Any, output: Any) -> list[int]:
     return [position.get(name, position.get(str(name).partition("__")[2], -1)) for name in outputs]
 
 
-def _match_by_ranks(given: Any, output: Any) -> list[int]:
+def _match_by_ranks(given: Any, output: Table) -> list[int]:
     """Without names, a column stays in its place unless it orders the rows exactly as one other column did."""
     before, after = (_rank_patterns(table) for table in (given, output))
     counts = Counter(before)
@@ -68,16 +70,16 @@ def _match_by_ranks(given: Any, output: Any) -> list[int]:
     return [source.get(pattern, i) for i, pattern in enumerate(after)]
 
 
-def _rank_patterns(table: Any) -> list[bytes]:
+def _rank_patterns(table: Table) -> list[bytes]:
     frame = pd.DataFrame(table.toarray() if sparse.issparse(table) else table)
     return [pd.factorize(column, sort=True)[0].tobytes() for _, column in frame.items()]
 
 
-def _is_pipeline(model: Any) -> bool:
+def _is_pipeline(model: Estimator) -> bool:
     return comes_from(model, "sklearn.pipeline") and hasattr(model, "steps")
 
 
-def _transformers(pipeline: Any) -> list[Any]:
+def _transformers(pipeline: Estimator) -> list[Any]:
     """The steps before the last, with inner pipelines spelled out."""
 
     def flatten(steps: list[tuple[str, Any]]) -> Iterator[Any]:
@@ -90,11 +92,11 @@ def _transformers(pipeline: Any) -> list[Any]:
     return list(flatten(pipeline.steps[:-1]))
 
 
-def fits_one_per_output(model: Any) -> bool:
+def fits_one_per_output(model: Estimator) -> bool:
     return comes_from(model, "sklearn.multioutput")
 
 
-def finals(fitted: Any, steps: tuple[Any, ...] = ()) -> Iterator[Final]:
+def finals(fitted: Estimator, steps: tuple[Any, ...] = ()) -> Iterator[Final]:
     if _is_pipeline(fitted):
         yield from finals(fitted.steps[-1][1], (*steps, *_transformers(fitted)))
     elif hasattr(fitted, "best_estimator_"):
@@ -108,7 +110,7 @@ def finals(fitted: Any, steps: tuple[Any, ...] = ()) -> Iterator[Final]:
         yield Final(fitted, steps)
 
 
-def final_estimator(model: Any) -> tuple[Any, str]:
+def final_estimator(model: Estimator) -> tuple[Any, str]:
     """The estimator at the end of an unfitted model, and the prefix that takes a `fit` keyword to it."""
     if _is_pipeline(model):
         import sklearn
@@ -123,7 +125,7 @@ def final_estimator(model: Any) -> tuple[Any, str]:
     return model, ""
 
 
-def task_of(model: Any) -> str | None:
+def task_of(model: Estimator) -> str | None:
     """`"classification"` or `"regression"`, if a model says which it does."""
     estimator, _ = final_estimator(model)
     if comes_from(estimator, "sklearn.base") and hasattr(estimator, "__sklearn_tags__"):
@@ -133,7 +135,7 @@ def task_of(model: Any) -> str | None:
     return {"classifier": "classification", "regressor": "regression"}.get(kind)
 
 
-def may_pick_columns(model: Any) -> bool:
+def may_pick_columns(model: Estimator) -> bool:
     """Whether a pipeline has a step that can tell columns by their names or positions."""
     return any(
         hasattr(step, "transformers") or hasattr(step, "func") or not type(step).__module__.startswith("sklearn.")
@@ -142,7 +144,7 @@ def may_pick_columns(model: Any) -> bool:
     )
 
 
-def listed_columns(model: Any) -> Iterator[Any]:
+def listed_columns(model: Estimator) -> Iterator[Any]:
     """The columns that a model's `ColumnTransformer`s name, and the patterns that they search for."""
     for estimator in walk(model):
         if comes_from(estimator, "sklearn.compose"):
@@ -155,7 +157,7 @@ def listed_columns(model: Any) -> Iterator[Any]:
                     yield columns.pattern
 
 
-def check_sees_shadows(model: Any, X: Any, double: Callable[[], Any], y: Array) -> None:
+def check_sees_shadows(model: Estimator, X: Table, double: Callable[[], Any], y: Array) -> None:
     """Refuse a pipeline that would not treat the two halves of `double()`, two copies of `X`, alike."""
     if next(listed_columns(model), None) is not None:
         raise ValueError(
@@ -177,3 +179,11 @@ def check_sees_shadows(model: Any, X: Any, double: Callable[[], Any], y: Array) 
             raise ValueError(message) from error
         if doubled.shape[1] < 2 * X.shape[1]:
             raise ValueError(message)
+
+
+def labels_for(model: Estimator, target: Target) -> Array:
+    """The target, as classes 0..k-1 for a classifier that takes no other labels."""
+    needs_codes = framework_of(final_estimator(model)[0]).needs_class_codes and task_of(model) == "classification"
+    if needs_codes and target.values.ndim == 1:
+        return np.unique(target.values, return_inverse=True)[1]
+    return target.values

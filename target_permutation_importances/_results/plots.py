@@ -1,12 +1,11 @@
 """The figures. matplotlib is imported on use, and its settings are never changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from .._utils.arrays import Array
 from .._utils.checks import check_count
 from .._utils.imports import require
 from .calculators import ranked
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
 
 COLOURS = {"accepted": "#2e9e5b", "tentative": "#f2c230", "rejected": "#d6453d", "shadow": "#3f7fc4"}
 _LONGEST_LABEL = 40
-_WIDEST_FIGURE = 200  # Inches; much more cannot be saved.
-_PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def plot_importances(table: pd.DataFrame, top: int | None = 30, ax: "Axes | None" = None) -> "Axes":
@@ -72,58 +70,14 @@ def plot_selection(table: pd.DataFrame, score_name: str, title: str, top: int | 
     return ax
 
 
-def plot_boxes(
-    names: Sequence[Any],
-    samples: Sequence[Array],
-    decisions: Sequence[str],
-    *,
-    y_label: str,
-    y_scale: str,
-    figsize: tuple[float, float],
-    rotation: float,
-    font_size: float,
-    display: bool,
-) -> "Axes":
-    """A box per feature. Where not all names fit, the figure is widened."""
-    pyplot = require("matplotlib.pyplot", "Plotting")
-    inches_per_point = 1.2 / 72 * max(len(names), 1)
-    font_size = min(font_size, _WIDEST_FIGURE / inches_per_point)
-    width = max(figsize[0], font_size * inches_per_point + 1.5)
-    figure, ax = pyplot.subplots(figsize=(width, figsize[1]), layout="constrained")
-    in_legend = {}
-    if names:
-        drawn = ax.boxplot(samples, patch_artist=True, manage_ticks=False, widths=0.7, flierprops={"markersize": 2})
-        for box, median, decision in zip(drawn["boxes"], drawn["medians"], decisions, strict=True):
-            box.set(facecolor=COLOURS[decision], edgecolor=COLOURS[decision])  # The edge shows on a flat box.
-            median.set(color="black", linewidth=0.6)
-            in_legend[decision] = box
-        ax.legend(in_legend.values(), in_legend.keys(), loc="upper right")
-        ax.set_xlim(0.4, len(names) + 0.6)
-    alignment = "center" if rotation % 90 == 0 else "right"
-    ax.set_xticks(
-        range(1, len(names) + 1),
-        _labels(names),
-        rotation=rotation,
-        size=font_size,
-        ha=alignment,
-        **_PLAIN_TEXT,
-    )
-    ax.set(yscale=y_scale, ylabel=y_label, xlabel="Features", title="Feature importance")
-    if not display:
-        pyplot.close(figure)
-    elif figure.canvas.required_interactive_framework:  # A notebook shows it by itself.
-        pyplot.show()
-    return cast("Axes", ax)
-
-
 def _rows(table: pd.DataFrame, top: int | None, ax: "Axes | None", title: str) -> tuple[pd.DataFrame, "Axes"]:
     """The rows to draw, and axes with their names, the first on top."""
     shown = table if top is None else table.head(check_count("top", top))
-    labels = _labels(shown["feature"])
+    labels = short_labels(shown["feature"])
     if ax is None:
         size = (6.5 + 0.07 * max(map(len, labels)), 1.8 + 0.24 * len(shown))
         ax = cast("Axes", require("matplotlib.pyplot", "Plotting").subplots(figsize=size, layout="constrained")[1])
-    ax.set_yticks(range(len(shown)), labels, **_PLAIN_TEXT)
+    ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_title(title + (f" (top {len(shown)})" if len(shown) < len(table) else ""))
     return shown, ax
@@ -133,7 +87,7 @@ def _legend(ax: "Axes") -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)  # Outside, where it hides no bar.
 
 
-def _labels(names: Iterable[Any]) -> list[str]:
+def short_labels(names: Iterable[Any]) -> list[str]:
     """Long names lose their middle, since they often differ only at one end."""
     half = _LONGEST_LABEL // 2
     texts = (" ".join(str(name).splitlines()) for name in names)

@@ -1,24 +1,37 @@
 """The result of `select` and `boruta`."""
 
 import html
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._utils.arrays import Array
+from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from .._utils.arrays import Array, Floats, Integers, Label, UserData
 from .._utils.labels import label_index
+from .context import Context
 from .plots import plot_selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ACCEPTED, TENTATIVE, REJECTED = range(3)
-DECISIONS = ("accepted", "tentative", "rejected")
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 _ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What a method found. Every array has an entry for each column of X, in input order."""
+
+    decisions: Integers
+    scores: Floats
+    score_name: str
+    thresholds: Floats  # The score that each column needed
+    statistics: dict[str, Array]  # Further columns of the table
+    history: Floats  # Trials x columns
+    shadow_history: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,30 +48,21 @@ class Selection:
         (200, 1)
     """
 
-    # Plain values and arrays only: these are what a pickle holds, and later releases must open it.
-    _labels: tuple[Any, ...]
-    _is_named: bool
-    _decisions: Array
-    _scores: Array
-    _thresholds: Array
-    _evidence: dict[str, Array]
-    _history: Array
-    _shadow_history: Array
-    _score_name: str
-    _summary: tuple[str, ...]
+    _context: Context
+    _findings: Findings
 
     @property
-    def accepted(self) -> list[Any]:
+    def accepted(self) -> list[Label]:
         """The columns shown to matter, in input order."""
         return self._with_decision(ACCEPTED)
 
     @property
-    def tentative(self) -> list[Any]:
+    def tentative(self) -> list[Label]:
         """The columns with weaker evidence, in input order."""
         return self._with_decision(TENTATIVE)
 
     @property
-    def rejected(self) -> list[Any]:
+    def rejected(self) -> list[Label]:
         """The columns not shown to matter, in input order."""
         return self._with_decision(REJECTED)
 
@@ -71,12 +75,12 @@ class Selection:
         """
         table = pd.DataFrame(
             {
-                "feature": label_index(self._labels),
-                "decision": np.array(DECISIONS)[self._decisions],
-                "score": self._scores,
-                "importance": np.nanmean(self._history, axis=0),
-                "shadow_importance": np.nanmean(self._shadow_history, axis=0),
-                **self._evidence,
+                "feature": label_index(self._context.labels),
+                "decision": np.array(DECISIONS)[self._findings.decisions],
+                "score": self._findings.scores,
+                "importance": np.nanmean(self._findings.history, axis=0),
+                "shadow_importance": np.nanmean(self._findings.shadow_history, axis=0),
+                **self._findings.statistics,
             }
         )
         return table.iloc[self._ranking()].reset_index(drop=True)
@@ -84,47 +88,47 @@ class Selection:
     @property
     def history(self) -> pd.DataFrame:
         """Importances as trials x features, with NaN where a feature was not in the trial."""
-        return self._by_trial(self._history)
+        return self._by_trial(self._findings.history)
 
     @property
     def shadow_history(self) -> pd.DataFrame:
         """The same for each feature's shadow."""
-        return self._by_trial(self._shadow_history)
+        return self._by_trial(self._findings.shadow_history)
 
-    def transform(self, X: Any, tentative: bool = False) -> Any:
+    def transform(self, X: UserData, tentative: bool = False) -> UserData:
         """The accepted columns of `X`, and the tentative ones if asked, in the container type of `X`.
 
         Columns are picked by name if the selection was made on a frame and `X` is one, else by position.
         """
-        chosen = np.flatnonzero(self._decisions <= (TENTATIVE if tentative else ACCEPTED))
-        return pick_columns(X, self._labels, self._is_named, chosen.tolist())
+        chosen = np.flatnonzero(self._findings.decisions <= (TENTATIVE if tentative else ACCEPTED))
+        return pick_columns(X, self._context.labels, self._context.is_named, chosen.tolist())
 
     def plot(self, top: int | None = 30, ax: "Axes | None" = None) -> "Axes":
         """Draw the `top` features' scores against the thresholds that they had to pass. Needs matplotlib."""
-        table = self.table.assign(threshold=self._thresholds[self._ranking()])
-        return plot_selection(table, self._score_name, self._counts(), top, ax)
+        table = self.table.assign(threshold=self._findings.thresholds[self._ranking()])
+        return plot_selection(table, self._findings.score_name, self._counts(), top, ax)
 
-    def _with_decision(self, decision: int) -> list[Any]:
-        return [self._labels[position] for position in np.flatnonzero(self._decisions == decision)]
+    def _with_decision(self, decision: int) -> list[Label]:
+        return [self._context.labels[position] for position in np.flatnonzero(self._findings.decisions == decision)]
 
-    def _ranking(self) -> Array:
-        gap = np.nanmean(self._history, axis=0) - np.nanmean(self._shadow_history, axis=0)
-        return np.lexsort((-gap, -self._scores, self._decisions))
+    def _ranking(self) -> Integers:
+        gap = np.nanmean(self._findings.history, axis=0) - np.nanmean(self._findings.shadow_history, axis=0)
+        return np.lexsort((-gap, -self._findings.scores, self._findings.decisions))
 
-    def _by_trial(self, values: Array) -> pd.DataFrame:
-        return pd.DataFrame(values, columns=label_index(self._labels), copy=True).rename_axis("trial")
+    def _by_trial(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, columns=label_index(self._context.labels), copy=True).rename_axis("trial")
 
     def _counts(self) -> str:
-        counts = np.bincount(self._decisions, minlength=len(DECISIONS))
+        counts = np.bincount(self._findings.decisions, minlength=len(DECISIONS))
         return ", ".join(f"{count} {decision}" for count, decision in zip(counts, DECISIONS, strict=True))
 
     def _footer(self) -> list[str]:
-        hidden = len(self._labels) - _ROWS_SHOWN
+        hidden = len(self._context.labels) - _ROWS_SHOWN
         return [f"... and {hidden} more in .table"] if hidden > 0 else []
 
     def __repr__(self) -> str:
         top = self.table.head(_ROWS_SHOWN).to_string(index=False, float_format="{:.3f}".format, max_colwidth=40)
-        return "\n".join([f"Selection: {self._counts()}", *self._summary, top, *self._footer()])
+        return "\n".join([f"Selection: {self._counts()}", *self._context.summary, top, *self._footer()])
 
     def _repr_html_(self) -> str:
         top = self.table.head(_ROWS_SHOWN).to_html(
@@ -133,21 +137,24 @@ class Selection:
             escape=True,
             classes=["tex2jax_ignore", "mathjax_ignore"],
         )
-        summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._summary, self._footer()))
+        summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._context.summary, self._footer()))
         return f"<div><p><b>Selection: {self._counts()}</b><br>{summary}</p>{top}<p>{footer}</p></div>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, **vars(self)}
+        # Plain values and arrays only, so that no private class has to keep its name.
+        return {"version": _PICKLE_VERSION, "context": vars(self._context), "findings": vars(self._findings)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise ValueError("This Selection was saved by a later release. Upgrade to open it.")
-        vars(self).update({field.name: state[field.name] for field in fields(self)})
+        if state["version"] == 1:
+            state = _from_format_1(state)
+        vars(self).update(_context=Context(**state["context"]), _findings=Findings(**state["findings"]))
 
 
-def spread_out(values: list[Array], columns: list[Array], n_columns: int) -> Array:
-    """Trials x all columns, from each trial's values for the columns that took part in it."""
-    history = np.full((len(values), n_columns), np.nan)
-    for row, trial_values, trial_columns in zip(history, values, columns, strict=True):
-        row[trial_columns] = trial_values[: len(trial_columns)]
-    return history
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    findings = ("decisions", "scores", "score_name", "thresholds", "history", "shadow_history")
+    return {
+        "context": {name: state[f"_{name}"] for name in ("labels", "is_named", "summary")},
+        "findings": {name: state[f"_{name}"] for name in findings} | {"statistics": state["_evidence"]},
+    }

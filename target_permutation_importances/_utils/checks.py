@@ -20,3 +20,9 @@ def check_level(name: str, value: Any, *, may_be_zero: bool = False) -> float:
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (may_be_zero and value == 0)):
         raise ValueError(f"{name} must lie between 0 and 1, such as 0.05; got {value!r}.")
     return float(value)
+
+
+def check_percentile(percentile: Any) -> float:
+    if not isinstance(percentile, Real) or not 0 < float(percentile) <= 100:
+        raise ValueError(f"percentile must be above 0 and at most 100; got {percentile!r}.")
+    return float(percentile)

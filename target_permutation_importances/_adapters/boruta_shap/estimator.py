@@ -2,36 +2,43 @@
 
 import functools
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..._data.features import as_features, pick_columns
+from ..._data.shuffles import Shuffle
 from ..._data.target import as_groups
-from ..._evidence.shadows.study import Study, prepare_study
-from ..._evidence.shadows.trials import ModelTrials
-from ..._methods.boruta import Record, check_percentile, run_boruta
-from ..._models.estimators import unfitted_copy
+from ..._evidence.shadows.boruta_test import Record, boruta_test
+from ..._evidence.shadows.history import spread_out
+from ..._evidence.shadows.study import Study
+from ..._execution.engine import Engine
+from ..._forest.estimator import Forest, settle_task
+from ..._models.estimators import own_copy
 from ..._models.frameworks import declare_categories
-from ..._models.importances import Measure
-from ..._results.plots import plot_boxes
-from ..._results.selection import ACCEPTED, DECISIONS, REJECTED, TENTATIVE, spread_out
-from ..._utils.arrays import Array
-from ..._utils.checks import check_choice, check_count, check_level
+from ..._models.importances import Measure, check_can_measure
+from ..._models.rows import dataset_for
+from ..._models.types import Estimator, Importance
+from ..._models.wrappers import task_of
+from ..._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from ..._utils.arrays import Floats, Integers, Label, UserData
+from ..._utils.checks import check_choice, check_count, check_level, check_percentile
 from ..._utils.estimator_protocol import Parameters
 from ..._utils.imports import require
 from ..._utils.labels import label_index
-from ..._utils.seeds import run_seed
+from ..._utils.seeds import resolve_random_state, run_seed
+from .boxes import plot_boxes
 from .default_model import as_numbers, as_regression_target
 from .representative_rows import RepresentativeRows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_IMPORTANCES = {"shap": "shap", "gini": "model", "perm": "permutation"}
+_IMPORTANCES: dict[str, Importance] = {"shap": "shap", "gini": "model", "perm": "permutation"}
 _SHADOW_SUMMARIES: dict[str, Any] = {
     "Max_Shadow": np.max,
     "Min_Shadow": np.min,
@@ -60,7 +67,7 @@ def _lower(option: Any) -> Any:
     return option.lower() if isinstance(option, str) else option
 
 
-def _all_rows(rows: Array, rng: np.random.Generator) -> Array:
+def _all_rows(rows: Integers, rng: np.random.Generator) -> Integers:
     return rows
 
 
@@ -80,7 +87,7 @@ class BorutaShap(Parameters):
     """Boruta with SHAP values, for code written against the `BorutaShap` package.
 
     Args:
-        model: Any unfitted model; by default scikit-learn's random forest. It is never changed.
+        model: Estimator unfitted model; by default scikit-learn's random forest. It is never changed.
         importance_measure: `"shap"`, `"gini"` (the model's own) or `"perm"`, in any letter case.
         classification: Whether the target holds classes.
         percentile: The percentile of the shadows that a column must beat for a hit.
@@ -105,7 +112,7 @@ class BorutaShap(Parameters):
 
     def __init__(
         self,
-        model: Any = None,
+        model: Estimator = None,
         importance_measure: str = "Shap",
         classification: bool = True,
         percentile: float = 100,
@@ -119,11 +126,11 @@ class BorutaShap(Parameters):
         self._check_model()
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Estimator:
         return self._given_model if self._fitted_model is None else self._fitted_model
 
     @model.setter
-    def model(self, model: Any) -> None:
+    def model(self, model: Estimator) -> None:
         # Kept apart, since a fitted copy is set up for one trial's shadows and cannot start another fit.
         self._given_model, self._fitted_model = model, None
 
@@ -138,15 +145,15 @@ class BorutaShap(Parameters):
     def fit(
         self,
         X: pd.DataFrame,
-        y: Any,
-        sample_weight: Any = None,
+        y: UserData,
+        sample_weight: UserData = None,
         n_trials: int = 20,
         random_state: int | None = 0,
         sample: bool = False,
         train_or_test: str = "test",
         normalize: bool = True,
         verbose: bool = True,
-        stratify: Any = None,
+        stratify: UserData = None,
         *,
         n_jobs: int | None = None,
     ) -> Self:
@@ -173,15 +180,30 @@ class BorutaShap(Parameters):
         check_choice("train_or_test", _lower(train_or_test), ("train", "test"))
         if stratify is not None and not self.classification:
             raise ValueError("stratify needs classes, but classification=False. Leave it out.")
-        settings = (
-            check_level("pvalue", self.pvalue),
-            check_count("n_trials", n_trials),
-            check_percentile(self.percentile),
+        alpha = check_level("pvalue", self.pvalue)
+        n_trials = check_count("n_trials", n_trials)
+        percentile = check_percentile(self.percentile)
+        study = self._study(
+            X,
+            y,
+            weights=sample_weight,
+            strata=stratify,
+            seed=resolve_random_state(random_state),
+            is_sampled=sample,
+            holds_out=_lower(train_or_test) == "test",
         )
 
-        study = self._study(X, y, sample_weight, random_state, sample, _lower(train_or_test) == "test", stratify)
-        with study.engine(n_trials, n_jobs, bool(verbose)) as engine:
-            record = run_boruta(engine, len(study.labels), *settings, keeps_model=True)
+        trials = study.model_trials()
+        with Engine(n_jobs=n_jobs, progress=bool(verbose)) as engine:
+            record = boruta_test(
+                engine,
+                trials,
+                n_columns=study.dataset.n_columns,
+                alpha=alpha,
+                max_trials=n_trials,
+                percentile=percentile,
+                keeps_model=True,
+            )
         self._store(X, record, normalize)
         if verbose:
             print(f"{len(self.accepted)} attributes confirmed important: {self.accepted}")
@@ -192,63 +214,66 @@ class BorutaShap(Parameters):
     def _study(
         self,
         X: pd.DataFrame,
-        y: Any,
-        weights: Any,
-        random_state: int | None,
-        sample: bool,
+        y: UserData,
+        *,
+        weights: UserData,
+        strata: UserData,
+        seed: int,
+        is_sampled: bool,
         holds_out: bool,
-        stratify: Any,
     ) -> Study:
-        features, importance = as_features(X), _IMPORTANCES[_lower(self.importance_measure)]
+        features = as_features(X)
         if self._given_model is None:
             forests = require("sklearn.ensemble", "BorutaShap's default model")
-            model = forests.RandomForestClassifier() if self.classification else forests.RandomForestRegressor()
+            model = own_copy(
+                forests.RandomForestClassifier() if self.classification else forests.RandomForestRegressor()
+            )
             X = as_numbers(X)
         else:
-            model = unfitted_copy(self._given_model)
+            model = own_copy(self._given_model)
             X = declare_categories(model, X)
-        strata = None if stratify is None else as_groups(stratify, features, "stratify")
-        study = prepare_study(
-            X,
-            y,
-            model,
-            method=[],
-            sample_weight=weights,
-            fit_params=None,
-            importance=importance,
-            shuffle="rows",
-            groups=None,
-            random_state=random_state,
-            checkpoint=None,
-            bins_once=False,
-        )
-        trials = cast(ModelTrials, study.trials)
+        # As the data set's groups, the strata follow their rows.
+        strata = None if strata is None else as_groups(strata, features, "stratify")
+        dataset, fit_params = dataset_for(model, X, y, sample_weight=weights, groups=strata, fit_params=None)
         if self._given_model is None and not self.classification:
-            trials = replace(trials, y=as_regression_target(trials.y))
-        if strata is not None and weights is not None:
-            strata = strata[np.asarray(weights) > 0]
-        explained: Any = _all_rows
-        if sample and importance == "shap":
-            explained = RepresentativeRows.of(trials.features.values, run_seed(trials.random_state, 0))
-        return replace(study, trials=replace(trials, measure=Measure(importance, holds_out, strata, explained)))
+            dataset = replace(
+                dataset, target=replace(dataset.target, values=as_regression_target(dataset.target.values))
+            )
+
+        importance = _IMPORTANCES[_lower(self.importance_measure)]
+        check_can_measure(importance, model)
+        explained: Callable[[Integers, np.random.Generator], Integers] = _all_rows
+        if is_sampled and importance == "shap":
+            explained = RepresentativeRows.of(dataset.features.values, run_seed(seed, 0))
+        return Study(
+            dataset=dataset,
+            model=model,
+            task=settle_task(model, dataset) if isinstance(model, Forest) else task_of(model),
+            fit_params=fit_params,
+            shuffle=Shuffle("rows", dataset.n_rows),
+            measure=Measure(importance, holds_out=holds_out, strata=dataset.groups, rows_to_explain=explained),
+            seed=seed,
+        )
 
     def _store(self, X: pd.DataFrame, record: Record, normalize: bool) -> None:
         real, shadow, n_columns = record.real, record.shadow, X.shape[1]
         is_shap = _lower(self.importance_measure) == "shap"
         self.shap_values = np.concatenate([real[-1], shadow[-1]]) if is_shap else None
         if normalize:
-            real, shadow = map(list, zip(*map(_z_scores, real, shadow), strict=True))
+            pairs = [_z_scores(*trial) for trial in zip(real, shadow, strict=True)]
+            real = [pair[0] for pair in pairs]
+            shadow = [pair[1] for pair in pairs]
         summaries = [[summarise(values) for summarise in _SHADOW_SUMMARIES.values()] for values in shadow]
         history = np.hstack([spread_out(real, record.columns, n_columns), summaries])
         self.history_x = pd.DataFrame(_after_zeros(history), columns=label_index([*X.columns, *_SHADOW_SUMMARIES]))
         self.history_shadow = _after_zeros(spread_out(shadow, record.columns, n_columns))
-        self.history_hits = _after_zeros(record.hits.cumsum(axis=0))
+        self.history_hits = _after_zeros(np.cumsum(record.hits, axis=0))
         self.hits = self.history_hits[-1].copy()
         self.starting_X, self.all_columns = X.copy(), X.columns.to_numpy()
         self._fitted_model, self._is_normalized = record.last_model, normalize
         self._decide(record.decisions)
 
-    def _decide(self, decisions: Array) -> None:
+    def _decide(self, decisions: Integers) -> None:
         self._decisions, labels = decisions, list(self.starting_X.columns)
         self.accepted, self.tentative, self.rejected = (
             [labels[position] for position in np.flatnonzero(decisions == decision)]
@@ -264,7 +289,7 @@ class BorutaShap(Parameters):
         if not self.__sklearn_is_fitted__():
             raise AttributeError("This BorutaShap is not fitted yet. Call fit first.")
 
-    def _trial_history(self) -> Array:
+    def _trial_history(self) -> Floats:
         """`history_x` without its row of zeros, by position: a user's column may be called `Max_Shadow`."""
         self._check_fitted()
         return np.asarray(self.history_x.to_numpy()[1:])
@@ -284,7 +309,7 @@ class BorutaShap(Parameters):
         self._check_fitted()
         return self._pick(self.starting_X, tentative)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: UserData) -> UserData:
         """The accepted columns of `X`."""
         self._check_fitted()
         return self._pick(X, tentative=False)
@@ -293,7 +318,7 @@ class BorutaShap(Parameters):
         chosen = np.flatnonzero(self._decisions <= (TENTATIVE if tentative else ACCEPTED))
         return pick_columns(X, list(self.starting_X.columns), True, chosen.tolist())
 
-    def _ranked(self) -> tuple[list[Any], Array, list[str]]:
+    def _ranked(self) -> tuple[list[Label], Floats, list[str]]:
         """Names, trials x columns of importances, and decisions, with the shadows' summaries; strongest first."""
         history = self._trial_history()
         decisions = [DECISIONS[decision] for decision in self._decisions] + ["shadow"] * len(_SHADOW_SUMMARIES)
@@ -356,11 +381,11 @@ class BorutaShap(Parameters):
         )
 
 
-def _z_scores(real: Array, shadow: Array) -> tuple[Array, Array]:
+def _z_scores(real: Floats, shadow: Floats) -> tuple[Floats, Floats]:
     both = np.concatenate([real, shadow])
     spread = both.std() or 1.0
     return (real - both.mean()) / spread, (shadow - both.mean()) / spread
 
 
-def _after_zeros(history: Array) -> Array:
+def _after_zeros(history: Floats) -> Floats:
     return np.vstack([np.zeros(history.shape[1]), history])

@@ -1,17 +1,16 @@
 """Build the data that a user's model sees: columns and their shadows, in the user's container and dtypes."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..._data.features import take_columns, take_rows
-from ..._utils.arrays import Array
+from ..._utils.arrays import Integers, Table
 
 
-def mixed_positions(n_real: int, n_shadows: int, rng: np.random.Generator) -> Array:
+def mixed_positions(n_real: int, n_shadows: int, rng: np.random.Generator) -> Integers:
     """An order of [columns, shadows] that swaps each column with its own shadow at random.
 
     Boosters give ties to the earlier column. With the real half first, noise would beat its shadow.
@@ -22,11 +21,11 @@ def mixed_positions(n_real: int, n_shadows: int, rng: np.random.Generator) -> Ar
     return order
 
 
-def joint_shadows(X: Any, sources: Array, order: Array) -> Any:
+def joint_shadows(X: Table, sources: Integers, order: Integers) -> Table:
     return take_rows(take_columns(X, sources), order)
 
 
-def separate_shadows(X: Any, sources: Array, orders: Iterable[Array]) -> Any:
+def separate_shadows(X: Table, sources: Integers, orders: Iterable[Integers]) -> Table:
     pairs = zip(sources, orders, strict=True)
     if isinstance(X, pd.DataFrame):
         columns = [X.iloc[order, source].reset_index(drop=True) for source, order in pairs]
@@ -37,7 +36,7 @@ def separate_shadows(X: Any, sources: Array, orders: Iterable[Array]) -> Any:
     return np.column_stack([X[order, source] for source, order in pairs])
 
 
-def side_by_side(real: Any, shadows: Any, positions: Array) -> Any:
+def side_by_side(real: Table, shadows: Table, positions: Integers) -> Table:
     """Both sets of columns in one table, ordered by `positions`. A frame's columns get plain names.
 
     Those are safe with every model, and the same for a column whether it is real or a shadow.

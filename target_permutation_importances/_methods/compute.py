@@ -1,0 +1,103 @@
+"""`compute`: what a model gives each column, against what it gives when the target is shuffled."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from beartype import beartype
+
+from .._data.dataset import make_dataset
+from .._evidence.null_runs import plan_null_runs
+from .._execution.checkpoint import open_checkpoint
+from .._execution.engine import Engine, Folder
+from .._forest.estimator import Forest
+from .._models.types import Importance
+from .._results.calculators import (
+    compute_permutation_importance_by_subtraction,
+)
+from .._utils.labels import label_index
+from .._utils.seeds import resolve_random_state
+from ..typing import (
+    ModelFitParamsBuilderType,
+    PositiveInt,
+    XType,
+    YType,
+)
+from .null_importances import Calculators, Integer, Tables, calculate, run_all
+
+
+@beartype
+def compute(
+    model_cls: Any,
+    model_cls_params: dict[str, Any],
+    model_fit_params: ModelFitParamsBuilderType | dict[str, Any],
+    X: XType,
+    y: YType,
+    num_actual_runs: PositiveInt = 2,
+    num_random_runs: PositiveInt = 10,
+    shuffle_feature_order: bool | np.bool_ = False,
+    permutation_importance_calculator: Calculators = compute_permutation_importance_by_subtraction,
+    *,
+    importance: str | Callable[..., Any] = "model",
+    shuffle: str = "rows",
+    groups: YType | range | None = None,
+    random_state: Integer | None = 0,
+    n_jobs: Integer | None = None,
+    progress: bool = True,
+    checkpoint: Folder | None = None,
+) -> Tables:
+    """Correct a model's importances by those that it gives when the target is shuffled.
+
+    Args:
+        model_cls: A model class, or any function that returns a model.
+        model_cls_params: Its keywords. A seed among them, under any alias, is replaced by the run's.
+        model_fit_params: The keywords of `fit`, or a function that returns them for a run's column names
+            (`None` for an array). Weights and offsets move with `y`.
+        X: A pandas or polars frame, an array, a sparse matrix or a list of rows.
+        y: The target, with one column or several. Labels are passed on as they are.
+        num_actual_runs: Fits on the real target.
+        num_random_runs: Fits on a shuffled target.
+        shuffle_feature_order: Give each run another order of columns, since boosters favour the first.
+        permutation_importance_calculator: Turns the runs into a table. A list gives a list of tables.
+        importance: `"model"`, `"shap"`, `"permutation"`, or a function `(fitted_model, X, y)` that returns
+            a number per column.
+        shuffle: `"rows"`, `"within_groups"`, `"between_groups"`, or `"circular"` for time series.
+        groups: A label per row, for the two group shuffles.
+        random_state: A non-negative integer, or `None` for a fresh one. With 0, run i has the seed i.
+        n_jobs: Runs at once, as in joblib. The result does not depend on it.
+        progress: Show a progress bar. `False` prints nothing.
+        checkpoint: A folder for finished runs, from which the same call resumes.
+
+    Returns:
+        The calculator's table, with a row per feature.
+
+    Examples:
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
+        >>> table = compute(Forest, {}, {}, X, X["b"] > 0, progress=False)
+        >>> table.loc[table["importance"] > 0, "feature"].tolist()
+        ['b']
+    """
+    n_actual, n_random = int(num_actual_runs), int(num_random_runs)
+    seed = resolve_random_state(random_state, checkpoint)
+    dataset = make_dataset(X, y, groups=groups)
+    job, runs = plan_null_runs(
+        model_cls,
+        model_cls_params,
+        model_fit_params,
+        dataset,
+        n_actual=n_actual,
+        n_random=n_random,
+        shuffles_columns=bool(shuffle_feature_order),
+        importance=cast(Importance, importance),
+        shuffle=shuffle,
+        random_state=seed,
+    )
+
+    store = None if checkpoint is None else open_checkpoint(checkpoint, job.identity())
+    engine = Engine(n_jobs=n_jobs, progress=progress, checkpoint=store, is_compiled=model_cls is Forest)
+    results = run_all(engine, job, runs, n_actual=n_actual, n_random=n_random, progress=progress)
+
+    features = label_index(dataset.features.labels)
+    frames = [pd.DataFrame({"feature": features, "importance": result["importance"]}) for result in results]
+    return calculate(permutation_importance_calculator, frames, n_actual)

@@ -1,0 +1,59 @@
+"""What every result knows of the call that made it."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._utils.arrays import Label
+from .._utils.estimator_protocol import params_of
+from .._utils.version import VERSION
+
+Settings: TypeAlias = dict[str, Any]  # Only text, numbers, booleans, None, lists and dicts
+_LONGEST_LIST = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    labels: tuple[Label, ...]
+    is_named: bool
+    summary: tuple[str, ...]  # The lines above the printed table
+    settings: Settings = field(default_factory=dict)
+
+
+def record_settings(method: str, dataset: Dataset, model: object, options: Mapping[str, object]) -> Settings:
+    return {
+        "method": method,
+        **{name: _plain(value) for name, value in options.items()},
+        "model": None if model is None else type(model).__name__,
+        "model_params": {} if model is None else _plain(params_of(model)),
+        "is_weighted": dataset.weights is not None,
+        "n_groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
+        "n_rows": dataset.n_rows,
+        "n_columns": dataset.n_columns,
+        "version": VERSION,
+    }
+
+
+def _plain(value: object) -> Any:
+    """Objects become their name and `repr`. Arrays are only described, since they may hold a value per row."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):  # NaN would not equal itself after a save.
+        return repr(value)
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): _plain(member) for name, member in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
+        return [_plain(member) for member in value]
+    if isinstance(value, list | tuple):
+        return f"{type(value).__name__} of length {len(value)}"
+    if shape := getattr(value, "shape", None):
+        return f"{type(value).__name__} of shape {shape}"
+    if inspect.isroutine(value) or isinstance(value, type):
+        return f"{value.__qualname__}: {value!r}"
+    return f"{type(value).__name__}: {value!r}"

@@ -1,0 +1,3 @@
+"""The library's version."""
+
+VERSION = "3.0.0"
