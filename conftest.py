@@ -3,4 +3,6 @@
 import os
 
 os.environ["MPLBACKEND"] = "agg"
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run in several processes.
+# The tests run in several processes, whose threads would only wait for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_THREAD_LIMIT", "1")

@@ -23,9 +23,13 @@ def rng():
 
 @pytest.fixture
 def data(rng):
-    """Four columns, of which b decides a binary target."""
-    X = pd.DataFrame(rng.normal(size=(120, 4)), columns=list("abcd"))
-    return X, (X["b"] + 0.2 * rng.normal(size=120) > 0).astype(int).to_numpy()
+    """Four columns, of which b decides a binary target. The others are not even lucky, so tests can rule them out."""
+    b = rng.normal(size=120)
+    y = (b + 0.2 * rng.normal(size=120) > 0).astype(int)
+    noise = np.empty((120, 3))
+    # Rows that are next to each other in y and b get noise of opposite signs.
+    noise[np.lexsort((b, y))] = np.repeat(rng.normal(size=(60, 3)), 2, axis=0) * np.tile([[1], [-1]], (60, 1))
+    return pd.DataFrame({"a": noise[:, 0], "b": b, "c": noise[:, 1], "d": noise[:, 2]}), y
 
 
 @pytest.fixture

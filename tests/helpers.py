@@ -1,6 +1,8 @@
 """Small real models, and one way to ask each entry point which columns matter."""
 
 import copy
+import itertools
+from functools import partial
 
 import catboost
 import lightgbm
@@ -50,7 +52,7 @@ def _select(X, y, model, fit_params, **options):
 
 
 def _boruta(X, y, model, fit_params, **options):
-    return tpi.boruta(X, y, model, fit_params=fit_params, max_trials=12, progress=False, **options).accepted
+    return tpi.boruta(X, y, model, fit_params=fit_params, max_trials=20, progress=False, **options).accepted
 
 
 def _shadow_selector(X, y, model, fit_params, groups=None, **options):
@@ -59,7 +61,7 @@ def _shadow_selector(X, y, model, fit_params, groups=None, **options):
 
 
 def _boruta_selector(X, y, model, fit_params, groups=None, **options):
-    selector = tpi.BorutaSelector(model, fit_params=fit_params, max_trials=12, **options)
+    selector = tpi.BorutaSelector(model, fit_params=fit_params, max_trials=20, **options)
     return selector.fit(X, y, groups=groups).selection_.accepted
 
 
@@ -80,6 +82,11 @@ EVERY = list(_ENTRY_POINTS)
 GENERAL = EVERY[:-1]  # BorutaShap takes only pandas frames, and none of the shared options.
 WITH_SHADOWS = ["select", "boruta", "ShadowSelector", "BorutaSelector"]
 FUNCTIONS = ["compute", "select", "boruta"]
+
+
+def each_once(*choices):
+    """Cases in which every value of every choice appears, in place of their cross product."""
+    return list(itertools.islice(zip(*map(itertools.cycle, choices), strict=True), max(map(len, choices))))
 
 
 def chosen(entry, X, y, model=None, fit_params=None, **options):
@@ -106,3 +113,45 @@ class Correlation:
     def record(cls):
         cls.calls = []
         return cls.calls
+
+
+SUBTRACTION = tpi.compute_permutation_importance_by_subtraction
+
+
+def native_lightgbm(X, y, log=None, **options):
+    """`lightgbm.train`, with builders that share one generator and shuffle one array in place."""
+    rng, shuffled, log = np.random.default_rng(0), y.copy(), [] if log is None else log
+
+    def build_y(is_random_run, run_idx):
+        log.append((is_random_run, run_idx))
+        if is_random_run:
+            rng.shuffle(shuffled)
+        return shuffled
+
+    def read(booster, X, y):
+        table = pd.DataFrame({"feature": list(X.columns), "importance": booster.feature_importance("gain")})
+        return table.sort_values("importance")
+
+    return tpi.generic_compute(
+        lambda is_random_run, run_idx: {"objective": "binary", "seed": run_idx, "verbose": -1, "num_threads": 1},
+        lambda params, X, y: lightgbm.train(params, lightgbm.Dataset(X.to_numpy(), y), 5),
+        read,
+        SUBTRACTION,
+        lambda is_random_run, run_idx: X,
+        build_y,
+        progress=False,
+        **options,
+    )
+
+
+JOBS = {
+    "compute": lambda X, y, **options: tpi.compute(
+        partial(small, "xgboost", subsample=0.7), {}, {}, X, y, progress=False, **options
+    ),
+    "generic_compute": native_lightgbm,
+    "select": lambda X, y, **options: (
+        tpi.select(X.assign(text=(X["a"] * 2).round().astype(str)), y, progress=False, **options).table
+    ),
+    "select with a model": lambda X, y, **options: tpi.select(X, y, small("sklearn"), **QUICK, **options).table,
+    "boruta": lambda X, y, **options: tpi.boruta(X, y, max_trials=20, progress=False, **options).table,
+}

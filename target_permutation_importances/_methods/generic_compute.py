@@ -67,6 +67,7 @@ def generic_compute(
         The calculator's table, with a row per feature.
 
     Examples:
+        >>> from target_permutation_importances import compute_permutation_importance_by_subtraction
         >>> rng = np.random.default_rng(1)
         >>> X = rng.normal(size=(200, 3))
         >>> y = X[:, 1] + rng.normal(size=200)

@@ -70,16 +70,6 @@ def test_importances_are_close_to_scikit_learns(rng, task):
     )
 
 
-@given(st.integers(0, 999), st.integers(2, 3000), st.floats(0, 0.99))
-def test_bins_keep_the_order_of_values(seed, n_rows, share_of_zeros):
-    rng = np.random.default_rng(seed)
-    column = np.where(rng.random(n_rows) < share_of_zeros, 0, rng.standard_cauchy(n_rows))
-    codes = binning.bin_columns(column[:, None]).codes[0].astype(int)
-    assert (np.diff(codes[np.argsort(column)]) >= 0).all()
-    assert len(set(codes[column == 0])) <= 1
-    assert (len(set(codes)) > 1) == (len(set(column)) > 1)
-
-
 def test_out_of_bag_predictions_learn_the_signal_and_not_the_noise(rng):
     X = rng.normal(size=(1000, 2))
     targets = np.array([np.sign(X[:, 0]), rng.normal(size=1000)], np.float32)

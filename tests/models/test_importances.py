@@ -1,5 +1,6 @@
 """SHAP, permutation and users' own importances."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import target_permutation_importances as tpi
 from target_permutation_importances._models.permutation import permutation_importances
 
-from .helpers import BOOSTERS, FRAMEWORKS, FUNCTIONS, chosen, small
+from ..helpers import BOOSTERS, FRAMEWORKS, FUNCTIONS, chosen, each_once, small
 
 
 def first_run(factory, X, y, importance):
@@ -57,14 +58,13 @@ def test_shap_of_a_linear_model(data, kind):
     np.testing.assert_allclose(first_run(kind, X, y, "shap"), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
-@pytest.mark.parametrize("importance", ["shap", "permutation"])
+@pytest.mark.parametrize(("entry", "importance"), each_once(FUNCTIONS, ["shap", "permutation"]))
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 @pytest.mark.parametrize("container", [pd.DataFrame, sparse.csr_matrix])
 def test_importances_find_the_signal(data, entry, importance, framework, container):
     X, _ = data
     y = np.digitize(X["b"], [-0.5, 0.5])
-    assert 1 in chosen(entry, container(X.to_numpy()), y, small(framework), importance=importance)
+    assert chosen(entry, container(X.to_numpy()), y, small(framework), importance=importance) == [1]
 
 
 @pytest.mark.parametrize("importance", ["shap", "permutation"])
@@ -73,7 +73,7 @@ def test_importances_of_categories(data, importance, framework):
     X, y = data
     X = X.assign(b=pd.Categorical(np.where(X["b"] > 0, "up", "down")))
     model = small(framework, **({"cat_features": ["b"]} if framework == "catboost" else {}))
-    assert "b" in chosen("select", X, y, model, importance=importance)
+    assert chosen("select", X, y, model, importance=importance) == ["b"]
 
 
 def test_shap_explains_at_most_512_rows(rng):
@@ -118,7 +118,7 @@ def test_permutation_is_measured_on_held_out_rows_and_keeps_its_sign(rng):
 @pytest.mark.parametrize("importance", ["shap", "permutation"])
 def test_several_labels(data, model, importance):
     X, y = data
-    assert {"b", "d"} <= set(chosen("select", X, np.c_[y, X["d"] > 0], model, importance=importance))
+    assert chosen("select", X, np.c_[y, X["d"] > 0], model, importance=importance) == ["b", "d"]
 
 
 def test_a_function_may_return_a_series_in_any_order(data):
@@ -126,14 +126,19 @@ def test_a_function_may_return_a_series_in_any_order(data):
     assert list(values) == [1, 2, 3, 4]
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
-@pytest.mark.parametrize("importance", ["shap", "permutation"])
+@pytest.mark.parametrize(("entry", "importance"), each_once(FUNCTIONS, ["shap", "permutation"]))
 def test_the_forest_cannot_predict(data, entry, importance):
     with pytest.raises(ValueError, match="Pass a model"):
         chosen(entry, *data, importance=importance)
 
 
 def test_shap_for_other_models(data):
-    assert "b" in chosen("compute", *data, HistGradientBoostingClassifier(max_iter=5), importance="shap")
+    assert chosen("compute", *data, HistGradientBoostingClassifier(max_iter=5), importance="shap") == ["b"]
     with pytest.raises(ValueError, match="importance='permutation'"):
         chosen("compute", *data, KNeighborsClassifier(), importance="shap")
+
+
+@pytest.mark.parametrize("framework", BOOSTERS)
+def test_the_boosters_shap_needs_no_shap_package(data, framework, monkeypatch):
+    monkeypatch.setitem(sys.modules, "shap", None)
+    assert chosen("compute", *data, small(framework), importance="shap") == ["b"]

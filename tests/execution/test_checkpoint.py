@@ -19,9 +19,7 @@ import target_permutation_importances as tpi
 from target_permutation_importances._evidence.shadows import study as _study
 from target_permutation_importances._execution import checkpoint as _checkpoint
 
-from .helpers import QUICK, Correlation, small
-from .test_compute import native_lightgbm
-from .test_parallel import JOBS
+from ..helpers import JOBS, QUICK, Correlation, native_lightgbm, small
 
 
 def files(folder):
@@ -34,6 +32,7 @@ def count_fits(run):
     return run(), len(calls)
 
 
+@pytest.mark.xdist_group("processes")
 @pytest.mark.parametrize("job", JOBS)
 def test_only_missing_and_damaged_runs_are_fitted_again(data, job, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
@@ -58,19 +57,21 @@ def test_only_missing_and_damaged_runs_are_fitted_again(data, job, tmp_path):
 KILLED_JOB = """
 import os, signal, sys
 import numpy as np
-from sklearn.ensemble import RandomForestRegressor
 import target_permutation_importances as tpi
 
-class Fragile(RandomForestRegressor):
+class Fragile:
+    def __init__(self):
+        self.random_state = None
+
     def fit(self, X, y):
         if self.random_state == int(sys.argv[2]):
             os.kill(os.getpid(), signal.SIGKILL)
         print("fit", self.random_state, flush=True)
-        return super().fit(X, y)
+        self.coef_ = y @ X
 
 X = np.random.default_rng(1).normal(size=(50, 3))
 for checkpoint in (sys.argv[1], None):
-    selection = tpi.select(X, X[:, 0], Fragile(3), alpha=0.1, n_trials=9, progress=False, checkpoint=checkpoint)
+    selection = tpi.select(X, X[:, 0], Fragile(), alpha=0.1, n_trials=9, progress=False, checkpoint=checkpoint)
     print(selection.table.to_dict())
 """
 
@@ -255,7 +256,7 @@ def test_a_checkpoint_that_cannot_work_is_refused_before_any_fit(data, tmp_path)
     assert calls == []
 
 
-STORED = Path(__file__).parent / "released" / "stored"
+STORED = Path(__file__).parents[1] / "released" / "stored"
 
 
 def stored_jobs(folder):

@@ -1,47 +1,47 @@
 """The README, the manual and the examples run as they are written."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import nbclient
 import nbformat
 import pytest
+from matplotlib import pyplot
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def snippets(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def run(script, folder):
-    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run code as a script would be run, in an empty folder, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
 
+    def run(code):
+        exec(compile(code, "<example>", "exec"), {"__name__": "__main__"})
+        pyplot.close("all")
+        return capsys.readouterr().out
 
-def run_page(page, folder):
-    script = folder / "page.py"
-    script.write_text("\n".join(snippets(page)), encoding="utf-8")
-    return run(script, folder)
+    return run
 
 
 @pytest.mark.parametrize("page", sorted(filter(snippets, ROOT.glob("docs/*.md"))), ids=lambda page: page.name)
-def test_the_manual(page, tmp_path):
-    run_page(page, tmp_path)
+def test_the_manual(page, run):
+    run("\n".join(snippets(page)))
 
 
-def test_the_readme_shows_real_output(tmp_path):
+def test_the_readme_shows_real_output(run):
     readme = ROOT / "README.md"
     shown = re.search(r"```text\n(.*?)```", readme.read_text(encoding="utf-8"), re.DOTALL)[1]
-    assert run_page(readme, tmp_path).startswith(shown)
+    assert run("\n".join(snippets(readme))).startswith(shown)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("demo", "Rejected: .*patient id"), ("generic_compute_adapter", "bmi")])
-def test_the_example_scripts(name, expected, tmp_path):
-    assert re.search(expected, run(ROOT / "examples" / f"{name}.py", tmp_path))
+def test_the_example_scripts(name, expected, run):
+    assert re.search(expected, run((ROOT / "examples" / f"{name}.py").read_text(encoding="utf-8")))
 
 
 def test_the_notebook(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 import gc
 import weakref
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import target_permutation_importances as tpi
 
-from .helpers import Correlation
-
-SUBTRACTION = tpi.compute_permutation_importance_by_subtraction
+from ..helpers import SUBTRACTION, Correlation, native_lightgbm
 
 
 def test_the_figures_of_release_2_1_0():
@@ -101,32 +98,6 @@ def test_memory_does_not_grow_with_the_runs(data):
     tpi.compute(tpi.Forest, {}, {}, *data, importance=importance, progress=False)
     tpi.select(*data, importance=importance, progress=False)
     assert max(counts) == 1
-
-
-def native_lightgbm(X, y, log=None, **options):
-    """`lightgbm.train`, with builders that share one generator and shuffle one array in place."""
-    rng, shuffled, log = np.random.default_rng(0), y.copy(), [] if log is None else log
-
-    def build_y(is_random_run, run_idx):
-        log.append((is_random_run, run_idx))
-        if is_random_run:
-            rng.shuffle(shuffled)
-        return shuffled
-
-    def read(booster, X, y):
-        table = pd.DataFrame({"feature": list(X.columns), "importance": booster.feature_importance("gain")})
-        return table.sort_values("importance")
-
-    return tpi.generic_compute(
-        lambda is_random_run, run_idx: {"objective": "binary", "seed": run_idx, "verbose": -1, "num_threads": 1},
-        lambda params, X, y: lightgbm.train(params, lightgbm.Dataset(X.to_numpy(), y), 5),
-        read,
-        SUBTRACTION,
-        lambda is_random_run, run_idx: X,
-        build_y,
-        progress=False,
-        **options,
-    )
 
 
 def test_generic_compute_with_a_native_interface(data):

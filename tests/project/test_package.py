@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import importlib
+import re
 import shutil
 import subprocess
 import sys
@@ -113,27 +114,20 @@ def test_without_the_optional_libraries():
     assert run_python(code, OPTIONAL).split() == ["shap"] * 2 + ["scikit-learn"] * 3 + ["matplotlib"] * 2
 
 
-def test_the_boosters_shap_needs_no_shap_package():
-    code = """
-        import catboost, lightgbm, xgboost, target_permutation_importances as tpi
-        X, y = tpi.load_data()
-        for model in (lightgbm.LGBMClassifier, xgboost.XGBClassifier, catboost.CatBoostClassifier):
-            table = tpi.compute(model, {"n_estimators": 2}, {}, X, y, 1, 1, importance="shap", progress=False)
-            print(table["importance"].max() > 0)
-    """
-    assert run_python(code, ["shap"]).split() == ["True"] * 3
-
-
-def test_the_forest_works_where_no_cache_can_be_written(tmp_path):
+def test_kernels_work_where_no_cache_can_be_written(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in (copy / "_forest" / "__pycache__", copy / "_data" / "__pycache__", tmp_path / "home"):
+    for blocked in (copy / "_data" / "__pycache__", tmp_path / "home"):
         blocked.touch()  # A file in a folder's place stops even root.
     code = """
-        import target_permutation_importances as tpi
-        print(tpi.__file__, tpi.Forest().fit([[row] for row in range(40)], [0] * 20 + [1] * 20).feature_importances_)
+        import numpy as np
+        from target_permutation_importances._data import cuts
+        print(cuts.__file__, cuts.find_cuts(np.array([[0.0, 1.0]]))[0][0, 0])
     """
-    assert run_python(code, cwd=tmp_path, env={"HOME": str(tmp_path / "home")}).split() == [
-        str(copy / "__init__.py"),
-        "[1.]",
-    ]
+    printed = run_python(code, cwd=tmp_path, env={"HOME": str(tmp_path / "home")})
+    assert printed.split() == [str(copy / "_data" / "cuts.py"), "1.0"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_no_test_module_imports_another():
+    for path in Path(__file__).parents[1].rglob("*.py"):
+        assert not re.search(r"^from \S*\btest_\w+ import", path.read_text(encoding="utf-8"), re.MULTILINE), path

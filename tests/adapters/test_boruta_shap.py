@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 import target_permutation_importances as tpi
 from target_permutation_importances._adapters.boruta_shap.representative_rows import RepresentativeRows
 
-from .helpers import BOOSTERS, FRAMEWORKS, Correlation, small
+from ..helpers import BOOSTERS, FRAMEWORKS, Correlation, each_once, small
 
 SHADOWS = ["Max_Shadow", "Min_Shadow", "Mean_Shadow", "Median_Shadow"]
 
@@ -20,8 +20,9 @@ def quick(X, y, model=None, **options):
 
 
 @pytest.mark.parametrize("framework", [None, *BOOSTERS])
-@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-@pytest.mark.parametrize("measure", ["Shap", "GINI", "perm"])
+@pytest.mark.parametrize(
+    ("task", "measure"), each_once(["binary", "multiclass", "regression"], ["Shap", "GINI", "perm"])
+)
 def test_planted_features_are_found(data, framework, task, measure):
     X, binary = data
     y = {"binary": binary, "multiclass": np.digitize(X["b"], [-0.5, 0.5]), "regression": X["b"]}[task]

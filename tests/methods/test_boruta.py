@@ -3,8 +3,8 @@ import pytest
 
 import target_permutation_importances as tpi
 
-from . import plain_statistics
-from .helpers import Correlation
+from .. import plain_statistics
+from ..helpers import Correlation
 
 
 @pytest.mark.parametrize("percentile", [100, 80])

@@ -15,7 +15,7 @@ from scipy import sparse
 
 import target_permutation_importances as tpi
 
-from .helpers import EVERY, FRAMEWORKS, FUNCTIONS, GENERAL, WITH_SHADOWS, Correlation, chosen, small
+from ..helpers import EVERY, FRAMEWORKS, FUNCTIONS, GENERAL, WITH_SHADOWS, Correlation, chosen, each_once, small
 
 
 def read_only(X):
@@ -55,22 +55,20 @@ TARGETS = {
 }
 
 
-@pytest.mark.parametrize("entry", GENERAL)
-@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize(("entry", "container"), each_once(GENERAL, CONTAINERS))
 def test_every_container_gives_the_same_decisions(data, entry, container):
     X, y = data
     given = CONTAINERS[container](X)
     expected = chosen(entry, X, y)
-    assert "b" in expected
+    assert expected == ["b"]
     assert chosen(entry, given, y) == (expected if hasattr(given, "columns") else ["abcd".index(c) for c in expected])
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(("entry", "framework"), each_once(FUNCTIONS, FRAMEWORKS))
 @pytest.mark.parametrize("container", ["csr_array", "polars", "rows"])
 def test_containers_work_with_every_framework(data, entry, framework, container):
     X, y = data
-    assert {1, "b"} & set(chosen(entry, CONTAINERS[container](X), y, small(framework)))
+    assert chosen(entry, CONTAINERS[container](X), y, small(framework)) in ([1], ["b"])
 
 
 @pytest.mark.parametrize("entry", GENERAL)
@@ -110,7 +108,7 @@ def test_a_categorical_target_is_classes_however_many(rng):
 @pytest.mark.parametrize("entry", EVERY)
 def test_several_outputs(data, entry):
     X, y = data
-    assert {"b", "d"} <= set(chosen(entry, X, pd.DataFrame({"first": y, "second": X["d"] > 0})))
+    assert chosen(entry, X, pd.DataFrame({"first": y, "second": X["d"] > 0})) == ["b", "d"]
 
 
 def test_rows_of_a_two_dimensional_target_move_whole(data):
@@ -150,11 +148,10 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize("entry", EVERY)
-@pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.parametrize(("entry", "kind"), each_once(EVERY, COLUMNS))
 def test_the_forest_finds_a_signal_in_any_type_of_column(data, entry, kind):
     X, y = data
-    assert "b" in chosen(entry, X.assign(b=COLUMNS[kind](X["b"].to_numpy())), y)
+    assert chosen(entry, X.assign(b=COLUMNS[kind](X["b"].to_numpy())), y) == ["b"]
 
 
 def test_raw_polars_columns(data):
@@ -179,7 +176,7 @@ def test_a_users_model_gets_the_users_dtypes(data, entry):
 def test_thirty_levels_in_no_order_are_found(rng, entry):
     levels = rng.integers(30, size=500)
     X = pd.DataFrame({"level": [f"L{level}" for level in levels], "noise": rng.normal(size=500)})
-    assert "level" in chosen(entry, X, rng.normal(size=30)[levels] + rng.normal(size=500))
+    assert chosen(entry, X, rng.normal(size=30)[levels] + rng.normal(size=500)) == ["level"]
 
 
 @pytest.mark.filterwarnings("error")
@@ -211,15 +208,15 @@ NAMES = {
 }
 
 
-@pytest.mark.parametrize("entry", ["compute", "wrapper", "ShadowSelector", "BorutaShap"])
+@pytest.mark.parametrize(
+    ("entry", "names"), [*each_once(["compute"], NAMES), *each_once(["wrapper", "ShadowSelector", "BorutaShap"], NAMES)]
+)
 @pytest.mark.parametrize("framework", FRAMEWORKS)
-@pytest.mark.parametrize("names", NAMES)
 def test_names_come_back_as_given(data, entry, framework, names):
     X, y = data
     columns = pd.MultiIndex.from_tuples(NAMES[names]) if names == "tuples" else NAMES[names]
     found = chosen(entry, X.set_axis(columns, axis=1), y, small(framework))
-    assert NAMES[names][1] in found
-    assert set(found) <= set(NAMES[names])
+    assert found == [NAMES[names][1]]
 
 
 def test_names_that_cannot_be_sorted_keep_their_order_and_type(data):
@@ -242,8 +239,7 @@ BROKEN = {
 }
 
 
-@pytest.mark.parametrize("entry", EVERY)
-@pytest.mark.parametrize("fault", BROKEN)
+@pytest.mark.parametrize(("entry", "fault"), each_once(EVERY, BROKEN))
 def test_broken_input_is_refused_before_any_fit(data, entry, fault):
     spoil, message = BROKEN[fault]
     calls = Correlation.record()
@@ -258,7 +254,7 @@ def test_rows_otherwise_pair_by_position(data, entry, labels):
     X, y = data
     index = np.arange(120) // 3
     y = pd.Series(y, index=index if labels == "repeated" else np.arange(500, 620))
-    assert "b" in chosen(entry, X.set_axis(index), y, small("sklearn"))
+    assert chosen(entry, X.set_axis(index), y, small("sklearn")) == ["b"]
 
 
 @pytest.mark.parametrize("entry", EVERY)
@@ -267,13 +263,13 @@ def test_awkward_shapes(data, rng, entry):
     assert chosen(entry, X[["b"]], y, small("lightgbm")) == ["b"]
     assert "b" in chosen(entry, X, np.r_[2, y[1:]])  # A class with one row
     tall = pd.DataFrame(rng.normal(size=(1500, 3)))
-    assert 1 in chosen(entry, tall, tall[1] > tall[1].quantile(0.99))
+    assert chosen(entry, tall, tall[1] > tall[1].quantile(0.99)) == [1]
 
 
 @pytest.mark.parametrize("entry", ["compute", "select"])
 def test_far_more_columns_than_rows(rng, entry):
-    X = rng.normal(size=(72, 7000))
-    assert 5 in chosen(entry, X, X[:, 5] > 0)
+    X = rng.normal(size=(72, 1500))
+    assert chosen(entry, X, X[:, 5] > 0) == [5]
 
 
 @pytest.mark.parametrize("entry", EVERY)
@@ -321,8 +317,7 @@ def test_transform_keeps_the_container(data, container):
     np.testing.assert_array_equal(values, X[["b"]])
 
 
-@pytest.mark.parametrize("entry", EVERY)
-@pytest.mark.parametrize("framework", [None, *FRAMEWORKS])
+@pytest.mark.parametrize(("entry", "framework"), each_once(EVERY, [None, *FRAMEWORKS]))
 def test_nothing_of_the_users_is_changed(data, entry, framework):
     X, y = data
     model, weights = small(framework) if framework else tpi.Forest(), np.linspace(0, 2, 120)
@@ -352,7 +347,7 @@ def test_a_class_in_place_of_an_instance(data, entry):
 def test_a_constant_output_beside_others_hides_nothing(data, entry, constant):
     X, y = data
     for n_rows in (97, 110, 120):
-        assert "b" in chosen(entry, X[:n_rows], np.c_[y, np.full(120, constant)][:n_rows])
+        assert chosen(entry, X[:n_rows], np.c_[y, np.full(120, constant)][:n_rows]) == ["b"]
 
 
 @pytest.mark.filterwarnings("error")

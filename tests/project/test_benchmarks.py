@@ -1,9 +1,5 @@
 """The benchmarks' own arithmetic and plumbing. Nothing here is timed, and no peer is installed."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,10 +8,8 @@ from benchmarks import common, run_calibration_benchmark, run_tabular_benchmark
 
 
 def test_a_missing_folder_says_where_to_get_the_data(tmp_path):
-    command = [sys.executable, "-m", "benchmarks.run_tabular_benchmark", "--data", tmp_path / "absent"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "inria-soda/tabular-benchmark" in done.stderr
+    with pytest.raises(SystemExit, match="inria-soda/tabular-benchmark"):
+        common.check_data(tmp_path / "absent", ["pol"])
 
 
 def test_finished_units_are_not_run_again(tmp_path):

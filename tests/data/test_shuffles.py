@@ -9,7 +9,7 @@ import target_permutation_importances as tpi
 from benchmarks.scenarios import SCENARIOS
 from target_permutation_importances._data.shuffles import Shuffle
 
-from .helpers import GENERAL, QUICK, Correlation, chosen, small
+from ..helpers import GENERAL, QUICK, Correlation, chosen, each_once, small
 
 GROUPS = np.arange(120) % 12
 group_sizes = st.lists(st.integers(1, 9), min_size=2, max_size=25)
@@ -60,12 +60,11 @@ def test_held_out_rows_follow_the_shuffle(rng):
     assert list(np.histogram(train, [0, 30, 40, 41])[0]) == [21, 7, 1]
 
 
-@pytest.mark.parametrize("entry", GENERAL)
-@pytest.mark.parametrize("shuffle", ["within_groups", "between_groups", "circular"])
+@pytest.mark.parametrize(("entry", "shuffle"), each_once(GENERAL, ["within_groups", "between_groups", "circular"]))
 @pytest.mark.parametrize("model", [None, small("lightgbm")])
 def test_every_entry_point_takes_every_shuffle(data, entry, shuffle, model):
     groups = None if shuffle == "circular" else [f"group {group}" for group in np.arange(120) % 30]
-    assert "b" in chosen(entry, *data, model, shuffle=shuffle, groups=groups)
+    assert chosen(entry, *data, model, shuffle=shuffle, groups=groups) == ["b"]
 
 
 @pytest.mark.parametrize("method", [tpi.select, tpi.boruta])

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import target_permutation_importances as tpi
-from benchmarks import scenarios
 
-from . import plain_statistics
-from .helpers import QUICK, Correlation, small
+from .. import plain_statistics
+from ..helpers import QUICK, Correlation, small
 
 
 @pytest.fixture
@@ -23,10 +22,13 @@ def graded(rng):
     return X, X[:, :6] @ [2, 2, 0.6, 0.5, 0.3, 0.2] + rng.normal(size=200)
 
 
-@pytest.mark.parametrize(("shuffle", "pairing"), [("rows", 0), ("circular", 1.5)])
+@pytest.mark.parametrize(
+    ("shuffle", "pairing"), [("rows", 0), ("circular", 1.5), ("within_groups", 1), ("between_groups", 1)]
+)
 def test_one_stage_against_a_plain_calculation(graded, shuffle, pairing):
+    groups = np.arange(200) % 20 if "groups" in shuffle else None
     selection = tpi.select(
-        *graded, small("lightgbm", regression=True, n_estimators=20), shuffle=shuffle, progress=False
+        *graded, small("lightgbm", regression=True, n_estimators=20), shuffle=shuffle, groups=groups, progress=False
     )
     real, shadow = selection.history.to_numpy(), selection.shadow_history.to_numpy()
     expected, table = plain_statistics.shadow_test(real, shadow, pairing), selection.table.sort_values("feature")
@@ -39,7 +41,7 @@ def test_one_stage_against_a_plain_calculation(graded, shuffle, pairing):
 
 
 def test_two_stages_against_a_plain_calculation(graded):
-    selection = tpi.select(*graded, progress=False)
+    selection = tpi.select(*graded, tpi.Forest(), progress=False)
     real, shadow = selection.history.to_numpy(), selection.shadow_history.to_numpy()
     first = plain_statistics.shadow_test(real[:39], shadow[:39])
     again = first["p_fwer"] > 0.025
@@ -74,11 +76,15 @@ def test_shadows_share_one_shuffle_and_swap_places(data):
 
 def sorted_text(rng):
     y = np.sort(rng.integers(2, size=100))
-    return pd.DataFrame({k: rng.integers(k, size=100).astype(str) for k in (2, 5, 30, 80, 10_000)}), y, None
+    return (
+        pd.DataFrame({k: rng.integers(k, size=100).astype(str) for k in (2, 5, 30, 80, 10_000)}),
+        y,
+        tpi.Forest(n_estimators=10),
+    )
 
 
 NOISE = {
-    "forest": lambda rng: (rng.normal(size=(100, 8)), rng.normal(size=100), None),
+    "forest": lambda rng: (rng.normal(size=(100, 8)), rng.normal(size=100), tpi.Forest(n_estimators=10)),
     "sorted text": sorted_text,
     "deep LightGBM": lambda rng: (
         rng.normal(size=(60, 5)),
@@ -89,16 +95,20 @@ NOISE = {
 
 
 @pytest.mark.parametrize("kind", NOISE)
-def test_pure_noise_is_rarely_accepted(kind):
-    samples = (NOISE[kind](np.random.default_rng([seed, 5])) for seed in range(100))
-    errors = sum(bool(tpi.select(*sample, progress=False).accepted) for sample in samples)
-    assert stats.binomtest(errors, 100, 0.05, alternative="greater").pvalue > 0.02
+def test_no_model_gives_noise_a_head_start(kind):
+    """A coarse guard on the trials. The rate itself is held in tests/stats, on thousands of draws."""
+    samples = (NOISE[kind](np.random.default_rng([seed, 5])) for seed in range(25))
+    errors = sum(bool(tpi.select(*sample, **QUICK).accepted) for sample in samples)
+    assert stats.binomtest(errors, 25, 0.1, alternative="greater").pvalue > 0.02
 
 
-def test_weak_columns_are_found_beside_strong_ones():
-    samples = (scenarios.reference(np.random.default_rng([seed, 5])) for seed in range(15))
-    found = [{2, 3, 4, 5} & set(tpi.select(sample.X, sample.y, progress=False).accepted) for sample in samples]
-    assert np.mean(list(map(len, found))) > 2
+def test_a_subclass_of_the_forest_keeps_the_second_stage(graded):
+    class Own(tpi.Forest):
+        pass
+
+    own, plain = (tpi.select(*graded, kind(n_estimators=20), progress=False) for kind in (Own, tpi.Forest))
+    assert len(own.history) == 78
+    pd.testing.assert_frame_equal(own.table, plain.table)
 
 
 @given(

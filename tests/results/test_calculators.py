@@ -9,7 +9,7 @@ from scipy import stats
 
 import target_permutation_importances as tpi
 
-from . import plain_statistics
+from .. import plain_statistics
 
 EXTRA = {
     "subtraction": [],

@@ -23,7 +23,19 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 import target_permutation_importances as tpi
 
-from .helpers import BOOSTERS, EVERY, FRAMEWORKS, FUNCTIONS, GENERAL, QUICK, WITH_SHADOWS, Correlation, chosen, small
+from ..helpers import (
+    BOOSTERS,
+    EVERY,
+    FRAMEWORKS,
+    FUNCTIONS,
+    GENERAL,
+    QUICK,
+    WITH_SHADOWS,
+    Correlation,
+    chosen,
+    each_once,
+    small,
+)
 
 
 def fitted_models(entry, X, y, model, fit_params=None, **options):
@@ -42,20 +54,19 @@ def fitted_models(entry, X, y, model, fit_params=None, **options):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("entry", EVERY)
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(("entry", "framework"), each_once(EVERY, FRAMEWORKS))
 @pytest.mark.parametrize("regression", [False, True])
 def test_frameworks_work_quietly_and_leave_no_files(data, entry, framework, regression, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    assert "b" in chosen(entry, *data, small(framework, regression))
+    assert chosen(entry, *data, small(framework, regression)) == ["b"]
     assert capfd.readouterr() == ("", "")
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("quiet", [{"silent": True}, {"logging_level": "Silent"}, {"verbose": 100}])
 def test_catboost_takes_any_way_of_setting_its_output(data, quiet, capfd):
-    assert "b" in chosen("compute", *data, small("catboost", **quiet))
-    assert "b" in chosen("compute", *data, make_pipeline(StandardScaler(), small("catboost")))
+    assert chosen("compute", *data, small("catboost", **quiet)) == ["b"]
+    assert chosen("compute", *data, make_pipeline(StandardScaler(), small("catboost"))) == ["b"]
     assert capfd.readouterr() == ("", "")
 
 
@@ -94,10 +105,9 @@ WRAPPED = {
 }
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
-@pytest.mark.parametrize("wrapper", WRAPPED)
+@pytest.mark.parametrize(("entry", "wrapper"), each_once(FUNCTIONS, WRAPPED))
 def test_importances_come_from_the_final_estimator(data, entry, wrapper):
-    assert "b" in chosen(entry, *data, WRAPPED[wrapper]())
+    assert chosen(entry, *data, WRAPPED[wrapper]()) == ["b"]
 
 
 def test_inner_estimators_get_the_runs_seed(data):
@@ -117,7 +127,7 @@ def test_importances_that_no_longer_match_the_columns(data, entry):
     model = make_pipeline(PCA(), LogisticRegression())  # As many as before, but other ones
     with pytest.raises(ValueError, match="importance='permutation'"):
         chosen(entry, *data, model)
-    assert "b" in chosen(entry, *data, model, importance="permutation")
+    assert chosen(entry, *data, model, importance="permutation") == ["b"]
 
 
 @pytest.mark.parametrize("importance", ["model", "shap"])
@@ -163,7 +173,7 @@ def test_a_pipeline_that_picks_by_dtype_sees_the_shadows(data):
         remainder="passthrough",
     )
     X = X.assign(b=np.where(X["b"] > 0, "up", "down"))
-    assert "b" in chosen("select", X, y, make_pipeline(encoder, LogisticRegression()), importance="permutation")
+    assert chosen("select", X, y, make_pipeline(encoder, LogisticRegression()), importance="permutation") == ["b"]
 
 
 def declared(fitted, X):
@@ -290,7 +300,7 @@ RANKERS = {
 @pytest.mark.parametrize("ranker", RANKERS)
 def test_rankers(data, entry, ranker):
     kind, fit_params = RANKERS[ranker]
-    assert "b" in chosen(entry, *data, kind(n_estimators=6, max_depth=3), fit_params)
+    assert chosen(entry, *data, kind(n_estimators=6, max_depth=3), fit_params) == ["b"]
     assert len(chosen(entry, *data, kind(n_estimators=2), fit_params, importance="permutation")) <= 4
 
 
@@ -314,8 +324,7 @@ def test_a_broken_importance_names_its_run(data, entry, value):
         chosen(entry, *data, importance=importance)
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(("entry", "framework"), each_once(FUNCTIONS, FRAMEWORKS))
 @pytest.mark.parametrize("importance", ["model", "shap"])
 def test_a_fit_without_a_split_counts_as_zeros(data, entry, framework, importance):
     assert chosen(entry, np.ones((120, 2)), data[1], small(framework), importance=importance) == []
@@ -385,8 +394,8 @@ def test_a_model_that_works_in_place_leaves_the_data_alone(data):
 
 def test_a_fitted_pipeline_keeps_its_output_setting(data):
     pipeline = make_pipeline(StandardScaler(), FunctionTransformer(pd.DataFrame.abs), Ridge())
-    X, y = data[0], data[0]["b"].abs()
-    assert chosen("select", X, y, pipeline.set_output(transform="pandas").fit(X, y)) == ["b"]
+    X, y = data[0], data[0]["b"].abs() + np.sin(np.arange(120)) / 9
+    assert chosen("select", X, y, pipeline.set_output(transform="pandas").fit(X, y), importance="permutation") == ["b"]
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])

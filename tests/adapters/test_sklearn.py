@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import target_permutation_importances as tpi
 
-from .helpers import Correlation, small
+from ..helpers import Correlation, small
 
 SELECTORS = [tpi.ShadowSelector, tpi.BorutaSelector]
 

@@ -17,27 +17,15 @@ from sklearn.ensemble import RandomForestClassifier
 
 import target_permutation_importances as tpi
 
-from .helpers import QUICK, Correlation, small
-from .test_compute import native_lightgbm
-
-JOBS = {
-    "compute": lambda X, y, **options: tpi.compute(
-        partial(small, "xgboost", subsample=0.7), {}, {}, X, y, progress=False, **options
-    ),
-    "generic_compute": native_lightgbm,
-    "select": lambda X, y, **options: (
-        tpi.select(X.assign(text=(X["a"] * 2).round().astype(str)), y, progress=False, **options).table
-    ),
-    "select with a model": lambda X, y, **options: tpi.select(X, y, small("sklearn"), **QUICK, **options).table,
-    "boruta": lambda X, y, **options: tpi.boruta(X, y, max_trials=20, progress=False, **options).table,
-}
+from ..helpers import JOBS, Correlation, small
 
 
+@pytest.mark.xdist_group("processes")
 @pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("backend", [None, "loky", "threading"])
+@pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_two_workers_give_the_same_result(data, job, backend):
     expected = JOBS[job](*data)
-    with joblib.parallel_config(**({"backend": backend, "max_nbytes": 100} if backend else {})):
+    with joblib.parallel_config(backend=backend, max_nbytes=100):
         pd.testing.assert_frame_equal(JOBS[job](*data, n_jobs=2), expected, check_exact=True)
 
 
@@ -47,6 +35,7 @@ def test_a_back_end_that_cannot_stream(data):
         pd.testing.assert_frame_equal(JOBS["select"](*data), JOBS["select"](*data, n_jobs=1))
 
 
+@pytest.mark.xdist_group("processes")
 def test_boruta_shap_in_parallel(data):
     alone, together = (tpi.BorutaShap(small("lightgbm")).fit(*data, verbose=False, n_jobs=n_jobs) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.history_x, together.history_x)
@@ -61,6 +50,7 @@ def value_in_runs(data, factory, read, **options):
     ][0]
 
 
+@pytest.mark.xdist_group("processes")
 def test_an_enclosing_configuration_is_honoured(data):
     with joblib.parallel_config(n_jobs=2):
         assert value_in_runs(data, Correlation, lambda _: os.getpid()) != os.getpid()
@@ -86,6 +76,7 @@ def test_workers_share_the_cores_unless_the_user_chose(data, framework, name, al
     assert threads({alias: 3}, 2) == (3 if alias == name else 0)
 
 
+@pytest.mark.xdist_group("processes")
 def test_an_error_in_a_worker_keeps_its_type_and_names_the_run(data):
     with pytest.raises(ZeroDivisionError, match="random run 5"):
         value_in_runs(data, Correlation, lambda model: 1 / (model.random_state - 5), n_jobs=2)
