@@ -42,8 +42,5 @@ check_wheel: $(READY)
 	$(POETRY) build --format wheel --clean
 	$(BIN)/python tests/check_install.py dist/*.whl
 
-run_calibration_benchmark: $(READY)
-	$(BIN)/python -m benchmarks.$@ $(ARGS)
-
-run_speed_benchmark run_tabular_benchmark run_compatibility_check: $(READY)
+run_calibration_benchmark run_speed_benchmark run_tabular_benchmark run_compatibility_check: $(READY)
 	$(BIN)/python -m benchmarks.$@ --data "$(DATA)" $(ARGS)

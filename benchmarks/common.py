@@ -71,6 +71,15 @@ def _store(work: Callable[..., list[dict[str, Any]]], unit: tuple[Any, ...], pat
     partial.replace(path)
 
 
+def update_results(path: Path, results: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Store the results of a run, and keep the stored rows of the parts that it left out."""
+    if path.exists():
+        stored = pd.read_csv(path)
+        results = pd.concat([results, stored[~stored[by].isin(results[by])]], ignore_index=True)
+    results.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None)
+    return results
+
+
 def markdown(table: pd.DataFrame) -> str:
     rows = [list(table.columns), ["---"] * table.shape[1], *table.to_numpy(object).tolist()]
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)

@@ -3,8 +3,11 @@
 A stopped run resumes; delete the folder calibration.parts among the results to start again.
 """
 
+import warnings
 import zlib
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import lightgbm
@@ -15,19 +18,24 @@ from scipy import stats
 import target_permutation_importances as tpi
 
 from . import common, peers
-from .scenarios import SCENARIOS, Sample
+from .scenarios import BASIC, SCENARIOS, Sample, half_shuffled
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
 _REPEATS_PER_UNIT = 20
+_FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
+_REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
 
 def _options(sample: Sample, seed: int) -> dict[str, Any]:
     return {"shuffle": sample.shuffle, "groups": sample.groups, "random_state": seed, "progress": False}
 
 
-def _forest(sample: Sample, seed: int) -> Decisions:
-    result = tpi.select(sample.X, sample.y, **_options(sample, seed))
-    return {"select, forest": (result.accepted, result.tentative)}
+def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
+    def decide(sample: Sample, seed: int) -> Decisions:
+        result = tpi.select(sample.X, sample.y, sample_weight=sample.weights, **options, **_options(sample, seed))
+        return {name: (result.accepted, result.tentative)}
+
+    return decide
 
 
 def _boruta(sample: Sample, seed: int) -> Decisions:
@@ -71,21 +79,32 @@ def _boruta_py(sample: Sample, seed: int) -> Decisions:
 
 class Method(NamedTuple):
     decide: Callable[[Sample, int], Decisions]
-    repeats: int
+    repeats: dict[str, int]  # By scenario or real table
 
 
 METHODS = {
-    "forest": Method(_forest, 200),
-    "lightgbm": Method(_lightgbm("select, LightGBM", "model"), 60),
-    "shap": Method(_lightgbm("select, LightGBM with SHAP", "shap"), 40),
-    "boruta": Method(_boruta, 200),
-    "calculators": Method(_calculators, 200),
-    "boruta_py": Method(_boruta_py, 3),
+    "default": Method(_select("select"), dict.fromkeys(SCENARIOS, 1000)),
+    "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
+    "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
+    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 400)),
+    "forest": Method(
+        _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 60) | dict.fromkeys(BASIC, 200)
+    ),
+    "lightgbm": Method(_lightgbm("select, LightGBM", "model"), dict.fromkeys(BASIC, 60)),
+    "shap": Method(_lightgbm("select, LightGBM with SHAP", "shap"), dict.fromkeys(BASIC, 40)),
+    "boruta": Method(_boruta, dict.fromkeys(BASIC, 200)),
+    "calculators": Method(_calculators, dict.fromkeys(BASIC, 200)),
+    "boruta_py": Method(_boruta_py, dict.fromkeys(BASIC, 3)),
 }
 
 
-def run_unit(method: str, scenario_number: int, first: int, stop: int) -> list[dict[str, Any]]:
-    scenario, simulate = list(SCENARIOS.items())[scenario_number]
+def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> list[dict[str, Any]]:
+    warnings.simplefilter("ignore")  # The warnings have a table of their own.
+    if scenario in SCENARIOS:
+        simulate = SCENARIOS[scenario]
+    else:
+        X, y = common.load(data, scenario)
+        simulate = partial(half_shuffled, X=X, y=y)
     rows = []
     for repeat in range(first, stop):
         sample = simulate(np.random.default_rng([zlib.crc32(scenario.encode()), repeat]))
@@ -135,7 +154,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
-    parser = common.parser(__doc__, reads_data=False)
+    parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     options = parser.parse_args()
@@ -143,14 +162,17 @@ def main() -> None:
     if "boruta_py" in options.methods:
         peers.python_of("boruta_py")
 
+    if "real" in options.methods:
+        common.check_data(options.data, _REAL_TABLES)
+
     units = []
     for method in options.methods:
-        repeats = 2 if options.quick else METHODS[method].repeats
-        for number in range(len(SCENARIOS)):
+        for scenario, repeats in METHODS[method].repeats.items():
+            repeats = 2 if options.quick else repeats
             firsts = range(0, repeats, _REPEATS_PER_UNIT)
-            units += [(method, number, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
-    results = common.run_units(run_unit, units, folder / "calibration.parts", options.jobs)
-    results.to_csv(folder / "calibration.csv.gz", index=False, compression={"method": "gzip", "mtime": 0})
+            units += [(method, scenario, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
+    results = common.run_units(partial(run_unit, options.data), units, folder / "calibration.parts", options.jobs)
+    results = common.update_results(folder / "calibration.csv.gz", results, by="method")
     sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
     common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
 

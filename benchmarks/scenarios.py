@@ -22,6 +22,7 @@ class Sample:
     is_classification: bool = False
     shuffle: str = "rows"
     groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 def pure_noise(rng: Generator) -> Sample:
@@ -100,7 +101,109 @@ def _with_effect(values: np.ndarray, effect: float, shuffle: str, groups: np.nda
     return Sample(X, y, (0, 1) if effect else (), shuffle=shuffle, groups=groups)
 
 
-SCENARIOS: dict[str, Callable[[Generator], Sample]] = {
+def products(rng: Generator) -> Sample:
+    X = rng.normal(size=(500, 100))
+    y = X[:, 0] + 0.5 * X[:, 1] * X[:, 2] + 0.4 * X[:, 0] * X[:, 3] + rng.normal(size=500)
+    return Sample(X, y, (0, 1, 2, 3), counted=(1, 2, 3))
+
+
+def curves(rng: Generator) -> Sample:
+    X = rng.normal(size=(400, 40))
+    y = X[:, 0] + 0.2 * X[:, 1] ** 2 + 0.45 * np.sin(3 * X[:, 2]) + 1.3 * (X[:, 3] > 1.7) + rng.normal(size=400)
+    return Sample(X, y, (0, 1, 2, 3), counted=(1, 2, 3))
+
+
+def local_effects(rng: Generator) -> Sample:
+    X = rng.normal(size=(1000, 30))
+    wide_corner = (X[:, 0] > 0) & (X[:, 1] > 0.3)
+    small_corner = (X[:, 3] > 0.8) & (X[:, 4] > 0.8) & (X[:, 0] < 0)
+    y = 2 * wide_corner * (1 + 0.2 * X[:, 2]) + 1.5 * small_corner + rng.normal(size=1000)
+    return Sample(X, y, (0, 1, 2, 3, 4), counted=(2, 3, 4))
+
+
+def three_way_xor(rng: Generator) -> Sample:
+    X = rng.normal(size=(2000, 10))
+    return Sample(X, (X[:, :3] > 0).sum(axis=1) % 2, (0, 1, 2), is_classification=True)
+
+
+def checkerboard(rng: Generator) -> Sample:
+    X = rng.random((2000, 15))
+    return Sample(X, np.floor(3 * X[:, :2]).sum(axis=1) % 2 + 0.5 * rng.normal(size=2000), (0, 1))
+
+
+def heavy_tails(rng: Generator) -> Sample:
+    X = rng.standard_t(2, (ROWS, 25))
+    return Sample(X, np.tanh(X[:, :3]) @ [2, 0.7, 0.7] + rng.standard_t(1.5, ROWS), (0, 1, 2), counted=(1, 2))
+
+
+def many_weak(rng: Generator) -> Sample:
+    X = rng.normal(size=(1000, 100))
+    return Sample(X, X[:, :30] @ np.geomspace(1, 0.08, 30) + rng.normal(size=1000), tuple(range(30)))
+
+
+def rare_and_sparse(rng: Generator) -> Sample:
+    rates = np.r_[[0.05] * 4, np.geomspace(0.002, 0.1, 196)]
+    X = (rng.random((2000, 200)) < rates).astype(float)
+    X[:, 3] = rng.normal(size=2000)
+    return Sample(X, _coin(rng, -3.5 + X[:, :4] @ [1.5, 1.5, 1.5, 0.5]), (0, 1, 2, 3), is_classification=True)
+
+
+def large_claims(rng: Generator) -> Sample:
+    X = rng.normal(size=(2000, 20))
+    return Sample(X, rng.normal(size=2000) + 50 * ((X[:, 0] > 1) & (rng.random(2000) < 0.06)), (0,))
+
+
+def rare_levels(rng: Generator) -> Sample:
+    """About 2% positives and a weak trend, beside ten categories whose levels follow Zipf's law."""
+    X = pd.DataFrame(rng.normal(size=(2000, 10)))
+    for position in range(10, 20):
+        X[position] = pd.Categorical(rng.zipf(1.5, 2000))
+    return Sample(X, _coin(rng, -4 + 0.55 * X[0].to_numpy()), (0,), is_classification=True)
+
+
+def simpson(rng: Generator) -> Sample:
+    """Thirty groups of 15. The first column raises the target inside a group, and lowers it between groups."""
+    groups = np.repeat(np.arange(30), 15)
+    own, level = rng.normal(size=(450, 20)), rng.normal(size=30)[groups]
+    y = 0.5 * own[:, 0] - level + rng.normal(size=450)
+    own[:, 0] += level
+    return Sample(own, y, (0,), shuffle="within_groups", groups=groups)
+
+
+def weighted_noise(rng: Generator, follows: str) -> Sample:
+    """The first column is a flag in a tenth of the rows. The weights follow it, the class, both, or neither."""
+    X = rng.normal(size=(500, 20))
+    X[:, 0] = rng.random(500) < 0.1
+    is_classification = "class" in follows
+    y = (rng.random(500) < 0.15).astype(int) if is_classification else rng.normal(size=500)
+    weights = 1.0 + rng.poisson(rng.exponential(3, 500)) if follows == "counts" else np.ones(500)
+    if "column" in follows:
+        weights *= np.where(X[:, 0], 10, 1)
+    if is_classification:
+        weights /= np.bincount(y)[y]
+    return Sample(X, y, is_classification=is_classification, weights=weights)
+
+
+def twelve_rows(rng: Generator) -> Sample:
+    columns = rng.permuted(np.tile(np.arange(12) % 2, (4, 1)), axis=1)
+    return Sample(columns[:3].T, columns[3], is_classification=True)
+
+
+def half_shuffled(rng: Generator, X: pd.DataFrame, y: pd.Series) -> Sample:
+    """A thousand real rows. Half of the columns are shuffled together; the others all count as relevant."""
+    rows = rng.permutation(len(X))[:1000]
+    real, noise = np.array_split(rng.permutation(X.shape[1]), 2)
+    halves = (X.iloc[rows, real], X.iloc[rng.permutation(rows), noise])
+    table = pd.concat([half.reset_index(drop=True) for half in halves], axis=1, ignore_index=True)
+    return Sample(table, y.to_numpy()[rows], tuple(range(len(real))))
+
+
+def _coin(rng: Generator, log_odds: np.ndarray) -> np.ndarray:
+    return (rng.logistic(size=len(log_odds)) < log_odds).astype(int)
+
+
+# Every method runs on these.
+BASIC: dict[str, Callable[[Generator], Sample]] = {
     "pure noise": pure_noise,
     "reference": reference,
     "XOR": xor,
@@ -117,4 +220,24 @@ SCENARIOS: dict[str, Callable[[Generator], Sample]] = {
     "between groups, signal": partial(grouped, shuffle="between_groups", effect=1),
     "AR(1), noise": partial(series, effect=0),
     "AR(1), signal": partial(series, effect=1),
+}
+
+
+SCENARIOS: dict[str, Callable[[Generator], Sample]] = BASIC | {
+    "products": products,
+    "curves": curves,
+    "local effects": local_effects,
+    "three-way XOR": three_way_xor,
+    "checkerboard": checkerboard,
+    "heavy tails": heavy_tails,
+    "many weak": many_weak,
+    "rare and sparse": rare_and_sparse,
+    "large claims": large_claims,
+    "rare levels": rare_levels,
+    "Simpson": simpson,
+    "weighted noise": partial(weighted_noise, follows="column"),
+    "weighted noise, by class": partial(weighted_noise, follows="class"),
+    "weighted noise, by both": partial(weighted_noise, follows="column and class"),
+    "weighted noise, counts": partial(weighted_noise, follows="counts"),
+    "twelve rows": twelve_rows,
 }
