@@ -115,7 +115,7 @@ class ShadowSelector(_Selector):
         keep_tentative: bool = False,
         min_features: int = 0,
         fit_params: Keywords | None = None,
-        importance: Importance = "model",
+        importance: Importance | None = None,
         shuffle: ShuffleKind = "rows",
         random_state: int | None = 0,
         n_jobs: int | None = None,

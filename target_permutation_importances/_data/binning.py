@@ -20,7 +20,7 @@ _LARGEST_EXACT_INTEGER = 2**53  # In float64
 class Binned(NamedTuple):
     """A byte per cell for ordered columns and those of two levels. Other categories also have their levels."""
 
-    codes: Integers  # uint8, columns x rows; all 0 for a column in `levels`
+    codes: Integers  # uint8, columns x rows; all 0 for a column of more than BINS levels
     n_bins: Integers  # Per column; 1 means that it is constant
     has_missing: Booleans  # Per column: bin 0 holds the missing values
     is_ordered: Booleans  # Per column
@@ -167,7 +167,10 @@ class Binner:
         plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
         spread(code_block, list(_in_blocks(plain, X.shape[0])))
         for position, rule in self.rules.items():
-            binned.column(position)[0][:] = rule(column_of(X, position))
+            codes = rule(column_of(X, position))
+            binned.column(position)[0][:] = codes
+            if rule.size <= BINS:
+                binned.codes[position] = codes
         return binned
 
 

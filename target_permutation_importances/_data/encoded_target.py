@@ -1,36 +1,53 @@
 """Turn any target into centred numbers whose squared error is the forest's impurity."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
-from .._utils.arrays import Array
+from .._utils.arrays import Floats
 from .target import Target
 
 _MAX_WHOLE_NUMBER_CLASSES = 10
 _MAX_CLASS_DIMENSIONS = 15
 
 
-def encode_target(target: Target, task: str) -> tuple[Array, str]:
+class Output(NamedTuple):
+    """One column of the target."""
+
+    values: pd.Series
+    is_classes: bool
+
+
+def encode_target(target: Target, task: str) -> tuple[Floats, str]:
     """The targets as float32 dimensions x rows, and the task that they stand for."""
+    outputs = split_outputs(target, task)
+    encoded = [
+        standardise(class_corners(values) if is_classes else as_floats(values)) for values, is_classes in outputs
+    ]
+    return np.ascontiguousarray(np.concatenate(encoded), np.float32), task_name(outputs)
+
+
+def split_outputs(target: Target, task: str = "auto") -> list[Output]:
     if target.values.dtype.names:
         raise ValueError(
             "y is a structured array, as for survival analysis, and Forest knows nothing of censoring. "
             "Pass a survival model instead."
         )
-    outputs = [pd.Series(output).infer_objects() for output in target.values.reshape(len(target.values), -1).T]
-    if task == "auto":
-        declared = np.broadcast_to(target.is_categorical, len(outputs))
-        are_classes = [flag or _looks_like_classes(output) for flag, output in zip(declared, outputs, strict=True)]
-    else:
-        are_classes = [task == "classification"] * len(outputs)
-    encoded = [
-        _standardise(_class_corners(output) if is_classes else _numbers(output))
-        for output, is_classes in zip(outputs, are_classes, strict=True)
+    columns = [pd.Series(column).infer_objects() for column in target.values.reshape(len(target.values), -1).T]
+    if task != "auto":
+        return [Output(column, task == "classification") for column in columns]
+    declared = np.broadcast_to(target.is_categorical, len(columns))
+    return [
+        Output(column, bool(flag) or _looks_like_classes(column))
+        for flag, column in zip(declared, columns, strict=True)
     ]
-    tasks = sorted({"classification" if is_classes else "regression" for is_classes in are_classes})
-    name = ("multi-output " if len(outputs) > 1 else "") + " and ".join(tasks)
-    return np.ascontiguousarray(np.concatenate(encoded), np.float32), name
+
+
+def task_name(outputs: list[Output]) -> str:
+    tasks = sorted({"classification" if output.is_classes else "regression" for output in outputs})
+    return ("multi-output " if len(outputs) > 1 else "") + " and ".join(tasks)
 
 
 def _looks_like_classes(output: pd.Series) -> bool:
@@ -42,7 +59,7 @@ def _looks_like_classes(output: pd.Series) -> bool:
     return len(distinct) <= _MAX_WHOLE_NUMBER_CLASSES and bool((distinct == np.round(distinct)).all())
 
 
-def _numbers(output: pd.Series) -> Array:
+def as_floats(output: pd.Series) -> Floats:
     if output.dtype.kind in "mM":
         output = (output - output.min()).dt.total_seconds()
     if output.dtype.kind not in "biuf":
@@ -53,7 +70,7 @@ def _numbers(output: pd.Series) -> Array:
     return np.array([output], np.float64)
 
 
-def _class_corners(output: pd.Series) -> Array:
+def class_corners(output: pd.Series) -> Floats:
     """Put the classes at equal distances from one another, where squared error is the Gini impurity."""
     codes, classes = pd.factorize(output)  # By first appearance, so the labels' spelling changes nothing.
     if len(classes) == len(output) > 2 * _MAX_WHOLE_NUMBER_CLASSES:
@@ -69,7 +86,7 @@ def _class_corners(output: pd.Series) -> Array:
     return np.asarray(corners[:, codes])
 
 
-def _standardise(output: Array) -> Array:
+def standardise(output: Floats) -> Floats:
     """Give an output variance 1, so that its units and offset change nothing."""
     if (output == output[:, :1]).all():
         return np.zeros_like(output)

@@ -1,6 +1,8 @@
 """Ways to reorder rows that break their link to the target, and keep their link to each other."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +13,6 @@ from .dataset import Dataset
 
 _GROUP_SHUFFLES = ("within_groups", "between_groups")
 ShuffleKind: TypeAlias = Literal["rows", "within_groups", "between_groups", "circular"]
-_DONORS = 5
 _TRAIN_SHARE = 0.7
 
 
@@ -20,6 +21,7 @@ class Shuffle:
     kind: str
     n_rows: int
     groups: Integers | None = None  # Codes 0..k-1
+    fewest_donors: int = 5  # Between groups: how many groups of similar size a donor is drawn from
 
     def draw(self, rng: np.random.Generator) -> Integers:
         """For each row, the row that takes its place."""
@@ -27,16 +29,49 @@ class Shuffle:
             return np.roll(np.arange(self.n_rows), rng.integers(self.n_rows))
         if self.groups is None:
             return rng.permutation(self.n_rows)
-        by_group, order = np.argsort(self.groups, kind="stable"), np.empty(self.n_rows, np.int64)
+        by_group, order = self._by_group, np.empty(self.n_rows, np.int64)
         if self.kind == "within_groups":
             mixed = rng.permutation(self.n_rows)
-            order[by_group] = mixed[np.argsort(self.groups[mixed], kind="stable")]
+            order[by_group] = mixed[np.argsort(self._narrow_groups[mixed], kind="stable")]
             return order
         sizes = np.bincount(self.groups)
         starts, own = np.cumsum(sizes) - sizes, self.groups[by_group]
-        donor = _draw_donors(sizes, rng)[own]
+        donor = self._among_bands.draw(rng)[own]
         order[by_group] = by_group[starts[donor] + (np.arange(self.n_rows) - starts[own]) % sizes[donor]]
         return order
+
+    @cached_property
+    def blocks(self) -> Integers:
+        """A code per row. No draw moves a row to another block."""
+        if self.groups is None:
+            return np.zeros(self.n_rows, np.uint8)
+        return self.groups if self.kind == "within_groups" else self._among_bands.blocks[self.groups]
+
+    @cached_property
+    def _narrow_groups(self) -> Integers:
+        """NumPy sorts small integer types several times faster."""
+        return self.blocks.astype(np.min_scalar_type(self.blocks.max()))
+
+    @cached_property
+    def _by_group(self) -> Integers:
+        return np.argsort(np.asarray(self.groups), kind="stable")
+
+    @cached_property
+    def _among_bands(self) -> "Shuffle":
+        """A shuffle of the groups themselves, which gives each its donor."""
+        bands = _size_bands(np.bincount(np.asarray(self.groups)), self.fewest_donors)
+        return Shuffle("within_groups", len(bands), bands)
+
+    def subsample(self, fraction: float, rng: np.random.Generator, strata: Integers | None = None) -> Integers:
+        """Some of the rows, in order: one stretch of a series, whole groups, or the same share of every stratum."""
+        if self.kind == "circular":
+            size = math.ceil(fraction * self.n_rows)
+            return np.arange(size) + rng.integers(self.n_rows - size + 1)
+        if self.groups is not None and self.groups.any():
+            n_groups = int(self.groups.max()) + 1
+            return np.flatnonzero((rng.permutation(n_groups) < max(round(fraction * n_groups), 2))[self.groups])
+        place, size = places_in_strata(self.n_rows, strata, rng)
+        return np.flatnonzero(place < np.maximum(np.round(fraction * size), 1))
 
     def take(self, rows: Integers) -> "Shuffle":
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
@@ -50,12 +85,8 @@ class Shuffle:
             n_groups = self.groups.max() + 1
             is_train = (rng.permutation(n_groups) < _train_size(n_groups))[self.groups]
         else:
-            mixed = rng.permutation(self.n_rows)
-            strata = np.zeros(self.n_rows, np.int64) if strata is None else strata
-            by_stratum, sizes = mixed[np.argsort(strata[mixed], kind="stable")], np.bincount(strata)
-            place = np.arange(self.n_rows) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-            is_train = np.empty(self.n_rows, bool)
-            is_train[by_stratum] = place < np.repeat(_train_size(sizes), sizes)
+            place, size = places_in_strata(self.n_rows, strata, rng)
+            is_train = place < _train_size(size)
         if is_train.all():
             raise ValueError(
                 "No rows can be held out: every class or stratum has only one row. If y holds quantities, use a "
@@ -64,19 +95,31 @@ class Shuffle:
         return np.flatnonzero(is_train), np.flatnonzero(~is_train)
 
 
+def places_in_strata(n_rows: int, strata: Integers | None, rng: np.random.Generator) -> tuple[Integers, Integers]:
+    """For each row, its place in a random order of its stratum, and the size of that stratum."""
+    mixed = rng.permutation(n_rows)
+    strata = np.zeros(n_rows, np.int64) if strata is None else strata
+    sizes = np.bincount(strata)
+    place = np.empty(n_rows, np.int64)
+    place[mixed[np.argsort(strata[mixed], kind="stable")]] = np.arange(n_rows) - np.repeat(
+        np.cumsum(sizes) - sizes, sizes
+    )
+    return place, sizes[strata]
+
+
 def _train_size(size: Integers | int) -> Integers:
     return np.asarray(np.maximum(np.minimum(np.round(_TRAIN_SHARE * size), size - 1), 1))
 
 
-def _draw_donors(sizes: Integers, rng: np.random.Generator) -> Integers:
-    """Permute the groups inside bands of at least five, by size. Groups of one size share a band."""
+def _size_bands(sizes: Integers, fewest: int) -> Integers:
+    """Sort the groups into bands by size, with at least `fewest` in each. Groups of one size share a band."""
     _, size_rank, counts = np.unique(sizes, return_inverse=True, return_counts=True)
     bands, band, members = np.empty(len(counts), np.int64), 0, 0
     for rank, (count, larger) in enumerate(zip(counts, len(sizes) - np.cumsum(counts), strict=True)):
         bands[rank], members = band, members + count
-        if members >= _DONORS and larger >= _DONORS:
+        if members >= fewest and larger >= fewest:
             band, members = band + 1, 0
-    return Shuffle("within_groups", len(sizes), bands[size_rank]).draw(rng)
+    return bands[size_rank]
 
 
 def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:

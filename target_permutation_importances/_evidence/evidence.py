@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from .._stats.levels import at_most
 from .._stats.max_test import Centred, fwer_p_values, fwer_thresholds, pooled_shares
-from .._utils.arrays import Floats, Integers
+from .._utils.arrays import Array, Booleans, Floats, Integers
+
+
+class Reasons(NamedTuple):
+    """How a look would find each of its columns."""
+
+    found_by: Array  # Words, such as "trend"
+    partners: Integers  # A position in X, or -1
+    signs: Integers  # 1 for up, -1 for down, 0 for neither
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +30,11 @@ class Evidence:
     p_single: Floats  # For one column alone
     fwer_share: float  # This look's part of `alpha`
     fdr_share: float  # Its part of `fdr`; 0 for none
+    p_floor: float = 0  # The smallest `p_family` that this look can give
+    reasons: Reasons | None = None
+
+    def accepts(self, alpha: float) -> Booleans:
+        return at_most(self.p_family / self.fwer_share, alpha)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,15 +45,17 @@ class Combined:
     threshold: Floats
     p_fwer: Floats
     p_single: Floats
-    look: Integers  # Which look gave `score`, `threshold` and `p_fwer`
+    is_at_floor: Booleans  # No evidence could have given this look a smaller `p_fwer`
+    reasons: Reasons
 
 
 def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
     """A weighted Bonferroni combination. Where looks tie, the smaller `p_single` decides, then the earlier look."""
     score, threshold = np.zeros(n_columns), np.zeros(n_columns)
     p_fwer, p_single = np.full(n_columns, np.inf), np.full(n_columns, np.inf)
-    source = np.zeros(n_columns, np.int64)
-    for number, look in enumerate(looks):
+    is_at_floor = np.zeros(n_columns, bool)
+    reasons = Reasons(np.full(n_columns, None), np.full(n_columns, -1), np.zeros(n_columns, np.int64))
+    for look in looks:
         columns = look.columns
         family = look.p_family / look.fwer_share
         single = look.p_single / look.fdr_share if look.fdr_share else np.full(len(columns), np.inf)
@@ -47,10 +64,17 @@ def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
         score[improved] = look.score[is_better]
         threshold[improved] = look.threshold[is_better]
         p_fwer[improved] = family[is_better]
-        source[improved] = number
+        is_at_floor[improved] = at_most(look.p_family[is_better], look.p_floor)
+        for combined, own in zip(reasons, look.reasons or (), strict=False):
+            combined[improved] = own[is_better]
         p_single[columns] = np.minimum(p_single[columns], single)
     return Combined(
-        score=score, threshold=threshold, p_fwer=np.minimum(p_fwer, 1), p_single=np.minimum(p_single, 1), look=source
+        score=score,
+        threshold=threshold,
+        p_fwer=np.minimum(p_fwer, 1),
+        p_single=np.minimum(p_single, 1),
+        is_at_floor=is_at_floor,
+        reasons=reasons,
     )
 
 
@@ -66,4 +90,5 @@ def evidence_from(
         p_single=pooled_shares(centred),
         fwer_share=fwer_share,
         fdr_share=fdr_share,
+        p_floor=1 / (len(centred.null) + 1),
     )

@@ -2,13 +2,15 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, NamedTuple, Self, SupportsIndex, TypeAlias
 
 import joblib
 
 from .._utils.private_apis import joblib_backend, joblib_configured_jobs
+from .._utils.threads import in_turn
 from .checkpoint import Checkpoint
 from .progress import Progress
 
@@ -59,6 +61,8 @@ class Engine:
         with ExitStack() as stack:
             stack.enter_context(self.progress)
             stack.enter_context(self._parallel)
+            n_threads = min(self._n_workers, joblib.cpu_count()) if self._n_workers > 1 else 1
+            self._pool = stack.enter_context(ThreadPoolExecutor(n_threads)) if n_threads > 1 else None
             self._stack = stack.pop_all()
         return self
 
@@ -85,6 +89,12 @@ class Engine:
             results[position] = result
             self.progress.advance()
         return [results[position] for position in range(len(results))]
+
+    def spread(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Call a function that releases the GIL on every item, in this process, with a thread for each worker."""
+        if self._pool is None or len(items) == 1:
+            return in_turn(function, items)
+        return list(self._pool.map(function, items))
 
     def _on_workers(self, job: Job) -> Job:
         if self._client is None or self._n_workers == 1:

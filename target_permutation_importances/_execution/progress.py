@@ -1,6 +1,7 @@
 """The progress display."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
 
@@ -11,6 +12,7 @@ class Progress:
         self._is_shown = is_shown
         self._watches_compiler = watches_compiler
         self._bar: Any = None
+        self._activity = ""
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -18,6 +20,10 @@ class Progress:
             from tqdm.auto import tqdm
 
             self._bar = self._stack.enter_context(tqdm(total=0, unit="fit"))
+            if self._watches_compiler:
+                from .._utils.jit import on_compiling
+
+                self._stack.enter_context(on_compiling(self._show_compiling))
         return self
 
     def __exit__(self, *failure: Any) -> None:
@@ -34,3 +40,23 @@ class Progress:
     def advance(self) -> None:
         if self._bar is not None:
             self._bar.update()
+
+    @contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        """Name work that has no steps to count."""
+        self._activity = activity
+        self._show(activity)
+        yield
+        self._activity = ""
+        self._show("")
+
+    def _show_compiling(self, is_compiling: bool) -> None:
+        self._show("Compiling, once per install" if is_compiling else self._activity)
+
+    def _show(self, words: str) -> None:
+        """Words take the bar's place, and the time that they stand for is left out of its estimate."""
+        if self._bar is not None:
+            self._bar.bar_format = "{desc}..." if words else None
+            if not words:
+                self._bar.unpause()
+            self._bar.set_description_str(words)

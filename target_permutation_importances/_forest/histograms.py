@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from .._data.cuts import BINS
 from .._utils.arrays import Array
 from .._utils.jit import inlined, uncounted
+from .._utils.llvm_vectors import Vectors
 from .._utils.private_apis import numba_code_generation
 
 cgutils = numba_code_generation()
@@ -63,35 +64,19 @@ def fill(cells: Array, offsets: Array, columns: Array, rows: Array, packed: Arra
         cells[np.uint64(h[row]) + np.uint64(7)] += value
 
 
-class _Vectors:
-    """Shorthand for emitting operations on `LANES` values."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.builder = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        ]
-
-    def repeat(self, scalar: Any) -> Any:
-        blank = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-        first = self.builder.insert_element(blank, scalar, _INT32(0))
-        return self.builder.shuffle_vector(first, blank, ir.Constant(_INT32S, None))
+class _Vectors(Vectors):
+    """Operations on the rows of a histogram."""
 
     def variable(self, kind: Any) -> Any:
         return cgutils.alloca_once_value(self.builder, ir.Constant(kind, None))
 
-    def _address(self, data: Any, index: Any, kind: Any) -> Any:
-        element = self.builder.gep(data, [self.builder.mul(index, index.type(LANES))])
-        return self.builder.bitcast(element, kind.as_pointer())
+    def put(self, value: Any, data: Any, row: Any) -> None:
+        self.store(value, data, self.builder.mul(row, row.type(LANES)))
 
-    def store(self, value: Any, data: Any, index: Any) -> None:
-        self.builder.store(value, self._address(data, index, value.type), align=4)
-
-    def take(self, data: Any, index: Any, kind: Any) -> Any:
+    def take(self, data: Any, row: Any, kind: Any) -> Any:
         """Load a row and leave zeros, so that the buffer is ready for the next node."""
-        value = self.builder.load(self._address(data, index, kind), align=4)
-        self.store(ir.Constant(kind, None), data, index)
+        value = self.load(data, self.builder.mul(row, row.type(LANES)), kind)
+        self.put(ir.Constant(kind, None), data, row)
         return value
 
     def advance(self, running: Any, cells: Any, squares: Any, index: Any, mean: Any) -> tuple[Any, Any, Any]:
@@ -108,15 +93,15 @@ class _Vectors:
 
 
 def _emit_carry(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    vectors = _Vectors(context, builder, signature, arguments)
+    vectors = _Vectors(context, builder, signature, arguments, LANES)
     cells, squares, n_bins, mean = vectors.arguments
     running = vectors.variable(_INT64S)
     with cgutils.for_range(builder, n_bins) as loop:
-        vectors.store(vectors.advance(running, cells, squares, loop.index, mean)[2], squares, loop.index)
+        vectors.put(vectors.advance(running, cells, squares, loop.index, mean)[2], squares, loop.index)
 
 
 def _emit_scan(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    vectors = _Vectors(context, builder, signature, arguments)
+    vectors = _Vectors(context, builder, signature, arguments, LANES)
     cells, squares, n_bins, mean, total_weight, fewest, most, gains, bins = vectors.arguments
     running, best_gain, best_bin = (vectors.variable(kind) for kind in (_INT64S, _FLOATS, _INT32S))
     with cgutils.for_range(builder, n_bins) as loop:
@@ -132,8 +117,8 @@ def _emit_scan(context: Any, builder: Any, signature: Any, arguments: Any) -> No
         this_bin = vectors.repeat(builder.trunc(loop.index, _INT32))
         builder.store(builder.select(better, gain, so_far), best_gain)
         builder.store(builder.select(better, this_bin, builder.load(best_bin)), best_bin)
-    vectors.store(builder.load(best_gain), gains, _INT64(0))
-    vectors.store(builder.load(best_bin), bins, _INT64(0))
+    vectors.put(builder.load(best_gain), gains, _INT64(0))
+    vectors.put(builder.load(best_bin), bins, _INT64(0))
 
 
 def _type_carry(_: Any, cells: Any, squares: Any, n_bins: Any, mean: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Array, Floats, Integers
+from .._utils.arrays import Floats, Integers, aligned_zeros
 from .._utils.jit import uncounted
 from .bagging import Bag, total_of
 from .columns import Columns
@@ -28,20 +28,12 @@ def new_search(n_candidates: int, n_bins: int) -> Search:
     return Search(
         pool=np.empty(0, np.int64),
         lanes=np.empty(n_groups * LANES, np.uint64),
-        cells=_aligned_zeros(1, np.int64)[0],
-        squares=_aligned_zeros(n_groups, np.float32),
+        cells=aligned_zeros(CELLS, np.int64),
+        squares=aligned_zeros(n_groups * CELLS, np.float32).reshape(n_groups, CELLS),
         gains=np.empty(n_groups * LANES, np.float32),
         bins=np.empty(n_groups * LANES, np.int32),
         n_bins=n_bins,
     )
-
-
-def _aligned_zeros(n_groups: int, dtype: type) -> Array:
-    """Histograms that start on a cache line, so that no vector straddles two."""
-    size = n_groups * CELLS * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(n_groups, CELLS)
 
 
 @uncounted

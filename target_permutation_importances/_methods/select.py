@@ -2,24 +2,27 @@
 
 import numpy as np
 
+from .._data.encoded_target import split_outputs
 from .._data.shuffles import ShuffleKind
 from .._evidence.evidence import combine
 from .._evidence.shadows.shadow_test import shadow_test
-from .._evidence.shadows.study import plan_study
-from .._execution.engine import Folder
+from .._evidence.shadows.study import Study, plan_study
+from .._execution.engine import Engine, Folder
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
-from .._models.rows import dataset_for
+from .._models.rows import as_keywords, dataset_for
 from .._models.types import Importance, Keywords, Model
 from .._results.context import Context, record_settings
 from .._results.selection import Findings, Selection
 from .._stats.decisions import ACCEPTED, REJECTED, TENTATIVE
 from .._stats.levels import at_most, benjamini_hochberg, fewest_trials
-from .._utils.arrays import UserData
+from .._utils.arrays import Floats, Integers, UserData
 from .._utils.checks import check_count, check_level
 from .._utils.seeds import resolve_random_state
 
 _DEFAULT_TRIALS = 39
+# Part of a checkpoint's identity: raise it whenever the same seed would give the default other forest trials.
+SCAN_VERSION = 1
 
 
 def select(
@@ -32,7 +35,7 @@ def select(
     n_trials: int | None = None,
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
-    importance: Importance = "model",
+    importance: Importance | None = None,
     shuffle: ShuffleKind = "rows",
     groups: UserData = None,
     random_state: int | None = 0,
@@ -40,26 +43,31 @@ def select(
     progress: bool = True,
     checkpoint: Folder | None = None,
 ) -> Selection:
-    """Find the columns that matter, by testing each against shuffled copies of all columns.
+    """Find the columns that matter, at a stated error rate.
+
+    By default, each column is scanned for any link to the target, and compared with hundreds of shuffles. A call
+    that gives `model`, `n_trials` or `importance` runs the shadow test: a model's importance for each column
+    against what it gives to shuffled copies of all columns.
 
     Args:
-        X: A pandas or polars frame, an array, a sparse matrix or a list of rows.
+        X: A pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows.
         y: The target, with one column or several.
-        model: Model | None unfitted object with `fit(X, y)`; by default `Forest()`, which takes raw data. It is
-            copied and reseeded for each trial, and never changed.
+        model: For the shadow test, any unfitted object with `fit(X, y)`; by default `Forest()`, which takes raw
+            data. It is copied and reseeded for each trial, and never changed.
         alpha: The chance that any irrelevant column is accepted.
         fdr: The expected share of irrelevant columns among the accepted and tentative ones.
-        n_trials: Fits per stage; by default max(39, 2 / alpha - 1). The forest has a second stage, in which
-            it looks for weak columns behind the strong ones, if there are at least 2 / alpha - 1.
+        n_trials: The shadow test's fits per stage; by default max(39, 2 / alpha - 1). `Forest` has a second stage,
+            which looks for weak columns behind the strong ones, if there are at least 2 / alpha - 1.
         sample_weight: A weight per row. A row with weight 0 is left out.
         fit_params: Other keywords of the model's `fit`.
-        importance: `"model"`, `"shap"`, `"permutation"`, or a function `(fitted_model, X, y)` that returns
-            a number per column. Its `X` holds the columns and their shadows, under plain names.
+        importance: `"model"` (the shadow test's default), `"shap"`, `"permutation"`, or a function
+            `(fitted_model, X, y)` that returns a number per column. Its `X` holds the columns and their shadows,
+            under plain names.
         shuffle: `"rows"`, `"within_groups"`, `"between_groups"`, or `"circular"` for time series. With the
             last three, the error rates are approximate.
         groups: A label per row, for the two group shuffles.
         random_state: A non-negative integer, or `None` for a fresh one.
-        n_jobs: Trials at once, as in joblib. The result does not depend on it.
+        n_jobs: Workers, as in joblib. The result does not depend on it.
         progress: Show a progress bar. `False` prints nothing.
         checkpoint: A folder for finished trials, from which the same call resumes.
 
@@ -74,48 +82,105 @@ def select(
     """
     alpha = check_level("alpha", alpha)
     fdr = check_level("fdr", fdr, may_be_zero=True)
-    n_trials = _checked_trials(n_trials, alpha)
+    is_default = model is None and n_trials is None and importance is None and not _has_model_keywords(fit_params)
+    importance = "model" if importance is None else importance
     seed = resolve_random_state(random_state, checkpoint)
     model = own_copy(Forest() if model is None else model)
     dataset, params = dataset_for(model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
     study = plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
+    options: dict[str, object] = {"alpha": alpha, "fdr": fdr, "shuffle": shuffle, "random_state": seed}
 
-    with study.engine(["select"], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
-        looks, history = shadow_test(
-            engine, study.trials(), n_columns=dataset.n_columns, n_trials=n_trials, shuffle=study.shuffle, alpha=alpha
-        )
+    if is_default:
+        with study.engine(["scan", SCAN_VERSION], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
+            findings, method = _scan(engine, study, alpha=alpha, fdr=fdr)
+        options["test"] = "scan"
+    else:
+        n_trials = _checked_trials(n_trials, alpha)
+        with study.engine(["select"], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
+            findings, method = _shadows(engine, study, alpha=alpha, fdr=fdr, n_trials=n_trials)
+        options |= {"test": "shadow", "n_trials": n_trials, "importance": importance, "fit_params": fit_params}
 
-    combined = combine(looks, dataset.n_columns)
+    caveat = "" if study.shuffle.kind == "rows" else f" (approximate, with shuffle={study.shuffle.kind!r})"
+    error_rate = f"Error rate{caveat}: FWER {alpha * 100:g}% for accepted, FDR {fdr * 100:g}% with tentative"
+    context = Context(
+        labels=tuple(dataset.features.labels),
+        is_named=dataset.features.is_named,
+        summary=(error_rate, *method),
+        settings=record_settings("select", dataset, None if is_default else model, options),
+    )
+    return Selection(context, findings)
+
+
+def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Findings, list[str]]:
+    """The default's findings, and the lines that describe it."""
+    from .._evidence.default_test import default_test  # It loads numba.
+
+    dataset = study.dataset
+    outputs = split_outputs(dataset.target, study.model.task)
+    outcome = default_test(engine, dataset, outputs, study.shuffle, alpha=alpha, seed=study.seed)
+
+    combined = combine(outcome.looks, dataset.n_columns)
+    is_accepted = at_most(combined.p_fwer, alpha)
+    p_fwer = np.where(is_accepted, np.minimum(combined.p_fwer, alpha), combined.p_fwer)  # Against rounding
+    # What any look accepts is a discovery, which lowers the bar for the next.
+    p_single = np.where(is_accepted, np.minimum(combined.p_single, p_fwer / dataset.n_columns), combined.p_single)
+    p_fdr = np.minimum(benjamini_hochberg(p_single), p_fwer)
+    decisions = _decide(p_fwer, p_fdr, alpha=alpha, fdr=fdr)
+
+    found_by, partners, signs = combined.reasons
+    is_found = decisions != REJECTED
+    labels = np.fromiter([*dataset.features.labels, None], dtype=object)
+    findings = Findings(
+        decisions=decisions,
+        scores=combined.score,
+        score_name="Score: -log10 of the column's own p-value",
+        thresholds=combined.threshold,
+        statistics={
+            "p_fwer": p_fwer,
+            "p_fdr": p_fdr,
+            "found_by": np.where(is_found, found_by, None),
+            "partner": labels[np.where(is_found, partners, -1)],
+            "direction": np.array(["none", "up", "down"])[signs * is_found],
+        },
+        is_at_floor=combined.is_at_floor,
+        history=outcome.history.real,
+        shadow_history=outcome.history.shadow,
+    )
+    parts = ["scan", *([] if "pairs" in outcome.left_out else ["pairs"])]
+    parts += [] if "forest" in outcome.left_out else [f"{len(outcome.history.real)} forest trials"]
+    lines = [f"Method: {', '.join(parts)} ({study.task})"]
+    if outcome.left_out:
+        lines.append("Left out: " + ", ".join(f"{what} ({why})" for what, why in outcome.left_out.items()))
+    return findings, lines
+
+
+def _shadows(engine: Engine, study: Study, *, alpha: float, fdr: float, n_trials: int) -> tuple[Findings, list[str]]:
+    """The shadow test's findings, and the lines that describe it."""
+    n_columns = study.dataset.n_columns
+    looks, history = shadow_test(
+        engine, study.trials(), n_columns=n_columns, n_trials=n_trials, shuffle=study.shuffle, alpha=alpha
+    )
+    combined = combine(looks, n_columns)
     p_fdr = benjamini_hochberg(combined.p_single)
     findings = Findings(
-        decisions=np.select([at_most(combined.p_fwer, alpha), at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED),
+        decisions=_decide(combined.p_fwer, p_fdr, alpha=alpha, fdr=fdr),
         scores=combined.score,
         score_name="Score: square root of importance, less its shadow's",
         thresholds=combined.threshold,
         statistics={"p_fwer": combined.p_fwer, "p_fdr": p_fdr},
+        is_at_floor=combined.is_at_floor,
         history=history.real,
         shadow_history=history.shadow,
     )
-    options = {
-        "alpha": alpha,
-        "fdr": fdr,
-        "n_trials": n_trials,
-        "importance": importance,
-        "fit_params": fit_params,
-        "shuffle": shuffle,
-        "random_state": seed,
-    }
-    caveat = "" if study.shuffle.kind == "rows" else f" (approximate, with shuffle={study.shuffle.kind!r})"
-    context = Context(
-        labels=tuple(dataset.features.labels),
-        is_named=dataset.features.is_named,
-        summary=(
-            f"Error rate{caveat}: FWER {alpha * 100:g}% for accepted, FDR {fdr * 100:g}% with tentative",
-            f"Model: {study.model_name}, {len(history.real)} trials",
-        ),
-        settings=record_settings("select", dataset, model, options),
-    )
-    return Selection(context, findings)
+    return findings, [f"Method: shadow test. Model: {study.model_name}, {len(history.real)} trials"]
+
+
+def _decide(p_fwer: Floats, p_fdr: Floats, *, alpha: float, fdr: float) -> Integers:
+    return np.select([at_most(p_fwer, alpha), at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED)
+
+
+def _has_model_keywords(fit_params: Keywords | None) -> bool:
+    return fit_params is not None and bool(set(as_keywords(fit_params)) - {"sample_weight"})
 
 
 def _checked_trials(n_trials: int | None, alpha: float) -> int:

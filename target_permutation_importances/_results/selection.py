@@ -9,8 +9,9 @@ import pandas as pd
 
 from .._data.features import pick_columns
 from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
-from .._utils.arrays import Array, Floats, Integers, Label, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.labels import label_index
+from .._utils.text import as_text, printable
 from .context import Context
 from .plots import plot_selection
 
@@ -30,6 +31,7 @@ class Findings:
     score_name: str
     thresholds: Floats  # The score that each column needed
     statistics: dict[str, Array]  # Further columns of the table
+    is_at_floor: Booleans | None = None  # Where `p_fwer` is the smallest that the test can give
     history: Floats  # Trials x columns
     shadow_history: Floats
 
@@ -71,16 +73,20 @@ class Selection:
         """A row per feature: accepted, tentative, then rejected, each by falling `score`.
 
         The columns are `feature`, `decision`, `score`, `importance` and `shadow_importance` (means over the
-        trials), then `p_fwer` and `p_fdr` from `select`, or `hits` and `trials` from `boruta`.
+        trials), then `p_fwer` and `p_fdr` from `select`, or `hits` and `trials` from `boruta`. The default `select`
+        adds `found_by`, `partner` and `direction`.
         """
         table = pd.DataFrame(
             {
                 "feature": label_index(self._context.labels),
                 "decision": np.array(DECISIONS)[self._findings.decisions],
                 "score": self._findings.scores,
-                "importance": np.nanmean(self._findings.history, axis=0),
-                "shadow_importance": np.nanmean(self._findings.shadow_history, axis=0),
-                **self._findings.statistics,
+                "importance": _mean_over_trials(self._findings.history),
+                "shadow_importance": _mean_over_trials(self._findings.shadow_history),
+                **{
+                    name: pd.Series(values, dtype=object if values.dtype == object else None)
+                    for name, values in self._findings.statistics.items()
+                },
             }
         )
         return table.iloc[self._ranking()].reset_index(drop=True)
@@ -112,8 +118,8 @@ class Selection:
         return [self._context.labels[position] for position in np.flatnonzero(self._findings.decisions == decision)]
 
     def _ranking(self) -> Integers:
-        gap = np.nanmean(self._findings.history, axis=0) - np.nanmean(self._findings.shadow_history, axis=0)
-        return np.lexsort((-gap, -self._findings.scores, self._findings.decisions))
+        gap = _mean_over_trials(self._findings.history) - _mean_over_trials(self._findings.shadow_history)
+        return np.lexsort((-np.nan_to_num(gap), -self._findings.scores, self._findings.decisions))
 
     def _by_trial(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, columns=label_index(self._context.labels), copy=True).rename_axis("trial")
@@ -126,17 +132,25 @@ class Selection:
         hidden = len(self._context.labels) - _ROWS_SHOWN
         return [f"... and {hidden} more in .table"] if hidden > 0 else []
 
+    def _printed_table(self) -> pd.DataFrame:
+        """The first rows as text. A p-value at its floor gets "≤", and columns that say nothing are left out."""
+        table, ranking = self.table.head(_ROWS_SHOWN), self._ranking()[:_ROWS_SHOWN]
+        table = table.loc[:, table.notna().any() | (table.columns == "feature")]
+        printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in table.items()})
+        printed["feature"] = [printable(label) for label in table["feature"]]
+        if self._findings.is_at_floor is not None:
+            is_bound = self._findings.is_at_floor[ranking]
+            printed.loc[is_bound, "p_fwer"] = [
+                f"≤{np.ceil(round(p * 1e4, 6)) / 1e4:.3g}" for p in table["p_fwer"][is_bound]
+            ]
+        return printed
+
     def __repr__(self) -> str:
-        top = self.table.head(_ROWS_SHOWN).to_string(index=False, float_format="{:.3f}".format, max_colwidth=40)
+        top = self._printed_table().to_string(index=False, max_colwidth=40)
         return "\n".join([f"Selection: {self._counts()}", *self._context.summary, top, *self._footer()])
 
     def _repr_html_(self) -> str:
-        top = self.table.head(_ROWS_SHOWN).to_html(
-            index=False,
-            float_format="{:.3f}".format,
-            escape=True,
-            classes=["tex2jax_ignore", "mathjax_ignore"],
-        )
+        top = self._printed_table().to_html(index=False, escape=True, classes=["tex2jax_ignore", "mathjax_ignore"])
         summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._context.summary, self._footer()))
         return f"<div><p><b>Selection: {self._counts()}</b><br>{summary}</p>{top}<p>{footer}</p></div>"
 
@@ -150,6 +164,10 @@ class Selection:
         if state["version"] == 1:
             state = _from_format_1(state)
         vars(self).update(_context=Context(**state["context"]), _findings=Findings(**state["findings"]))
+
+
+def _mean_over_trials(history: Floats) -> Floats:
+    return np.asarray(np.nanmean(history, axis=0)) if len(history) else np.full(history.shape[1], np.nan)
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def signed_roots(values: Floats) -> Floats:
 def _step_down(centred: Centred) -> tuple[Integers, Floats]:
     """Features by falling score, and for each rank the largest null value at that rank or below."""
     order = np.argsort(-centred.score, kind="stable")
-    rising = centred.null[:, order[::-1]]
+    rising = np.take(centred.null, order[::-1], axis=1)
     return order, np.maximum.accumulate(rising, axis=1, out=rising)[:, ::-1]
 
 
@@ -55,12 +55,18 @@ def fwer_p_values(centred: Centred) -> Floats:
     return np.where(centred.is_unused, 1.0, p_values)
 
 
+def smallest_p_value(centred: Centred) -> float:
+    """That of the best feature, which needs no stepping down."""
+    reached = np.count_nonzero(centred.null.max(axis=1) >= centred.score.max() - centred.tolerance)
+    return float((1 + reached) / (len(centred.null) + 1))
+
+
 def fwer_thresholds(centred: Centred, alpha: float) -> Floats:
     """The score that each feature had to pass for its step-down p-value to be at most `alpha`."""
     order, maxima = _step_down(centred)
     allowed = math.floor(alpha * (len(maxima) + 1) + TOLERANCE)
     maxima.sort(axis=0)
-    bars = maxima[-allowed]
+    bars = maxima[-max(allowed, 1)]
     failed = centred.score[order] - centred.tolerance <= bars
     if failed.any():  # The test stops at its first failure, so that bar holds for all below.
         bars[failed.argmax() :] = bars[failed.argmax()]
@@ -72,5 +78,5 @@ def fwer_thresholds(centred: Centred, alpha: float) -> Floats:
 def pooled_shares(centred: Centred) -> Floats:
     """Each score's place among the null values of all features: the input of Benjamini-Hochberg."""
     pooled = np.sort(centred.null, axis=None)
-    reached = len(pooled) - np.searchsorted(pooled, centred.score - centred.tolerance)
+    reached = len(pooled) - np.searchsorted(pooled, (centred.score - centred.tolerance).astype(pooled.dtype))
     return np.where(centred.is_unused, 1.0, (1 + reached) / (1 + len(pooled)))

@@ -3,11 +3,13 @@
 import functools
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
 from .arrays import Array
 from .private_apis import NUMBA_WITHOUT_REFERENCE_COUNTS
@@ -19,7 +21,7 @@ _INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": T
 @functools.cache
 def _digest_of_compiled_sources() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = [source for source in sources if b"jit import" in source]  # This file is one of them.
+    compiled = [source for source in sources if b"jit import" in source or b"llvmlite" in source]
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
 
 
@@ -61,3 +63,22 @@ def random_below(state: Array, limit: int) -> Any:
 @inlined
 def random_fraction(state: Array) -> float:
     return float(random_below(state, 2**30) / 2**30)
+
+
+def on_compiling(report: Callable[[bool], None]) -> AbstractContextManager[None]:
+    """While this is open, `report` hears when numba starts and stops compiling. Loading from the cache is neither."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        depth = 0  # A kernel's helpers are compiled inside its own compilation.
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                report(True)
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                report(False)
+
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", Listener()))

@@ -13,8 +13,8 @@ from ..._forest.columns import copy_columns
 from ..._forest.estimator import Forest
 from ..._forest.sizes import resolve_sizes
 from ..._utils.arrays import Floats, Integers
-from ..._utils.seeds import run_rng
-from .trials import RESIDUAL_STREAM, Trial
+from ..._utils.seeds import RESIDUAL_STREAM, run_rng
+from .trials import Trial
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,15 +10,13 @@ from ..._execution.engine import Run, Stored
 from ..._execution.fingerprint import fingerprint
 from ..._models.wrappers import PREPROCESS_FIRST
 from ..._utils.arrays import Floats, Integers
-from ..._utils.seeds import run_rng
+from ..._utils.seeds import FIRST_STAGE_STREAM, SECOND_STAGE_STREAM, run_rng
 
 if TYPE_CHECKING:
     pass
 
 _FEWEST_SEPARATE_SHADOWS = 5
 _USES_THAT_RULE_OUT_CHANCE = 30
-# Streams of random numbers. `compute` has 0 and 1.
-_FIRST_STAGE, _SECOND_STAGE, RESIDUAL_STREAM = 2, 3, 4
 
 
 class Trial(NamedTuple):
@@ -40,7 +38,7 @@ class Trial(NamedTuple):
         return np.tile(self.columns, copies)
 
     def rng(self, random_state: int) -> np.random.Generator:
-        return run_rng(random_state, _SECOND_STAGE if self.on_residual else _FIRST_STAGE, self.number)
+        return run_rng(random_state, SECOND_STAGE_STREAM if self.on_residual else FIRST_STAGE_STREAM, self.number)
 
     def orders(self, shuffle: Shuffle, rng: np.random.Generator) -> Iterator[Integers]:
         return (shuffle.draw(rng) for _ in self.sources)

@@ -1,0 +1,115 @@
+"""Explain the target by the accepted columns, so that weaker ones show in what is left.
+
+The fit may be as rough or as overfitted as it likes: it never sees an irrelevant column, so it can cost power, but
+cannot raise the error rate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.binning import Binned
+from ..._data.cuts import BINS
+from ..._stats.contrasts import BinSizes, smooth_contrasts
+from ..._utils.arrays import Floats, Integers
+from .targets import RowWeights, View
+
+_NOTHING_LEFT = 1e-9
+
+
+class Residual(NamedTuple):
+    values: Floats  # Dimensions x rows: uncorrelated, of variance 1, and times the moving weights
+    skews: Floats  # Per dimension
+    real_width: (
+        float  # The variance of a real sum over that of a shuffled one; above 1 if large weights meet large residuals
+    )
+    prior: float
+    is_directed: bool
+
+
+class Explanation:
+    """An additive fit to one view of the target, improved a column at a time."""
+
+    def __init__(self, view: View, weights: RowWeights, blocks: Integers) -> None:
+        self._view, self._row_weights, self._blocks = view, weights, blocks
+        self._weights = weights.moving * weights.staying
+        self._weights = self._weights / self._weights.mean()
+        self._is_weighted = bool(np.ptp(self._weights))
+        self._left = self._centred(view.values, self._weights)
+        self._start = self._left.copy()
+        self._is_fitted = False
+        self._bins: dict[int, tuple[Floats, Floats]] = {}
+
+    @property
+    def fitted(self) -> Floats:
+        return self._start - self._left
+
+    def fit_columns(self, binned: Binned, columns: Integers) -> None:
+        """Take out of the residual what each column's bins still explain."""
+        noise = self._noise()
+        for column in columns.tolist():
+            codes, n_bins = binned.column(column)
+            codes = codes.astype(np.intp)
+            if column not in self._bins:
+                self._bins[column] = self._describe_bins(
+                    codes, n_bins, binned.is_ordered[column], binned.has_missing[column]
+                )
+            for left, variance in zip(self._left, noise, strict=True):
+                left -= self._effects(codes, left, *self._bins[column], variance)[codes]
+        self._left = self._centred(self._left, self._weights)
+        self._is_fitted = True
+
+    def fit_term(self, term: Floats) -> None:
+        """Take out a straight line in one value per row."""
+        term = term - np.average(term, weights=self._weights)
+        weighted = term * self._weights
+        self._left -= np.outer(self._left @ weighted / max(term @ weighted, _NOTHING_LEFT), term)
+
+    def residual(self) -> Residual | None:
+        """`None` if nothing is left to explain."""
+        left = self._left.copy()
+        if self._is_fitted:  # A curve in the fitted value stands in for a link function, and for some interactions.
+            for own, fitted, variance in zip(left, self.fitted, self._noise(), strict=True):
+                edges = np.quantile(fitted[:: max(len(fitted) // 10_000, 1)], np.linspace(0, 1, BINS + 1)[1:-1])
+                codes = np.searchsorted(edges, fitted)
+                own -= self._effects(codes, own, *self._describe_bins(codes, BINS, True, False), variance)[codes]
+        moving, staying = self._row_weights
+        values = self._centred(left, moving) * moving
+
+        variances, directions = np.linalg.eigh(values @ values.T / len(moving))
+        kept = np.flatnonzero(variances > _NOTHING_LEFT)[::-1]
+        if len(kept) == 0:
+            return None
+        values = (directions[:, kept] / np.sqrt(variances[kept])).T @ values
+        squares = values * values
+        skews = (squares * values).mean(axis=1).astype(np.float32)
+        real_width = max(float((squares @ staying**2).mean() / (staying @ staying)), 1)
+        return Residual(values, skews, real_width, self._view.prior, self._view.is_directed)
+
+    def _noise(self) -> Floats:
+        return np.asarray(np.maximum((self._left * self._left) @ self._weights**2 / len(self._weights), _NOTHING_LEFT))
+
+    def _centred(self, values: Floats, weights: Floats) -> Floats:
+        """Without the mean of each block, which no shuffle could move."""
+        if not self._blocks.any():
+            return np.asarray(values - (values @ weights / weights.sum())[:, np.newaxis])
+        sums = np.array([np.bincount(self._blocks, dimension * weights) for dimension in values])
+        return np.asarray(values - (sums / np.maximum(np.bincount(self._blocks, weights), 1e-300))[:, self._blocks])
+
+    def _describe_bins(
+        self, codes: Integers, n_bins: int, is_ordered: bool, has_missing: bool
+    ) -> tuple[Floats, Floats]:
+        """The bins' weights, and N_SMOOTH x bins of smooth terms."""
+        mass = np.bincount(codes, self._weights if self._is_weighted else None, n_bins).astype(np.float64)
+        ordered = (mass * is_ordered * (np.arange(n_bins) >= has_missing))[np.newaxis]
+        return mass, smooth_contrasts(BinSizes(ordered, ordered, ordered))[:, 0]
+
+    def _effects(self, codes: Integers, left: Floats, mass: Floats, smooth: Floats, noise: float) -> Floats:
+        """Each bin's effect: smooth terms and what the bins add to them, shrunk as far as they look like noise."""
+        sums = np.bincount(codes, left * self._weights if self._is_weighted else left, len(mass))
+        terms = smooth @ sums
+        shrunk = terms * np.maximum(1 - noise / np.maximum(terms**2, 1e-300), 0)
+        rest = sums / np.maximum(mass, 1e-300) - terms @ smooth
+        n_free = np.count_nonzero(mass) - np.count_nonzero(terms)
+        signal = max(mass @ rest**2 - (n_free + np.sqrt(2 * n_free)) * noise, 0) / mass.sum()
+        return np.asarray(shrunk @ smooth + rest * signal * mass / (signal * mass + noise))

@@ -1,0 +1,125 @@
+"""Scan, take the clear columns, explain the target by them, and scan the rest."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._data.binning import Binned
+from ..._data.shuffles import Shuffle
+from ..._stats.levels import at_most
+from ..._stats.max_test import smallest_p_value
+from ..._stats.surprise import as_score
+from ..._utils.arrays import Integers
+from ..._utils.threads import Spread
+from ..evidence import Evidence, Reasons, evidence_from
+from .lanes import Lanes
+from .pairs import NO_PARTNER, Pairs, PairSearch
+from .residuals import Explanation
+from .scanner import Scan, Scanner
+from .targets import RowWeights, View
+from .vectors import LANES
+
+# A round that finds columns at this part of its level takes only those. The whole level is spent once.
+_CLEAR = 0.25
+_MOST_ROUNDS = 8
+_FEWEST_LANES, _LANES_PER_ERROR = 640, 32
+_MOST_COLUMNS_FITTED = 200
+_MOST_PAIRS_FITTED = 10
+# The first scan sees columns that later ones explain away. The sum leaves room for what the other looks accept.
+_FIRST_PART_OF_FDR, _LAST_PART_OF_FDR = 0.1, 0.75
+
+
+def n_lanes_for(alpha: float) -> int:
+    """The real target and its shuffles."""
+    return LANES * math.ceil(max(_FEWEST_LANES, _LANES_PER_ERROR / alpha) / LANES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanPlan:
+    alpha: float
+    scan_share: float
+    pair_share: float  # 0 to leave the pairs out
+    shuffle: Shuffle
+    seed: int
+
+
+def scan_in_rounds(
+    binned: Binned, views: list[View], weights: RowWeights, plan: ScanPlan, spread: Spread
+) -> list[Evidence]:
+    lanes = Lanes(plan.shuffle, n_lanes_for(plan.alpha), weights.staying, plan.seed)
+    scanner = Scanner(binned, lanes, spread, rows_are_free=plan.shuffle.kind == "rows")
+    pair_search = PairSearch(binned, scanner.sizes, spread) if plan.pair_share else None
+    explanations = [Explanation(view, weights, plan.shuffle.blocks) for view in views]
+    accepted: Integers = np.empty(0, np.int64)  # Strongest first
+    scans: list[Evidence] = []
+    pair_looks: list[Evidence] = []
+    has_spent_level = False
+    for number in range(_MOST_ROUNDS):
+        columns = np.setdiff1d(np.flatnonzero(scanner.varies), accepted)
+        residuals = [residual for explanation in explanations if (residual := explanation.residual())]
+        if len(columns) == 0 or not residuals:
+            break
+        scan = scanner(columns, residuals)
+        best_p = smallest_p_value(scan.surprises) / plan.scan_share
+        pairs = None
+        if pair_search is not None:
+            pairs = pair_search(columns, accepted, residuals[0].values * weights.staying, explanations[0].fitted)
+            best_p = min(best_p, pairs.p_family.min() / plan.pair_share)
+
+        has_clear = best_p <= _CLEAR * plan.alpha and number < _MOST_ROUNDS - 1
+        part = _CLEAR if has_clear or has_spent_level else 1.0
+        has_spent_level = has_spent_level or part == 1
+        scans.append(_scan_evidence(scan, columns, plan, part))
+        is_found = scans[-1].accepts(plan.alpha)
+        if pairs is not None:
+            pair_looks.append(_pair_evidence(pairs, scan, columns, plan, part))
+            is_found |= pair_looks[-1].accepts(plan.alpha)
+        if not is_found.any():
+            break
+
+        found = columns[is_found][np.argsort(-scan.surprises.score[is_found], kind="stable")]
+        accepted = np.r_[accepted, found]
+        for explanation in explanations:
+            explanation.fit_columns(binned, np.r_[found[:_MOST_COLUMNS_FITTED], accepted[:_MOST_COLUMNS_FITTED]])
+        if pair_search is not None and pairs is not None:
+            for pair in _strongest_pairs(pairs, columns, part * plan.alpha * plan.pair_share):
+                explanations[0].fit_term(pair_search.ranks(pair).prod(axis=0))
+    return _with_fdr_shares(scans) + pair_looks
+
+
+def _scan_evidence(scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
+    look = evidence_from(scan.surprises, columns, alpha=plan.alpha, fwer_share=part * plan.scan_share, fdr_share=0)
+    reasons = Reasons(scan.found_by, np.full(len(columns), NO_PARTNER), scan.signs)
+    return replace(look, score=as_score(look.score), threshold=as_score(look.threshold), reasons=reasons)
+
+
+def _pair_evidence(pairs: Pairs, scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
+    """The normal tail is not trusted beyond the scan's own floor, and at that floor the scan gets the credit."""
+    floor = 1.001 * plan.pair_share / plan.scan_share / (len(scan.surprises.null) + 1)
+    share = part * plan.pair_share
+    found_by = np.where(pairs.partners == NO_PARTNER, "interaction", "pair").astype(object)
+    return Evidence(
+        columns=columns,
+        score=as_score(pairs.surprises),
+        threshold=as_score(np.full(len(columns), np.log(pairs.n_tested / (plan.alpha * share)))),
+        p_family=np.maximum(pairs.p_family, floor),
+        p_single=pairs.p_family,
+        fwer_share=share,
+        fdr_share=0,
+        p_floor=floor,
+        reasons=Reasons(found_by, pairs.partners, np.zeros(len(columns), np.int64)),
+    )
+
+
+def _strongest_pairs(pairs: Pairs, columns: Integers, level: float) -> Integers:
+    found = np.flatnonzero(at_most(pairs.p_family, level) & (pairs.partners != NO_PARTNER))
+    found = found[np.argsort(-pairs.surprises[found], kind="stable")][:_MOST_PAIRS_FITTED]
+    return np.column_stack([columns[found], pairs.partners[found]])
+
+
+def _with_fdr_shares(scans: list[Evidence]) -> list[Evidence]:
+    shares = np.zeros(len(scans))
+    shares[:1] += _FIRST_PART_OF_FDR
+    shares[-1:] += _LAST_PART_OF_FDR
+    return [replace(look, fdr_share=float(share)) for look, share in zip(scans, shares, strict=True)]

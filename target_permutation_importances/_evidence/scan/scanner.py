@@ -1,0 +1,159 @@
+"""One scan: every column's score against a residual, and its scores against the residual's shuffles."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.binning import Binned
+from ..._data.cuts import BINS
+from ..._stats.contrasts import BinSizes
+from ..._stats.max_test import Centred
+from ..._utils.arrays import Array, Floats, Integers, aligned_zeros
+from ..._utils.threads import Spread
+from . import kernels
+from .kernels import LEVELS, N_STATISTICS, SIGNED_TREND, TREND, Block, Entries
+from .lanes import Lanes
+from .recipes import NAMES, Recipes, level_numbers, make_recipes, surprises
+from .residuals import Residual
+from .vectors import LANES
+
+# Limits on a batch of columns, which bound the memory that a scan needs.
+_ENTRIES_PER_BATCH = 2**26
+_LANE_VALUES_PER_BATCH = 2**19
+_COLUMNS_PER_PIECE = 32  # Few enough for the arithmetic on their lanes to stay in the cache
+# Sums in float32 that differ by less are equal, and a tie counts against the column.
+_TOLERANCE = 1e-3
+# A finding is called a trend if the trend has this share of its square, and has a direction from the smaller share.
+_MOSTLY_TREND, _PARTLY_TREND = 0.8, 0.4
+
+
+class Scan(NamedTuple):
+    """An entry for each column scanned."""
+
+    surprises: Centred
+    found_by: Array
+    signs: Integers  # Of the trend, or 0 if there is none to speak of
+
+
+class Scanner:
+    def __init__(self, binned: Binned, lanes: Lanes, spread: Spread, *, rows_are_free: bool) -> None:
+        self._binned, self._lanes, self._spread, self._rows_are_free = binned, lanes, spread, rows_are_free
+        n_columns = len(binned.n_bins)
+        self._many_levels = {
+            column: self._level_sizes(column)
+            for column in np.flatnonzero(binned.level_slot >= 0).tolist()
+            if binned.column(column)[1] > BINS
+        }
+        width = max(min(_ENTRIES_PER_BATCH // 64 // len(lanes.places), 1024), 1)
+        parts = spread(self._sizes, np.split(np.arange(n_columns), range(width, n_columns, width)))
+        self.sizes = BinSizes(*np.concatenate(parts).transpose(2, 0, 1))
+        n_filled = np.count_nonzero(self.sizes.mass, axis=1)
+        for column, sizes in self._many_levels.items():
+            n_filled[column] = sizes.mass.size
+        self._recipes = make_recipes(self.sizes, binned.has_missing, binned.is_ordered, n_filled)
+        self.varies = n_filled > 1
+
+    def __call__(self, columns: Integers, residuals: list[Residual]) -> Scan:
+        """Each column keeps its largest surprise over the statistics and the residuals."""
+        best = np.full((len(columns), self._lanes.count), -np.inf, np.float32)
+        found_by = np.zeros(len(columns), np.int64)
+        signs = np.zeros(len(columns), np.int64)
+        arranged = [self._lanes.arrange(residual.values) for residual in residuals]
+        for batch in self._batches(len(columns)):
+            entries, recipes = self._entries(columns[batch]), self._recipes.take(columns[batch])
+            for residual, values in zip(residuals, arranged, strict=True):
+                work = partial(self._squares, columns[batch], entries, recipes, values, residual.skews)
+                blocks = self._spread(work, range(self._lanes.n_blocks))
+                squares = np.concatenate(blocks, axis=2)[:, :, : self._lanes.count]
+                squares[:SIGNED_TREND, :, 0] /= residual.real_width
+                judge = partial(self._judge, squares, recipes, residual)
+                pieces = [
+                    slice(start, start + _COLUMNS_PER_PIECE) for start in range(0, squares.shape[1], _COLUMNS_PER_PIECE)
+                ]
+                judged = self._spread(judge, pieces)
+                largest = np.concatenate([piece[0] for piece in judged])
+                winners = np.concatenate([piece[1] for piece in judged])
+                is_better = largest[:, 0] > best[batch, 0]
+                kinds, own_signs = _describe(squares[:, :, 0], winners)
+                found_by[batch] = np.where(is_better, kinds, found_by[batch])
+                signs[batch] = np.where(is_better, own_signs * residual.is_directed, signs[batch])
+                best[batch] = np.maximum(best[batch], largest)
+        is_ordered = self._binned.is_ordered[columns]
+        centred = Centred(
+            best[:, 0].astype(np.float64), np.ascontiguousarray(best[:, 1:].T), _TOLERANCE, np.zeros(len(columns), bool)
+        )
+        return Scan(centred, np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)], signs * is_ordered)
+
+    def _judge(self, squares: Floats, recipes: Recipes, residual: Residual, piece: slice) -> tuple[Floats, Integers]:
+        """Columns x lanes of the largest surprise, and which statistic gave it for the real target."""
+        each = surprises(squares[:, piece], recipes.take(piece), len(residual.values), self._rows_are_free)
+        return each.max(axis=0) + np.float32(np.log(residual.prior)), each[:, :, 0].argmax(axis=0)
+
+    def _batches(self, n_columns: int) -> Iterator[slice]:
+        by_entries = _ENTRIES_PER_BATCH // len(self._lanes.places)
+        width = max(min(by_entries, _LANE_VALUES_PER_BATCH // self._lanes.count), 1)
+        return (slice(start, start + width) for start in range(0, n_columns, width))
+
+    def _entries(self, columns: Integers, *, in_any_order: bool = False) -> Entries:
+        lanes, codes = self._lanes, self._binned.codes[columns]
+        if lanes.slides and not in_any_order:
+
+            def reorder(column: Integers) -> None:
+                column[:] = np.take(column, lanes.row_at)
+
+            self._spread(reorder, list(codes))
+        return Entries(
+            codes=codes.ravel(),
+            bounds=np.arange(len(columns) + 1) * len(lanes.places),
+            places=lanes.places,
+            first_place=np.zeros(len(columns), np.int64),
+            implied_bin=np.full(len(columns), -1),
+            n_bins=self._binned.n_bins[columns],
+        )
+
+    def _sizes(self, columns: Integers) -> Floats:
+        sizes = np.zeros((len(columns), BINS, 3))
+        entries = self._entries(columns, in_any_order=True)
+        kernels.add_powers_by_bin(sizes, entries, self._lanes.row_factors)
+        return sizes
+
+    def _level_sizes(self, column: int) -> BinSizes:
+        levels, n_levels = self._binned.column(column)
+        factors = self._lanes.row_factors.astype(np.float64)
+        return BinSizes(*(np.bincount(levels, factors**power, n_levels)[np.newaxis] for power in (1, 2, 3)))
+
+    def _squares(
+        self, columns: Integers, entries: Entries, recipes: Recipes, arranged: Floats, skews: Floats, number: int
+    ) -> Floats:
+        """Statistics x columns x the lanes of one block."""
+        block = self._lanes.block(number, arranged, skews)
+        out = aligned_zeros(len(columns) * N_STATISTICS * LANES, np.float32).reshape(len(columns), -1)
+        kernels.scan_block(out, kernels.new_scratch(), entries, recipes.numbers, recipes.dampings, block)
+        squares = out.reshape(len(columns), N_STATISTICS, LANES).transpose(1, 0, 2)
+        for place, column in enumerate(columns.tolist()):
+            if column in self._many_levels:
+                squares[LEVELS, place] = self._level_squares(column, block)
+        return squares
+
+    def _level_squares(self, column: int, block: Block) -> Floats:
+        """What the kernel does for LEVELS, for a column with more levels than it has bins."""
+        levels, n_levels = self._binned.column(column)
+        levels = np.take(levels, self._lanes.row_at)
+        share, weight, damping = (numbers.T.astype(np.float32) for numbers in level_numbers(self._many_levels[column]))
+        squares = np.zeros(LANES)
+        for values, total, skew in zip(block.values, block.totals, block.skews, strict=True):
+            sums = aligned_zeros(n_levels * LANES, np.float32)
+            kernels.sum_by_level(sums, levels, self._lanes.places, values, block.stride, block.factors)
+            excess = sums.reshape(n_levels, LANES) - share * total
+            squares += (weight * excess**2 / (1 + np.maximum(damping * skew * excess, 0))).sum(axis=0)
+        return squares
+
+
+def _describe(squares: Floats, winner: Integers) -> tuple[Integers, Integers]:
+    """Which statistic to credit for each column, and the sign of its trend."""
+    winning = np.take_along_axis(squares, winner[np.newaxis], axis=0)[0]
+    kinds = np.where(squares[TREND] >= _MOSTLY_TREND * winning, TREND, winner)
+    has_direction = (squares[TREND] >= _PARTLY_TREND * winning) | (winner == kernels.STEP)
+    return kinds, (np.sign(squares[SIGNED_TREND]) * has_direction).astype(np.int64)

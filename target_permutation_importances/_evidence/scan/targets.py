@@ -1,0 +1,81 @@
+"""The target as the scan sees it, and how the rows are weighed."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._data.encoded_target import Output, as_floats, class_corners, standardise
+from ..._data.shuffles import Shuffle
+from ..._stats.scores import extremes, tamed
+from ..._stats.weights import split_weights
+from ..._utils.arrays import Floats, Integers
+
+_PRIOR_OF_A_TAIL = 0.1
+
+
+class View(NamedTuple):
+    """The target on one scale."""
+
+    values: Floats  # Dimensions x rows
+    prior: float
+    is_directed: bool  # It has one dimension, which rises with the target
+
+
+class RowWeights(NamedTuple):
+    """A row's weight is the product of the two."""
+
+    moving: Floats  # What the target explains, such as class weights. It is shuffled with the target.
+    staying: Floats  # The rest, which may depend on the columns, and so stays with them
+
+
+def target_views(outputs: list[Output]) -> list[View]:
+    """Classes and tamed numbers first. Then each heavy tail, since taming loses what drives a few extreme values."""
+    main, lower, upper = [], [], []
+    for values, is_classes in outputs:
+        if is_classes:
+            main.append(standardise(_class_dimensions(values)))
+            continue
+        numbers = as_floats(values)[0]
+        numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
+        low, high = extremes(numbers)
+        scores = tamed(numbers, has_lower_tail=low is not None, has_upper_tail=high is not None)
+        main.append(standardise(scores[np.newaxis]))
+        lower += [] if low is None else [standardise(low[np.newaxis])]
+        upper += [] if high is None else [standardise(high[np.newaxis])]
+    tails = [np.concatenate(tail) for tail in (lower, upper) if tail]
+    dimensions = np.concatenate(main)
+    is_directed = len(dimensions) == 1
+    views = [View(tail, _PRIOR_OF_A_TAIL, is_directed) for tail in tails]
+    return [View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), is_directed), *views]
+
+
+def _class_dimensions(labels: pd.Series) -> Floats:
+    """Of two classes, the one that sorts last is "up"."""
+    codes, classes = pd.factorize(labels, sort=True)
+    return codes[np.newaxis].astype(np.float64) if len(classes) == 2 else class_corners(labels)
+
+
+def weigh_rows(weights: Floats | None, target: Floats, shuffle: Shuffle) -> tuple[RowWeights, Shuffle]:
+    """The rows' weights, and the shuffle that goes with them."""
+    ones = np.ones(shuffle.n_rows)
+    moving, staying = (ones, ones) if weights is None else split_weights(weights, target)
+    if shuffle.kind != "between_groups" or shuffle.groups is None:
+        return RowWeights(moving, staying), shuffle
+
+    # The more alike a group's targets are, the less each row adds. Groups then count about equally, whatever
+    # their size, and any of them can stand in for any other.
+    sizes = np.bincount(shuffle.groups)
+    likeness = _likeness(target, shuffle.groups, sizes)
+    staying = staying / (1 + (sizes[shuffle.groups] - 1) * likeness)
+    if likeness * sizes.min() >= 1:
+        shuffle = replace(shuffle, fewest_donors=len(sizes))
+    return RowWeights(moving, staying / staying.mean()), shuffle
+
+
+def _likeness(target: Floats, groups: Integers, sizes: Integers) -> float:
+    """The share of the target's variance that lies between groups."""
+    means = np.array([np.bincount(groups, dimension) for dimension in target]) / sizes
+    within = ((target - means[:, groups]) ** 2).sum() / max(len(groups) - len(sizes), 1)
+    return float(np.clip(1 - within / max(target.var(axis=1).sum(), 1e-30), 0, 1))
