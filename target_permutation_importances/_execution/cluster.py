@@ -1,16 +1,20 @@
-"""Send a job's data to each Dask worker once. Imported only when joblib's back end is Dask.
+"""Run on Dask, with a job's data sent to each worker once. Imported only when joblib's back end is Dask.
 
 A worker plugin, unlike scattered data, also reaches workers that start or restart during the job.
 """
 
+import itertools
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import distributed
 import joblib
+
+Outcome = TypeVar("Outcome")
+_TASKS_PER_THREAD = 2
 
 
 class _Holder(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -40,3 +44,18 @@ def on_workers(client: Any, job: Any) -> Iterator[_Remote]:
         # A worker that is dying cannot be reached, and must not cost the finished job its result.
         with suppress(OSError):
             client.unregister_worker_plugin(name)
+
+
+def run_on_cluster(client: Any, tasks: Iterator[Callable[[], Outcome]]) -> Iterator[Outcome]:
+    """The tasks' outcomes, as they finish. Not through joblib, which works in the client once one worker is left."""
+    running = distributed.as_completed(loop=client.loop)
+    try:
+        while True:
+            room = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            for task in itertools.islice(tasks, max(room, 0)):
+                running.add(client.submit(task, key=f"tpi-run-{uuid.uuid4().hex}"))
+            if running.is_empty():
+                return
+            yield next(running).result()
+    finally:
+        client.cancel(list(running.futures))

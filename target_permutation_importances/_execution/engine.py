@@ -2,13 +2,16 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from typing import Any, NamedTuple, Self, SupportsIndex, TypeAlias
 
 import joblib
 
+from .._utils.imports import require
 from .._utils.private_apis import joblib_backend, joblib_configured_jobs
 from .._utils.threads import in_turn
 from .checkpoint import Checkpoint
@@ -20,6 +23,7 @@ Stored: TypeAlias = dict[str, Any]
 # Holds the data, and is called with a run's arguments and `threads`: how many threads the run may use, or `None`
 # if it has the machine to itself. Its result depends on the arguments alone.
 Job: TypeAlias = Callable[..., Stored]
+_Outcome: TypeAlias = tuple[int, str, Stored]  # A run's position, its key and its result
 
 
 class Run(NamedTuple):
@@ -60,7 +64,8 @@ class Engine:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self.progress)
-            stack.enter_context(self._parallel)
+            if self._client is None:
+                stack.enter_context(self._parallel)
             n_threads = min(self._n_workers, joblib.cpu_count()) if self._n_workers > 1 else 1
             self._pool = stack.enter_context(ThreadPoolExecutor(n_threads)) if n_threads > 1 else None
             self._stack = stack.pop_all()
@@ -73,12 +78,16 @@ class Engine:
         """The runs' results, in order. `runs` is read only as workers fall free."""
         results: dict[int, Stored] = {}
         job = self._on_workers(job)
+        # It is kept per thread, so a worker would not know what the caller has set.
+        sklearn_config = (
+            sys.modules["sklearn"].get_config() if self.is_parallel and sys.modules.get("sklearn") else None
+        )
 
-        def missing() -> Iterator[Any]:
+        def missing() -> Iterator[Callable[[], _Outcome]]:
             for position, run in enumerate(runs):
                 stored = self._checkpoint.load(run.key) if self._checkpoint else None
                 if stored is None:
-                    yield joblib.delayed(_execute)(job, position, run, self._threads)
+                    yield partial(_execute, job, position, run, self._threads, sklearn_config)
                 else:
                     results[position] = stored
                     self.progress.advance()
@@ -97,7 +106,7 @@ class Engine:
         return list(self._pool.map(function, items))
 
     def _on_workers(self, job: Job) -> Job:
-        if self._client is None or self._n_workers == 1:
+        if self._client is None:
             return job
         from .cluster import on_workers
 
@@ -105,17 +114,35 @@ class Engine:
             self._sent[id(job)] = self._stack.enter_context(on_workers(self._client, job))
         return self._sent[id(job)]
 
-    def _outcomes(self, tasks: Iterator[Any]) -> Iterator[tuple[int, str, Stored]]:
-        if self._streams:
-            yield from self._parallel(tasks)
+    def _outcomes(self, tasks: Iterator[Callable[[], _Outcome]]) -> Iterator[_Outcome]:
+        if self._client is not None:
+            from .cluster import run_on_cluster
+
+            yield from run_on_cluster(self._client, tasks)
+        elif self._streams:
+            yield from self._parallel(map(_delayed, tasks))
         else:
             while wave := list(itertools.islice(tasks, self._n_workers)):
-                yield from self._parallel(wave)
+                yield from self._parallel(map(_delayed, wave))
 
 
-def _execute(job: Job, position: int, run: Run, threads: int | None) -> tuple[int, str, Stored]:
+def _delayed(task: Callable[[], _Outcome]) -> Any:
+    return joblib.delayed(task)()
+
+
+def _execute(job: Job, position: int, run: Run, threads: int | None, sklearn_config: dict[str, Any] | None) -> _Outcome:
+    # A worker that lacks scikit-learn so far needs it only if the caller has changed a setting that models read.
+    is_needed = sklearn_config and (
+        sklearn_config.get("enable_metadata_routing")
+        or sklearn_config.get("transform_output") != "default"
+        or sys.modules.get("sklearn")
+    )
+    configured = (
+        require("sklearn", "This worker").config_context(**sklearn_config or {}) if is_needed else nullcontext()
+    )
     try:
-        return position, run.key, job(*run.arguments, threads=threads)
+        with configured:
+            return position, run.key, job(*run.arguments, threads=threads)
     except Exception as error:
         error.add_note(f"This happened in {run.name}.")
         raise

@@ -13,9 +13,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import target_permutation_importances as tpi
+from target_permutation_importances._execution.engine import Engine, Run
 
 from ..helpers import JOBS, Correlation, small
 
@@ -184,3 +189,37 @@ class TestOnDask:
         with joblib.parallel_config(backend="dask"):
             pd.testing.assert_frame_equal(JOBS["select with a model"](*data, importance=importance), expected)
         assert marker.exists()
+
+
+@pytest.mark.xdist_group("dask")
+def test_a_cluster_that_shrinks_to_one_worker(data, client):
+    """The last test on this cluster, since it takes a worker away for good."""
+
+    def job(number, threads):
+        return {"pid": os.getpid()}
+
+    with joblib.parallel_config(backend="dask"), Engine(n_jobs=None, progress=False) as engine:
+        engine.map(job, [Run("first", "", (0,))])
+        client.cluster.scale(1)
+        wait_until(lambda: len(client.nthreads()) == 1)
+        later = engine.map(job, [Run("later", "", (number,)) for number in range(3)])
+    assert {result["pid"] for result in later} == set(client.run(os.getpid).values())
+    expected = JOBS["boruta"](*data)
+    with joblib.parallel_config(backend="dask"):
+        pd.testing.assert_frame_equal(JOBS["boruta"](*data), expected)
+
+
+@pytest.mark.xdist_group("processes")
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_workers_get_scikit_learns_settings(data, backend):
+    with (
+        config_context(enable_metadata_routing=True, transform_output="pandas"),
+        joblib.parallel_config(backend=backend),
+    ):
+        scaler, ridge = (
+            StandardScaler().set_fit_request(sample_weight=False),
+            Ridge().set_fit_request(sample_weight=True),
+        )
+        model = make_pipeline(scaler, FunctionTransformer(pd.DataFrame.abs), ridge)
+        one, two = (tpi.select(*data, model, sample_weight=data[1] + 1, n_jobs=n, **QUICK).table for n in (1, 2))
+    pd.testing.assert_frame_equal(one, two)
