@@ -75,7 +75,7 @@ def update_results(path: Path, results: pd.DataFrame, by: str) -> pd.DataFrame:
     """Store the results of a run, and keep the stored rows of the parts that it left out."""
     if path.exists():
         stored = pd.read_csv(path)
-        results = pd.concat([results, stored[~stored[by].isin(results[by])]], ignore_index=True)
+        results = pd.concat([results, stored[~stored[by].isin(results.get(by, []))]], ignore_index=True)
     results.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None)
     return results
 

@@ -19,9 +19,11 @@ import target_permutation_importances as tpi
 
 from . import common, peers
 from .scenarios import BASIC, SCENARIOS, Sample, half_shuffled
+from .traps import TRAPS
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
 _REPEATS_PER_UNIT = 20
+_REPEATS_OF_TRAPS = 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
@@ -127,6 +129,30 @@ def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> l
     return rows
 
 
+def run_trap_unit(trap: str, task: str, first: int, stop: int) -> list[dict[str, Any]]:
+    warnings.simplefilter("ignore")
+    rows = []
+    for repeat in range(first, stop):
+        data = TRAPS[trap](np.random.default_rng([zlib.crc32(trap.encode()), repeat]), task == "classification")
+        given = {notice.kind: set(notice.columns) for notice in tpi.select(data.X, data.y, progress=False).warnings}
+        is_reported = given.pop(data.kind, None) == data.columns
+        rows.append({"trap": trap, "task": task, "reported": is_reported if data.kind else None, "other": bool(given)})
+    return rows
+
+
+def summarise_traps(results: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Data": trap,
+            "Task": task,
+            "Repeats": len(rows),
+            "Reported, with exactly the right columns %": with_interval(rows["reported"].astype(float)),
+            "Any other warning %": with_interval(rows["other"].astype(float)),
+        }
+        for (trap, task), rows in results.groupby(["trap", "task"], sort=False)
+    )
+
+
 def with_interval(shares: pd.Series) -> str:
     """The mean with a 95% interval: exact for yes-or-no outcomes, else Student's."""
     if shares.isna().all():
@@ -156,7 +182,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--methods", nargs="+", choices=[*METHODS, "warnings"], default=[*METHODS, "warnings"])
     options = parser.parse_args()
     folder = common.output_folder(options)
     if "boruta_py" in options.methods:
@@ -166,7 +192,7 @@ def main() -> None:
         common.check_data(options.data, _REAL_TABLES)
 
     units = []
-    for method in options.methods:
+    for method in filter(METHODS.__contains__, options.methods):
         for scenario, repeats in METHODS[method].repeats.items():
             repeats = 2 if options.quick else repeats
             firsts = range(0, repeats, _REPEATS_PER_UNIT)
@@ -175,6 +201,12 @@ def main() -> None:
     results = common.update_results(folder / "calibration.csv.gz", results, by="method")
     sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
     common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
+
+    if "warnings" in options.methods:
+        repeats = 2 if options.quick else _REPEATS_OF_TRAPS
+        units = [(trap, task, 0, repeats) for trap in TRAPS for task in ("classification", "regression")]
+        results = common.run_units(run_trap_unit, units, folder / "calibration.parts", options.jobs)
+        common.write_report(folder / "warnings.md", {"Warnings": summarise_traps(results)}, [])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from typing import Any as _Any
 
 from . import _moved_modules
 from ._adapters.boruta_shap.estimator import BorutaShap, load_data
+from ._data.notices import DataWarning
 from ._forest.estimator import Forest
 from ._methods.boruta import boruta
 from ._methods.select import select
@@ -32,6 +33,7 @@ __version__ = _VERSION
 __all__ = [
     "BorutaSelector",
     "BorutaShap",
+    "DataWarning",
     "Forest",
     "Selection",
     "ShadowSelector",

@@ -10,10 +10,17 @@ from ._data.features import as_features
 from ._utils.arrays import Array
 from ._utils.estimator_protocol import Parameters
 from ._utils.labels import label_index
-from .functional import compute, compute_permutation_importance_by_subtraction
+from .functional import (
+    compute,
+    compute_permutation_importance_by_boruta_hits,
+    compute_permutation_importance_by_p_value,
+    compute_permutation_importance_by_subtraction,
+)
 from .typing import PermutationImportanceCalculatorType, XType, YType
 
 __all__ = ["TargetPermutationImportancesWrapper"]
+
+_SATURATING = (compute_permutation_importance_by_boruta_hits, compute_permutation_importance_by_p_value)
 
 
 class TargetPermutationImportancesWrapper(Parameters):
@@ -22,8 +29,9 @@ class TargetPermutationImportancesWrapper(Parameters):
     Attributes:
         feature_importances_df: The calculator's table, in input order. `raw_importance` is the calculator's
             value. `importance` is that, shifted up if any is negative so that the least is 0, because
-            `SelectFromModel` ranks by absolute value.
-        feature_importances_: The column `importance`, with ties broken by actual - random in the last digits.
+            `SelectFromModel` ranks by absolute value. With the hits and p-value calculators, which saturate, ties are
+            broken by actual - random in the last digits.
+        feature_importances_: The column `importance`.
         feature_names_in_: The column names; for an array, 0..p-1.
         n_features_in_: The number of columns.
 
@@ -79,8 +87,11 @@ class TargetPermutationImportancesWrapper(Parameters):
         if not label_index(list(table["feature"])).equals(labels):
             raise ValueError("The calculator's table must have a row for every column of X.")
         raw = table["importance"]
-        self.feature_importances_df = table.assign(importance=raw - min(raw.min(), 0), raw_importance=raw)
-        self.feature_importances_ = _without_ties(self.feature_importances_df)
+        table = table.assign(importance=raw - min(raw.min(), 0), raw_importance=raw)
+        if self.permutation_importance_calculator in _SATURATING:
+            table["importance"] = _without_ties(table)
+        self.feature_importances_df = table
+        self.feature_importances_ = table["importance"].to_numpy(np.float64, copy=True)
         self.feature_names_in_ = labels.to_numpy()
         self.n_features_in_ = len(labels)
         return self
@@ -102,8 +113,6 @@ def _without_ties(table: pd.DataFrame) -> Array:
     `SelectFromModel(max_features=...)` would otherwise pick among saturated features by their position.
     """
     values = table["importance"].to_numpy(np.float64, copy=True)
-    if {"mean_actual_importance", "mean_random_importance"} <= set(table.columns):
-        gap = table["mean_actual_importance"] - table["mean_random_importance"]
-        steps = gap.groupby(values).rank(method="dense").to_numpy() - 1
-        values += steps * np.spacing(values)
-    return np.asarray(values)
+    gap = table["mean_actual_importance"] - table["mean_random_importance"]
+    steps = gap.groupby(values).rank(method="dense").to_numpy() - 1
+    return np.asarray(values + steps * np.spacing(values))

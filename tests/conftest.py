@@ -42,3 +42,13 @@ def data_folder():
 @pytest.fixture
 def real_data(data_folder):
     return lambda name: common.load(data_folder, name)
+
+
+@pytest.fixture
+def measured(rng):
+    """A measurement x that drives a numeric target, and a noise column."""
+    x = rng.normal(50, 10, 600)
+    y = x + rng.normal(0, 5, 600)
+    noise = np.empty(600)
+    noise[np.argsort(y - x)] = np.repeat(rng.normal(size=300), 2) * np.tile([1, -1], 300)
+    return pd.DataFrame({"x": x.round(3), "noise": noise}), pd.Series(y)

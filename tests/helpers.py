@@ -91,6 +91,8 @@ def each_once(*choices):
 
 def chosen(entry, X, y, model=None, fit_params=None, **options):
     """The columns that an entry point accepts, or that it ranks far above the rest."""
+    if entry == "default":
+        return tpi.select(X, y, fit_params=fit_params, progress=False, **options).accepted
     return _ENTRY_POINTS[entry](X, y, tpi.Forest() if model is None else model, fit_params or {}, **options)
 
 

@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._data.features import as_features, pick_columns
-from .._data.frames import is_frame
+from .._data.frames import is_foreign_frame, is_frame, to_pandas
 from .._data.shuffles import ShuffleKind
 from .._methods.boruta import boruta
 from .._methods.select import select
@@ -62,6 +62,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         kept = pick_columns(
             X, self.selection_._context.labels, self.selection_._context.is_named, self.get_support(indices=True)
         )
+        if is_foreign_frame(kept) and self._output_container() == "pandas":
+            return to_pandas(kept)  # scikit-learn's own conversion would lose the dtypes.
         return np.asarray(kept) if is_frame(kept) and self._output_container() == "default" else kept
 
     def _output_container(self) -> str:

@@ -1,12 +1,15 @@
 """The checked input of a call. Every entry point makes it here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._utils.arrays import Floats, Integers, UserData
 from .features import Features, as_features
-from .target import Target, as_groups, as_target, as_weights
+from .notices import Notice
+from .target import Target, alignment_notices, as_groups, as_target, as_weights, label_notices
+from .text_columns import TextColumns, find_text_columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +18,7 @@ class Dataset:
     target: Target
     weights: Floats | None = None
     groups: Integers | None = None  # A code per row
+    notices: tuple[Notice, ...] = ()  # About how the input was given
 
     @property
     def n_rows(self) -> int:
@@ -24,8 +28,14 @@ class Dataset:
     def n_columns(self) -> int:
         return len(self.features.labels)
 
+    @cached_property
+    def text_columns(self) -> TextColumns:
+        """How the built-in models read this data's text. A user's model gets it as it is."""
+        return find_text_columns(self.features.values)
+
     def take(self, rows: Integers) -> "Dataset":
-        return Dataset(
+        return replace(
+            self,
             features=self.features.take_rows(rows),
             target=self.target.take(rows),
             weights=None if self.weights is None else self.weights[rows],
@@ -45,9 +55,10 @@ class Dataset:
 
 def make_dataset(X: UserData, y: UserData, *, sample_weight: UserData = None, groups: UserData = None) -> Dataset:
     features = as_features(X)
-    return Dataset(
-        features=features,
-        target=as_target(y, features),
-        weights=as_weights(sample_weight, features),
-        groups=None if groups is None else as_groups(groups, features),
-    )
+    target = as_target(y, features)
+    weights = as_weights(sample_weight, features)
+    group_codes = None if groups is None else as_groups(groups, features)
+    notices = label_notices(target)
+    for name, given in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
+        notices += alignment_notices(name, given, features)
+    return Dataset(features=features, target=target, weights=weights, groups=group_codes, notices=tuple(notices))

@@ -20,15 +20,6 @@ class Output(NamedTuple):
     is_classes: bool
 
 
-def encode_target(target: Target, task: str) -> tuple[Floats, str]:
-    """The targets as float32 dimensions x rows, and the task that they stand for."""
-    outputs = split_outputs(target, task)
-    encoded = [
-        standardise(class_corners(values) if is_classes else as_floats(values)) for values, is_classes in outputs
-    ]
-    return np.ascontiguousarray(np.concatenate(encoded), np.float32), task_name(outputs)
-
-
 def split_outputs(target: Target, task: str = "auto") -> list[Output]:
     if target.values.dtype.names:
         raise ValueError(
@@ -73,11 +64,6 @@ def as_floats(output: pd.Series) -> Floats:
 def class_corners(output: pd.Series) -> Floats:
     """Put the classes at equal distances from one another, where squared error is the Gini impurity."""
     codes, classes = pd.factorize(output)  # By first appearance, so the labels' spelling changes nothing.
-    if len(classes) == len(output) > 2 * _MAX_WHOLE_NUMBER_CLASSES:
-        raise ValueError(
-            "Every row of y is a class of its own, so there is nothing to learn. If y holds quantities, "
-            "convert it to numbers and use task='regression'."
-        )
     if len(classes) > _MAX_CLASS_DIMENSIONS + 1:  # Random points are nearly equidistant, and far fewer.
         corners = np.random.default_rng(0).standard_normal((_MAX_CLASS_DIMENSIONS, len(classes)))
         corners /= np.linalg.norm(corners, axis=0)

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from .._utils.arrays import Integers, Label, Table, UserData
 from .._utils.labels import label_index
-from .frames import column_names, is_foreign, is_foreign_frame, is_frame, select_columns, to_pandas
+from .frames import column_names, is_foreign, is_foreign_frame, is_frame, library_of, select_columns, to_pandas
 
+_STRETCH = 50
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 _ORDERED_KINDS = _DATE_KINDS | {
     "boolean",
@@ -32,10 +33,20 @@ class Features:
     labels: list[Label]  # The user's column names, or 0..p-1
     is_named: bool
     index: pd.Index | None  # The user's row labels, if X was a pandas frame
+    library: str | None = None  # Of a frame that was converted to pandas
 
     @property
     def n_rows(self) -> int:
         return int(self.values.shape[0])
+
+    def varies(self) -> bool:
+        """Whether any two rows differ."""
+        if sparse.issparse(self.values):
+            return bool((self.values.max(axis=0) != self.values.min(axis=0)).nnz)
+        columns = (column for _, column in pd.DataFrame(self.values).items())
+        return any(
+            (column.astype(str) if column.dtype.kind == "O" else column).nunique(dropna=False) > 1 for column in columns
+        )
 
     def take_rows(self, rows: Integers) -> "Features":
         return replace(self, values=take_rows(self.values, rows), index=None)
@@ -54,7 +65,7 @@ def as_features(X: UserData) -> Features:
     if not is_frame(X):
         return Features(values, list(range(values.shape[1])), is_named=False, index=None)
     _check_unique(values.columns)
-    return Features(values, list(values.columns), True, X.index if isinstance(X, pd.DataFrame) else None)
+    return Features(values, list(values.columns), True, X.index if isinstance(X, pd.DataFrame) else None, library_of(X))
 
 
 def _as_container(X: UserData) -> Table:
@@ -103,7 +114,7 @@ def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
     is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
     try:
         codes, distinct = pd.factorize(column, sort=is_ordered)
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:  # pyarrow raises the second.
         raise TypeError(
             f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
             "a string, a date or a number: expand the column, or drop it."
@@ -152,3 +163,11 @@ def column_of(X: Table, position: int) -> pd.Series:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, position]
     return pd.Series((X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]), name=position)
+
+
+def stretches(n_rows: int, most: int) -> Integers:
+    """At most `most` rows, in short runs spread evenly over the data, so that neighbours stay neighbours."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    starts = np.linspace(0, n_rows - _STRETCH, most // _STRETCH).astype(np.int64)
+    return (starts[:, np.newaxis] + np.arange(_STRETCH)).ravel()

@@ -47,7 +47,13 @@ def to_pandas(data: UserData) -> pd.DataFrame | pd.Series:
 def _series_to_pandas(series: UserData) -> pd.Series:
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
-        return pd.Series(series.cast(nw.String).to_numpy(), name=series.name).astype("category")
-    values = series.to_list() if dtype in (nw.Array, nw.Struct) else series.to_numpy()
+        kind = pd.CategoricalDtype(dtype.categories, ordered=True) if dtype == nw.Enum else "category"
+        return pd.Series(series.cast(nw.String).to_numpy(), name=series.name).astype(kind)
+    values = series.to_list() if dtype in (nw.Array, nw.Struct, nw.Int128, nw.UInt128) else series.to_numpy()
     column = pd.Series(values, name=series.name)
     return column.astype("boolean") if dtype == nw.Boolean and series.null_count() else column
+
+
+def library_of(frame: UserData) -> str | None:
+    """Such as "polars", for a frame that is not pandas'."""
+    return str(_wrapped(frame).implementation) if is_foreign_frame(frame) else None

@@ -138,7 +138,12 @@ def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -
     if kind not in _GROUP_SHUFFLES:
         return Shuffle(kind, len(target.values))
     if groups is None:
-        raise ValueError(f"shuffle={kind!r} needs groups: pass a label for each row.")
+        raise ValueError(
+            f"shuffle={kind!r} needs groups: pass a label for each row. In a pipeline, give them as "
+            "pipeline.fit(X, y, stepname__groups=groups). cross_val_score keeps its own groups= for the splitter, so "
+            "add params={'stepname__groups': groups}; or, with metadata routing on, call "
+            "selector.set_fit_request(groups=True) and pass params={'groups': groups}."
+        )
     _, first_rows, groups = np.unique(groups, return_index=True, return_inverse=True)
     if kind == "between_groups" and len(first_rows) < 2:
         raise ValueError("shuffle='between_groups' needs several groups, but all rows are in one.")

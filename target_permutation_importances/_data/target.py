@@ -1,5 +1,6 @@
 """`y` and the other per-row inputs, checked against `X` and turned into arrays."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,8 +8,13 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.arrays import Array, Floats, Integers, UserData
+from .._utils.text import listed
 from .features import Features
 from .frames import is_foreign, to_pandas
+from .notices import Notice
+
+_FEW_CLASSES = 10
+_SMALLEST_SCALE_OF_WEIGHTS = 1e-290  # Below it, their shares underflow.
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,54 @@ def as_target(y: UserData, features: Features) -> Target:
         values = values.astype(np.float64)
     target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes))
     check_varies(target)
+    for _, output in frame.items():
+        if pd.api.types.infer_dtype(output) == "string":
+            check_classes_repeat(output)
     return target
+
+
+def check_classes_repeat(labels: pd.Series) -> None:
+    sizes = labels.value_counts()
+    n_alone = int((sizes == 1).sum())
+    if len(sizes) > _FEW_CLASSES and n_alone > len(sizes) / 2:
+        raise ValueError(
+            f"y has {len(sizes):,} classes, and {n_alone:,} of them have only one row, so there is nothing to learn. "
+            "If y holds quantities, convert it to numbers (pandas.to_numeric) and use regression. Else merge the rare "
+            "classes."
+        )
+
+
+def label_notices(target: Target) -> list[Notice]:
+    """Labels that differ only in case or spaces, and blank ones."""
+    if target.values.dtype.kind not in "OU":
+        return []
+    suspects = []
+    for output in target.values.reshape(len(target.values), -1).T:
+        texts = [str(label) for label in pd.unique(output) if isinstance(label, str)]
+        spellings = Counter(text.strip().casefold() for text in texts)
+        suspects += [text for text in texts if spellings[text.strip().casefold()] > 1 or not text.strip()]
+    message = (
+        f"These labels of y are blank or differ only in case or spaces, yet each is a class: {listed(suspects)}. "
+        "Clean them, as with y.str.strip().str.lower(), and drop the rows without a label."
+    )
+    return [Notice("labels", [], message)] if suspects else []
+
+
+def alignment_notices(name: str, given: UserData, features: Features) -> list[Notice]:
+    if features.index is None or not isinstance(given, pd.Series | pd.DataFrame) or features.index.equals(given.index):
+        return []
+    ours, theirs = _index_codes(features.index, given.index)
+    n_moved = np.count_nonzero((ours != theirs) & np.isin(ours, theirs))
+    message = (
+        f"Rows are paired by position, but {n_moved:,} index labels of X sit at other positions in {name}. If the "
+        "labels identify the rows, align the two first, as with X.align(y, join='inner', axis=0). If not, pass arrays."
+    )
+    return [Notice("alignment", [], message)] if n_moved else []
+
+
+def _index_codes(ours: pd.Index, theirs: pd.Index) -> list[Integers]:
+    codes, _ = pd.factorize(ours.to_flat_index().append(theirs.to_flat_index()))
+    return np.split(codes, 2)
 
 
 def check_varies(target: Target, rows: str = "row") -> None:
@@ -81,8 +134,7 @@ def per_row(name: str, given: UserData, features: Features) -> Array:
 def _check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
     if ours.equals(theirs):
         return
-    codes, _ = pd.factorize(ours.to_flat_index().append(theirs.to_flat_index()))
-    first, second = np.split(codes, 2)
+    first, second = _index_codes(ours, theirs)
     if not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second)):
         raise ValueError(
             f"X and {name} have the same index labels in another order, so pairing their rows by position "
@@ -102,6 +154,8 @@ def check_weights(name: str, given: UserData) -> Floats:
         raise ValueError(f"{name} has negative, missing (NaN) or infinite values. Use 0 to leave a row out.")
     if not weights.any():
         raise ValueError(f"{name} is zero for every row. At least some weights must be positive.")
+    if weights.max() < _SMALLEST_SCALE_OF_WEIGHTS:
+        raise ValueError(f"{name} is too small to compute with: at most {weights.max():.0e}. Divide it by its maximum.")
     return weights
 
 

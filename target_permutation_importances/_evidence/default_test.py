@@ -40,7 +40,7 @@ def default_test(
     pair_share = 0 if "pairs" in left_out else _PAIR_SHARE
 
     with engine.progress.doing("Binning"):
-        binned = bin_columns(dataset.features.values, engine.spread)
+        binned = bin_columns(dataset.text_columns.read(dataset.features.values), engine.spread)
     with engine.progress.doing("Scanning"):
         views = target_views(outputs)
         weights, scan_shuffle = weigh_rows(dataset.weights if is_weighted else None, views[0].values, shuffle)

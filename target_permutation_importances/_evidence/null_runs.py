@@ -9,17 +9,22 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.features import Features
+from .._data.notices import Notice
 from .._data.shuffles import Shuffle, make_shuffle
 from .._data.target import Target
-from .._execution.engine import Run, Stored
-from .._forest.estimator import ALGORITHM_VERSION, Forest
+from .._execution.checkpoint import has_runs
+from .._execution.engine import Folder, Run, Stored
+from .._forest.estimator import ALGORITHM_VERSION, Forest, prepare_for_runs
+from .._forest.inputs import forest_input
 from .._models.columns import Layout, accepted_names, check_no_reserved_names
 from .._models.estimators import build, check_instance, configure, unfitted_copy, walk
 from .._models.importances import Measure, make_measure
+from .._models.refusals import early_stopping_params
 from .._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
 from .._models.types import Estimator, Importance, Keywords
 from .._utils.arrays import Integers, Label
 from .._utils.seeds import run_rng, run_seed
+from .releases import as_released, frame_corrections, old_checkpoint_notices, with_corrections
 
 
 def run_numbers(n_actual: int, n_random: int) -> Iterator[tuple[bool, int]]:
@@ -47,6 +52,8 @@ class NullRuns:
     random_state: int
     shuffles_columns: bool
     is_model_shared: bool  # The factory hands out an estimator that the user keeps
+    corrections: list[str]  # Since release 3.0.0
+    is_as_released: bool = False
 
     def __call__(self, is_random: bool, number: int, own_params: FitParams | None, *, threads: int | None) -> Stored:
         """`own_params` are this run's, if a function gives them. They speak of the run's column order."""
@@ -67,20 +74,23 @@ class NullRuns:
             y, fit_params = y[rows], fit_params.move_with_target(rows)
 
         X, rng = layout.arrange(self.features.values), run_rng(self.random_state, is_random, number)
-        importances, _ = self.measure(model, X, y, fit_params, self.shuffle, rng)
+        with layout.naming_columns(X):
+            importances, _ = self.measure(model, X, y, fit_params, self.shuffle, rng)
         return {"importance": importances[np.argsort(order)]}
 
     def model(self, seed: int, threads: int | None) -> Estimator:
         model = build(self.factory, self.params, seed)
         model = unfitted_copy(model) if self.is_model_shared else model
         configure(model, seed, threads)
+        if isinstance(model, Forest):
+            prepare_for_runs(model, as_released=self.is_as_released)
         if isinstance(model, Forest) and model.task == "auto" and all(self.target.is_categorical):
             model.task = "classification"  # The plain array of labels no longer says so.
         return model
 
     def identity(self) -> list[Any]:
         model = self.model(0, None)
-        return [
+        identity = [
             "compute",
             model,
             ALGORITHM_VERSION if isinstance(model, Forest) else None,
@@ -93,6 +103,16 @@ class NullRuns:
             self.random_state,
             self.shuffles_columns,
         ]
+        return with_corrections(identity, self.corrections)
+
+    def resuming(self, dataset: Dataset, checkpoint: Folder | None) -> tuple["NullRuns", list[Notice]]:
+        """This job or, if 3.0.0 began the checkpoint without a correction that it needs, that release's."""
+        if checkpoint is None or not self.corrections:
+            return self, []
+        released = replace(self, features=as_released(dataset).features, corrections=[], is_as_released=True)
+        if has_runs(checkpoint, released.identity()):
+            return released, old_checkpoint_notices(self.corrections)
+        return self, []
 
 
 def column_order(n_columns: int, is_shuffled: bool, seed: int) -> Integers:
@@ -128,8 +148,12 @@ def plan_null_runs(
         return as_fit_params(fit_params(columns) if callable(fit_params) else fit_params, model, features)
 
     first = params_of_run(0)
-    if first.validation_key:
-        warnings.warn(VALIDATION_PROBLEM.format(first.validation_key), stacklevel=4)
+    stopping = first.validation_key or next(early_stopping_params(model, dataset.n_rows), None)
+    if stopping:
+        warnings.warn(VALIDATION_PROBLEM.format(stopping), stacklevel=4)
+    corrections = frame_corrections(dataset)
+    if isinstance(model, Forest):
+        corrections += forest_input(dataset, model.task).corrections
     job = NullRuns(
         factory=factory,
         params=params,
@@ -142,6 +166,7 @@ def plan_null_runs(
         random_state=random_state,
         shuffles_columns=shuffles_columns,
         is_model_shared=is_model_shared,
+        corrections=corrections,
     )
 
     def runs() -> Iterator[Run]:

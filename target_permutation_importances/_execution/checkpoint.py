@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import uuid
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array
+from .._utils.atomic import replacing
 from .fingerprint import fingerprint
 
 FORMAT_VERSION = 1
@@ -20,7 +20,7 @@ class Checkpoint:
     """The runs of one job. Another job has another identity, and so another subfolder."""
 
     def __init__(self, folder: str | os.PathLike[str], identity: Any) -> None:
-        self._folder = Path(folder).expanduser() / f"tpi-v{FORMAT_VERSION}-{fingerprint(identity)}"
+        self._folder = _subfolder(folder, identity)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()
@@ -40,18 +40,22 @@ class Checkpoint:
             return None
 
     def save(self, key: str, arrays: dict[str, Any]) -> None:
-        """Write under another name first, so that a run's file is whole or absent."""
-        partial = self._folder / f"{key}.{uuid.uuid4().hex}.tmp"
         listed: dict[str, Any] = arrays | {_CONTENTS: list(arrays)}
         try:
-            with open(partial, "wb") as file:
+            with replacing(self._folder / f"{key}.npz") as file:
                 np.savez(file, **listed)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self._folder / f"{key}.npz")
-        finally:
-            partial.unlink(missing_ok=True)
+        except OSError as error:
+            reason = f"{error.strerror} to the checkpoint folder. Finished runs are kept: mend it, and call again"
+            raise type(error)(error.errno, reason, os.fspath(self._folder.parent)) from error
 
 
 def open_checkpoint(folder: str | os.PathLike[str] | None, identity: Any) -> Checkpoint | None:
     return None if folder is None else Checkpoint(folder, identity)
+
+
+def has_runs(folder: str | os.PathLike[str] | None, identity: Any) -> bool:
+    return folder is not None and any(_subfolder(folder, identity).glob("*.npz"))
+
+
+def _subfolder(folder: str | os.PathLike[str], identity: Any) -> Path:
+    return Path(folder).expanduser() / f"tpi-v{FORMAT_VERSION}-{fingerprint(identity)}"

@@ -1,1 +1,1 @@
-"""The built-in forest. Only `estimator` and `sizes` can be imported without loading numba."""
+"""The built-in forest. Only `estimator`, `inputs` and `sizes` can be imported without loading numba."""

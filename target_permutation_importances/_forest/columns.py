@@ -26,6 +26,12 @@ def copy_columns(binned: Binned, columns: Integers) -> Columns:
     return Columns(offsets, own.n_bins, own.level_slot, own.levels, own.n_levels)
 
 
+def take_rows(columns: Columns, rows: Integers) -> Columns:
+    return columns._replace(
+        offsets=np.take(columns.offsets, rows, axis=1), levels=np.take(columns.levels, rows, axis=1)
+    )
+
+
 @inlined
 def set_guide(guide: Floats, rows: Rows, outside: Integers, state: Integers) -> None:
     """What levels are ordered by: the target, or with several, a random direction among them."""

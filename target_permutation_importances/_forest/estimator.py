@@ -1,14 +1,18 @@
 """The forest's public face: its parameters, and `fit`."""
 
+import copy
 from typing import Self
 
 import numpy as np
 
 from .._data.dataset import Dataset, make_dataset
-from .._data.encoded_target import encode_target
+from .._data.encoded_target import split_outputs, task_name
+from .._data.notices import warn
+from .._data.target import check_classes_repeat
 from .._utils.arrays import UserData
 from .._utils.estimator_protocol import Parameters
 from .._utils.seeds import resolve_random_state
+from .inputs import forest_input
 from .sizes import resolve_sizes
 
 # Part of every checkpoint's identity: raise it whenever the same seed would give other importances.
@@ -44,6 +48,9 @@ class Forest(Parameters):
         2
     """
 
+    _is_in_a_run = False  # The call that the run belongs to has given the warnings.
+    _is_as_released = False
+
     def __init__(
         self,
         task: str = "auto",
@@ -67,11 +74,15 @@ class Forest(Parameters):
         from .columns import copy_columns
 
         dataset, _ = make_dataset(X, y, sample_weight=sample_weight).without_weightless_rows()
-        sizes = resolve_sizes(self, dataset.n_rows, dataset.n_columns)
-        targets, _ = encode_target(dataset.target, self.task)
+        settle_task(copy.copy(self), dataset)
+        if not self._is_in_a_run:
+            warn([*dataset.notices, *dataset.text_columns.notices(dataset.features.labels)])
+        data = forest_input(dataset, self.task, as_released=self._is_as_released)
         rng = np.random.default_rng(resolve_random_state(self.random_state))
-        columns = copy_columns(binning.bin_columns(dataset.features.values), np.arange(dataset.n_columns))
-        self.feature_importances_ = fitting.importances(columns, fitting.as_rows(targets, dataset.weights), sizes, rng)
+        columns = copy_columns(binning.bin_columns(data.table), np.arange(dataset.n_columns))
+        self.feature_importances_ = fitting.fit_importances(
+            self, columns, data.targets, weights=dataset.weights, is_event=data.is_event, rng=rng
+        )
         self.n_features_in_ = dataset.n_columns
         return self
 
@@ -81,4 +92,14 @@ def settle_task(forest: Forest, dataset: Dataset) -> str:
     resolve_sizes(forest, dataset.n_rows, dataset.n_columns)
     if forest.task == "auto" and all(dataset.target.is_categorical):
         forest.task = "classification"  # The plain array of labels no longer says so.
-    return encode_target(dataset.target, forest.task)[1]
+    outputs = split_outputs(dataset.target, forest.task)
+    for values, is_classes in outputs:
+        if is_classes:
+            check_classes_repeat(values)
+    return task_name(outputs)
+
+
+def prepare_for_runs(forest: Forest, *, as_released: bool) -> None:
+    """Set up our copy of a forest for the runs of a method."""
+    forest._is_in_a_run = True
+    forest._is_as_released = as_released

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._utils.arrays import Floats, Integers
+from .._data.encoded_target import standardise
+from .._utils.arrays import Booleans, Floats, Integers
 from .._utils.jit import new_random_state
 from .bagging import Rows
-from .columns import Columns
+from .columns import Columns, take_rows
+from .inputs import around_events
 from .prediction import add_predictions
-from .sizes import Sizes
+from .sizes import ForestParams, Sizes, resolve_sizes
 from .trees import Limits, grow_trees, new_workspace
 
 # Also bounds the wait after Ctrl-C, which Python sees only between calls to a kernel.
@@ -69,3 +71,21 @@ def _pools(columns: Integers, sizes: Sizes, rng: np.random.Generator) -> Iterato
     shares = np.diff(np.arange(n_rounds * n_pools + 1) * sizes.n_trees // (n_rounds * n_pools))
     for counts in shares.reshape(n_rounds, n_pools):
         yield from zip(np.array_split(rng.permutation(columns), n_pools), counts.tolist(), strict=True)
+
+
+def fit_importances(
+    forest: ForestParams,
+    columns: Columns,
+    targets: Floats,
+    *,
+    weights: Floats | None,
+    is_event: Booleans | None,
+    rng: np.random.Generator,
+) -> Floats:
+    """`importances` of a forest sized for its data, on a new sample of the ordinary rows if events are rare."""
+    if is_event is not None:
+        kept = around_events(is_event, rng)
+        columns, targets = take_rows(columns, kept), standardise(targets[:, kept].astype(np.float64))
+        weights = None if weights is None else weights[kept]
+    sizes = resolve_sizes(forest, targets.shape[1], len(columns.offsets))
+    return importances(columns, as_rows(targets, weights), sizes, rng)

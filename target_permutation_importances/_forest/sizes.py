@@ -9,6 +9,7 @@ from .._utils.checks import check_choice, check_count
 # Trees on wide data take turns with random pools of columns, small enough for the processor's cache.
 _POOL_BYTES = 2**21
 _SMALLEST_POOL = 1024
+_MOST_TREES = 1_000_000
 
 
 class ForestParams(Protocol):
@@ -34,12 +35,12 @@ def resolve_sizes(forest: ForestParams, n_rows: int, n_columns: int) -> Sizes:
         # Trees on many rows vary less, and wide data needs enough of them to try every column.
         n_trees = math.ceil(max(min(100, 1_000_000 / n_rows), 50, 50 * n_columns / min(n_rows, 1000)))
     else:
-        n_trees = check_count("n_estimators", forest.n_estimators)
+        n_trees = check_count("n_estimators", forest.n_estimators, most=_MOST_TREES)
 
     if forest.max_depth is None:
         max_depth = -1
     else:
-        max_depth = 7 if forest.max_depth == "auto" else check_count("max_depth", forest.max_depth)
+        max_depth = 7 if forest.max_depth == "auto" else min(check_count("max_depth", forest.max_depth), n_rows)
 
     rules = {
         "auto": min(math.ceil(n_columns / 3), 48),
@@ -58,7 +59,7 @@ def resolve_sizes(forest: ForestParams, n_rows: int, n_columns: int) -> Sizes:
     else:
         min_leaf = math.ceil(_count_or_share("min_samples_leaf", forest.min_samples_leaf, n_rows))
     pool_size = max(_POOL_BYTES // n_rows, _SMALLEST_POOL) if forest.max_features == "auto" else n_columns
-    return Sizes(n_trees, max_depth, max(n_candidates, 1), min_leaf, pool_size)
+    return Sizes(n_trees, max_depth, max(n_candidates, 1), min(min_leaf, n_rows), pool_size)
 
 
 def _count_or_share(name: str, value: Any, total: int) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._data.notices import warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.shadows.boruta_test import boruta_test
 from .._evidence.shadows.history import spread_out
@@ -13,10 +14,11 @@ from .._models.rows import dataset_for
 from .._models.types import Importance, Keywords, Model
 from .._results.context import Context, record_settings
 from .._results.selection import Findings, Selection
-from .._stats.hits import hits_to_accept
+from .._stats.hits import decisive_trials, hits_to_accept
 from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level, check_percentile
 from .._utils.seeds import resolve_random_state
+from .caveats import data_lines, input_notices, no_split_notices, trap_notices
 
 
 def boruta(
@@ -65,19 +67,28 @@ def boruta(
     study = plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
 
     n_columns = dataset.n_columns
-    with study.engine(["boruta", alpha, percentile], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
+    identity = ["boruta", alpha, percentile]
+    study, notices = study.resuming(identity, checkpoint)
+    with study.engine(identity, n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
+        job = study.trials()
+        notices += input_notices(dataset, model, study.task) + trap_notices(dataset, study.task, study.shuffle.kind)
+        warn(notices)
         record = boruta_test(
-            engine, study.trials(), n_columns=n_columns, alpha=alpha, max_trials=max_trials, percentile=percentile
+            engine, job, n_columns=n_columns, alpha=alpha, max_trials=max_trials, percentile=percentile
         )
+    warn(late := no_split_notices(dataset, *record.real, *record.shadow))
 
     history = spread_out(record.real, record.columns, n_columns)
-    hits = np.sum(record.hits, axis=0)
+    totals = np.cumsum(record.hits, axis=0)
+    hits = totals[-1]
+    decisive = decisive_trials(totals, alpha / n_columns)
     trials = np.isfinite(history).sum(axis=0)
     findings = Findings(
         decisions=record.decisions,
         scores=hits / trials,
         score_name="Score: share of trials with a hit",
-        thresholds=hits_to_accept(trials, alpha / n_columns) / trials,
+        decisive_scores=totals[decisive - 1, np.arange(n_columns)] / decisive,
+        thresholds=hits_to_accept(decisive, alpha / n_columns) / decisive,
         statistics={"hits": hits, "trials": trials},
         history=history,
         shadow_history=spread_out(record.shadow, record.columns, n_columns),
@@ -97,7 +108,9 @@ def boruta(
         summary=(
             "Error rate: none. Boruta's alpha is not one; select has one",
             f"Model: {study.model_name}, {len(history)} trials",
+            *data_lines(dataset, model, study.task),
         ),
         settings=record_settings("boruta", dataset, model, options),
+        notices=(*notices, *late),
     )
     return Selection(context, findings)

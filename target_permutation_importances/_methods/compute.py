@@ -8,7 +8,9 @@ import pandas as pd
 from beartype import beartype
 
 from .._data.dataset import make_dataset
+from .._data.notices import warn
 from .._evidence.null_runs import plan_null_runs
+from .._evidence.shadows.study import checked_task
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder
 from .._forest.estimator import Forest
@@ -24,6 +26,7 @@ from ..typing import (
     XType,
     YType,
 )
+from .caveats import input_notices, no_split_notices
 from .null_importances import Calculators, Integer, Tables, calculate, run_all
 
 
@@ -94,9 +97,15 @@ def compute(
         random_state=seed,
     )
 
+    job, notices = job.resuming(dataset, checkpoint)
+    model = job.model(seed=0, threads=None)
+    warn([*notices, *input_notices(dataset, model, checked_task(model, dataset))])
+
     store = None if checkpoint is None else open_checkpoint(checkpoint, job.identity())
     engine = Engine(n_jobs=n_jobs, progress=progress, checkpoint=store, is_compiled=model_cls is Forest)
     results = run_all(engine, job, runs, n_actual=n_actual, n_random=n_random, progress=progress)
+
+    warn(no_split_notices(dataset, *(result["importance"] for result in results)))
 
     features = label_index(dataset.features.labels)
     frames = [pd.DataFrame({"feature": features, "importance": result["importance"]}) for result in results]

@@ -3,10 +3,12 @@
 import numpy as np
 
 from .._data.encoded_target import split_outputs
+from .._data.notices import KINDS_THAT_VOID_THE_RATE, Notice, warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.evidence import combine
 from .._evidence.shadows.shadow_test import shadow_test
 from .._evidence.shadows.study import Study, plan_study
+from .._evidence.shadows.trials import Trials
 from .._execution.engine import Engine, Folder
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
@@ -19,8 +21,11 @@ from .._stats.levels import at_most, benjamini_hochberg, fewest_trials
 from .._utils.arrays import Floats, Integers, UserData
 from .._utils.checks import check_count, check_level
 from .._utils.seeds import resolve_random_state
+from .._utils.text import counted
+from .caveats import data_lines, input_notices, no_split_notices, trap_notices
 
-_DEFAULT_TRIALS = 39
+_DEFAULT_TRIALS, _MOST_TRIALS = 39, 1_000_000
+_SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
 # Part of a checkpoint's identity: raise it whenever the same seed would give the default other forest trials.
 SCAN_VERSION = 1
 
@@ -91,24 +96,56 @@ def select(
     options: dict[str, object] = {"alpha": alpha, "fdr": fdr, "shuffle": shuffle, "random_state": seed}
 
     if is_default:
-        with study.engine(["scan", SCAN_VERSION], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
-            findings, method = _scan(engine, study, alpha=alpha, fdr=fdr)
-        options["test"] = "scan"
+        _check_scan_level(alpha, dataset.n_columns)
+        identity: list[object] = ["scan", SCAN_VERSION]
+        notices: list[Notice] = []
     else:
         n_trials = _checked_trials(n_trials, alpha)
-        with study.engine(["select"], n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
-            findings, method = _shadows(engine, study, alpha=alpha, fdr=fdr, n_trials=n_trials)
-        options |= {"test": "shadow", "n_trials": n_trials, "importance": importance, "fit_params": fit_params}
+        identity = ["select"]
+        study, notices = study.resuming(identity, checkpoint)
 
-    caveat = "" if study.shuffle.kind == "rows" else f" (approximate, with shuffle={study.shuffle.kind!r})"
-    error_rate = f"Error rate{caveat}: FWER {alpha * 100:g}% for accepted, FDR {fdr * 100:g}% with tentative"
+    with study.engine(identity, n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
+        trials = None if is_default else study.trials()
+        notices += input_notices(dataset, model, study.task)
+        notices += trap_notices(dataset, study.task, study.shuffle.kind, is_shadow_test=not is_default)
+        warn(notices)
+        if trials is None or n_trials is None:
+            findings, method = _scan(engine, study, alpha=alpha, fdr=fdr)
+            options["test"] = "scan"
+        else:
+            findings, method = _shadows(engine, study, trials, alpha=alpha, fdr=fdr, n_trials=n_trials)
+            options |= {"test": "shadow", "n_trials": n_trials, "importance": importance, "fit_params": fit_params}
+            warn(late := no_split_notices(dataset, findings.history, findings.shadow_history))
+            notices += late
+
     context = Context(
         labels=tuple(dataset.features.labels),
         is_named=dataset.features.is_named,
-        summary=(error_rate, *method),
+        summary=(
+            _error_rate(alpha, fdr, study.shuffle.kind, notices),
+            *method,
+            *data_lines(dataset, model, study.task),
+        ),
         settings=record_settings("select", dataset, None if is_default else model, options),
+        notices=tuple(notices),
     )
     return Selection(context, findings)
+
+
+def _error_rate(alpha: float, fdr: float, shuffle: str, notices: list[Notice]) -> str:
+    if any(notice.kind in KINDS_THAT_VOID_THE_RATE for notice in notices):
+        return "Error rate: unknown. The stated one does not hold for this data; see the warning"
+    caveat = "" if shuffle == "rows" else f" (approximate, with shuffle={shuffle!r})"
+    return f"Error rate{caveat}: FWER {alpha * 100:g}% for accepted, FDR {fdr * 100:g}% with tentative"
+
+
+def _check_scan_level(alpha: float, n_columns: int) -> None:
+    smallest = max(_SMALLEST_ALPHA, min(n_columns * _SMALLEST_ALPHA_PER_COLUMN, 0.05))
+    if alpha < smallest:
+        raise ValueError(
+            f"alpha must be at least {smallest:.2g} for {counted(n_columns, 'column')}, since the number of "
+            f"shuffles grows with 1 / alpha; got {alpha}."
+        )
 
 
 def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Findings, list[str]]:
@@ -154,11 +191,13 @@ def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Fi
     return findings, lines
 
 
-def _shadows(engine: Engine, study: Study, *, alpha: float, fdr: float, n_trials: int) -> tuple[Findings, list[str]]:
+def _shadows(
+    engine: Engine, study: Study, trials: Trials, *, alpha: float, fdr: float, n_trials: int
+) -> tuple[Findings, list[str]]:
     """The shadow test's findings, and the lines that describe it."""
     n_columns = study.dataset.n_columns
     looks, history = shadow_test(
-        engine, study.trials(), n_columns=n_columns, n_trials=n_trials, shuffle=study.shuffle, alpha=alpha
+        engine, trials, n_columns=n_columns, n_trials=n_trials, shuffle=study.shuffle, alpha=alpha
     )
     combined = combine(looks, n_columns)
     p_fdr = benjamini_hochberg(combined.p_single)
@@ -184,9 +223,13 @@ def _has_model_keywords(fit_params: Keywords | None) -> bool:
 
 
 def _checked_trials(n_trials: int | None, alpha: float) -> int:
+    if fewest_trials(alpha / 2) > _MOST_TRIALS:
+        raise ValueError(
+            f"alpha must be at least {2 / _MOST_TRIALS:g}, since the trials grow with 1 / alpha; got {alpha}."
+        )
     if n_trials is None:
         return max(_DEFAULT_TRIALS, fewest_trials(alpha / 2))
-    if check_count("n_trials", n_trials) < fewest_trials(alpha):
+    if check_count("n_trials", n_trials, most=_MOST_TRIALS) < fewest_trials(alpha):
         raise ValueError(
             f"With n_trials={n_trials} no p-value can reach alpha={alpha}. "
             f"Use at least {fewest_trials(alpha)} trials, or a larger alpha."

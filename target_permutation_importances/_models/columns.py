@@ -2,7 +2,9 @@
 
 import ast
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -16,12 +18,14 @@ from .._data.frames import is_frame
 from .._utils.arrays import Integers, Label, Table
 from .._utils.estimator_protocol import params_of
 from .._utils.labels import label_index
+from .._utils.text import listed
 from .estimators import set_params, walk
 from .frameworks import (
     CATEGORICAL_PARAMS,
     COLUMN_LIST_PARAMS,
     COLUMN_TYPE_PARAMS,
     COLUMN_VALUE_PARAMS,
+    FIXED_COLUMN_PARAMS,
     VALIDATION_PARAMS,
     comes_from,
     framework_of,
@@ -30,6 +34,7 @@ from .types import Estimator, Keywords
 from .wrappers import final_estimator, listed_columns, may_pick_columns
 
 _COLUMN_PARAMS = {*CATEGORICAL_PARAMS, *COLUMN_TYPE_PARAMS, *COLUMN_VALUE_PARAMS, *COLUMN_LIST_PARAMS}
+_NAMES_EXPLAINED = 10
 
 
 def accepted_names(model: Estimator, labels: list[Label]) -> list[Any]:
@@ -82,6 +87,31 @@ class Layout:
             X = take_columns(X, self.sources)
         return X.set_axis(label_index(self.names), axis=1) if self.is_renamed and is_frame(X) else X
 
+    @contextmanager
+    def naming_columns(self, X: Table) -> Iterator[None]:
+        """Add the user's own names to an error about `X`, which has this layout."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(X, pd.DataFrame):
+                for note in self._notes(str(error), X):
+                    error.add_note(note)
+            raise
+
+    def _notes(self, message: str, X: pd.DataFrame) -> Iterator[str]:
+        words = set(re.findall(r"\w+", message))
+        own_names = [self.labels[source] for source in self.sources]
+        meant = [
+            f"{name} is {own!r}"
+            for name, own in zip(self.names, own_names, strict=True)
+            if name is not own and name in words
+        ]
+        if meant:
+            yield f"In your data, {', '.join(meant[:_NAMES_EXPLAINED])}."
+        odd = [own for own, dtype in zip(own_names, X.dtypes, strict=True) if dtype.kind not in "biuf"]
+        if odd:
+            yield f"These columns are not numbers: {listed(list(dict.fromkeys(odd)))}."
+
     def follow_in_model(self, model: Estimator) -> None:
         """Point the per-column parameters of a model, which must be our own copy, at these columns."""
         if not (self.is_reordered or self.is_renamed):
@@ -97,6 +127,13 @@ class Layout:
                 raise ValueError(
                     f"{searched[0]} is set per column, and cannot follow its columns from a search's grid. "
                     "Set it on the estimator."
+                )
+            fixed = [
+                name for name, value in params_of(estimator).items() if name in FIXED_COLUMN_PARAMS and _is_set(value)
+            ]
+            if fixed and self.is_reordered:
+                raise ValueError(
+                    f"{fixed[0]} names columns by position, and cannot follow them when they move. Leave it out."
                 )
             set_params(estimator, self._followed(params_of(estimator), model))
 

@@ -49,8 +49,19 @@ COLUMN_LIST_PARAMS = (
     "interaction_cst",
     "interaction_constraints",
     "ignored_features",
+)
+# They speak of column positions in a form that cannot be followed.
+FIXED_COLUMN_PARAMS = (
+    "forcedsplits_filename",
+    "forced_splits_filename",
+    "forced_splits_file",
+    "forced_splits",
+    "fs",
+    "forcedbins_filename",
     "per_float_feature_quantization",
 )
+# They hold row numbers, and with them the true target, which no shuffle or split can follow.
+ROW_PAIR_PARAMS = ("pairs", "graph")
 ROW_PARAMS = ("sample_weight", "init_score", "base_margin", "baseline")
 QUERY_SIZE_PARAM = "group"
 QUERY_LABEL_PARAMS = ("qid", "group_id")
@@ -70,6 +81,8 @@ class Framework:
     quiet_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
     quiet_fit_params: Mapping[tuple[str, ...], Any] = field(default_factory=dict)
     shadow_params: Callable[[Keywords], Keywords] = lambda _: {}
+    # With shadows and importance="model": what to set so that importances measure the gain
+    gain_params: Callable[[Keywords], Keywords] = lambda _: {}
     refused_name: re.Pattern[str] | None = None
     stored_name: Callable[[Any], str] = str
     reserved_names: tuple[str, ...] = ()  # Columns that a ranker takes for something else
@@ -85,6 +98,11 @@ def _lightgbm_shap(model: Estimator, X: Table) -> Array:
     if isinstance(values, list):
         values = sparse.hstack(values)
     return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
+def _lightgbm_gain_params(params: Keywords) -> Keywords:
+    # The default counts splits, and a column with few values needs few.
+    return {"importance_type": "gain"} if params.get("importance_type") == "split" else {}
 
 
 def _xgboost_shap(model: Estimator, X: Table) -> Array:
@@ -114,6 +132,8 @@ def _xgboost_shadow_params(params: Keywords) -> Keywords:
 def _catboost_shap(model: Estimator, X: Table) -> Array:
     import catboost
 
+    if model.get_embedding_feature_indices():
+        raise ValueError("SHAP values are not available with embedding_features. Use importance='permutation'.")
     pool = catboost.Pool(
         X,
         cat_features=model.get_cat_feature_indices(),
@@ -135,6 +155,7 @@ _FRAMEWORKS = {
         quiet_params={("verbose", "verbosity"): -1},
         refused_name=re.compile(r'[",:\[\]{}\n\r]|^$'),
         stored_name=lambda label: re.sub(r"\s", "_", str(label)),
+        gain_params=_lightgbm_gain_params,
         shap_values=_lightgbm_shap,
     ),
     "xgboost": Framework(

@@ -14,12 +14,14 @@ from .._data.target import Target
 from .._utils.arrays import Array, Integers, Table
 from .._utils.checks import check_choice
 from .estimators import unset, walk
-from .frameworks import framework_of
+from .frameworks import comes_from, framework_of
+from .linear import in_larger_units, spreads
 from .permutation import permutation_importances
+from .refusals import check_custom_objective, check_predicts_the_target
 from .rows import FitParams
 from .shap_values import check_shap_is_available, mean_absolute_shap
 from .types import Estimator, Importance
-from .wrappers import final_estimator, finals, fits_one_per_output, task_of
+from .wrappers import Final, final_estimator, finals, fits_one_per_output, task_of
 
 _MAX_SHAP_ROWS = 512
 
@@ -36,6 +38,7 @@ class Measure:
     holds_out: bool  # Fit on 70% of the rows and measure on the rest
     strata: Integers | None = None
     rows_to_explain: Callable[[Array, np.random.Generator], Array] = at_most_512_rows
+    ignores_units: bool = False  # Weigh each coefficient by its column's spread
 
     def __call__(
         self, model: Estimator, X: Table, y: Array, fit_params: FitParams, shuffle: Shuffle, rng: np.random.Generator
@@ -46,6 +49,8 @@ class Measure:
                 f"Predictions leave out {fit_params.offset_key}, so their loss would be wrong. "
                 "Use importance='shap' or 'model' in place of 'permutation'."
             )
+        if self.ignores_units and comes_from(model, "sklearn.linear_model"):
+            X = in_larger_units(X)
         measured: Integers = np.arange(len(y))
         weights = fit_params.weights
         if self.holds_out:
@@ -53,9 +58,9 @@ class Measure:
             if strata is None and task_of(model) == "classification" and y.ndim == 1:  # The fit must see every class.
                 strata = Target(y, ()).row_codes()
             train, measured = shuffle.split(rng, strata)
-            fitted = _fit(model, take_rows(X, train), y[train], fit_params.take(train))
+            fitted = fit_model(model, take_rows(X, train), y[train], fit_params.take(train))
         else:
-            fitted = _fit(model, X, y, fit_params)
+            fitted = fit_model(model, X, y, fit_params)
         if weights is not None:
             measured = measured[weights[measured] > 0]
         if fitted is None or len(measured) == 0:
@@ -64,7 +69,7 @@ class Measure:
         if callable(self.importance):
             values = _in_column_order(self.importance(fitted, X, y), X)
         elif self.importance == "model":
-            values = _over_finals(fitted, X, lambda final: _own_importances(final.estimator))
+            values = _over_finals(fitted, X, lambda final: self._own(final, X))
         else:
             if self.importance == "shap":
                 measured = self.rows_to_explain(measured, rng)
@@ -74,8 +79,16 @@ class Measure:
                     fitted, X, lambda final: mean_absolute_shap(final.estimator, final.transform(X), weights)
                 )
             else:
+                check_custom_objective(fitted, X, y[measured])
                 values = permutation_importances(fitted, X, y[measured], weights, _order(shuffle, measured, rng))
         return _checked(values, X.shape[1]), fitted
+
+    def _own(self, final: Final, X: Table) -> Array:
+        values = _own_importances(final.estimator)
+        if not self.ignores_units or hasattr(final.estimator, "feature_importances_"):
+            return values
+        spread = spreads(final.transform(X))
+        return _checked(values, len(spread)) * spread
 
 
 def make_measure(importance: Importance, model: Estimator) -> Measure:
@@ -92,11 +105,13 @@ def check_can_measure(importance: Importance, model: Estimator) -> None:
             f"importance={importance!r} needs a model that can predict, and {type(model).__name__} cannot. "
             "Pass a model, such as LightGBM or a scikit-learn forest."
         )
+    if importance == "permutation":
+        check_predicts_the_target(model)
     if importance == "shap":
         check_shap_is_available(final_estimator(model)[0])
 
 
-def _fit(model: Estimator, X: Table, y: Array, fit_params: FitParams) -> Any:
+def fit_model(model: Estimator, X: Table, y: Array, fit_params: FitParams) -> Any:
     """The fitted model, or `None` if it refused only because there was nothing to split on."""
     framework = framework_of(final_estimator(model)[0])
     quiet = unset(framework_of(model).quiet_fit_params, fit_params.params)

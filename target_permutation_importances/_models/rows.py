@@ -15,6 +15,7 @@ from .frameworks import (
     FIXED_ROW_PARAMS,
     QUERY_LABEL_PARAMS,
     QUERY_SIZE_PARAM,
+    ROW_PAIR_PARAMS,
     ROW_PARAMS,
     VALIDATION_PARAMS,
     framework_of,
@@ -78,6 +79,11 @@ def as_fit_params(given: Keywords, model: Estimator, features: Features) -> FitP
     present = {key: base_name(key) for key, value in given.items() if value is not None}
     queries = None
     for key, name in present.items():
+        if name in ROW_PAIR_PARAMS:
+            raise ValueError(
+                f"{key} ties rows together by number, so no shuffle could undo what it says. "
+                "Leave it out, and give the relevance as y."
+            )
         if name in QUERY_LABEL_PARAMS:
             queries = as_groups(given[key], features, key)
         elif name == QUERY_SIZE_PARAM:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._data.notices import Notice
 from .._utils.arrays import Label
 from .._utils.estimator_protocol import params_of
 from .._utils.version import VERSION
@@ -22,6 +23,18 @@ class Context:
     is_named: bool
     summary: tuple[str, ...]  # The lines above the printed table
     settings: Settings = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()
+
+    def lines(self) -> list[str]:
+        return [*self.summary, *(f"Warning: {notice.message}" for notice in self.notices)]
+
+    def to_state(self) -> dict[str, Any]:
+        """Plain values only, so that no private class has to keep its name."""
+        return vars(self) | {"notices": tuple(map(tuple, self.notices))}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Context":
+        return cls(**state | {"notices": tuple(Notice(*fields) for fields in state.get("notices", ()))})
 
 
 def record_settings(method: str, dataset: Dataset, model: object, options: Mapping[str, object]) -> Settings:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._utils.checks import check_count
 from .._utils.imports import require
+from .._utils.text import printable
 from .calculators import ranked
 
 if TYPE_CHECKING:
@@ -90,5 +91,5 @@ def _legend(ax: "Axes") -> None:
 def short_labels(names: Iterable[Any]) -> list[str]:
     """Long names lose their middle, since they often differ only at one end."""
     half = _LONGEST_LABEL // 2
-    texts = (" ".join(str(name).splitlines()) for name in names)
+    texts = map(printable, names)
     return [text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}" for text in texts]

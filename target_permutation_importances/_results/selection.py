@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
+from .._data.notices import Notice
 from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.labels import label_index
@@ -29,6 +30,7 @@ class Findings:
     decisions: Integers
     scores: Floats
     score_name: str
+    decisive_scores: Floats | None = None  # The scores when the decisions fell, if they went on changing
     thresholds: Floats  # The score that each column needed
     statistics: dict[str, Array]  # Further columns of the table
     is_at_floor: Booleans | None = None  # Where `p_fwer` is the smallest that the test can give
@@ -101,6 +103,11 @@ class Selection:
         """The same for each feature's shadow."""
         return self._by_trial(self._findings.shadow_history)
 
+    @property
+    def warnings(self) -> list[Notice]:
+        """What in the data may make this result misleading: records with `kind`, `columns` and `message`."""
+        return [notice._replace(columns=list(notice.columns)) for notice in self._context.notices]
+
     def transform(self, X: UserData, tentative: bool = False) -> UserData:
         """The accepted columns of `X`, and the tentative ones if asked, in the container type of `X`.
 
@@ -147,23 +154,23 @@ class Selection:
 
     def __repr__(self) -> str:
         top = self._printed_table().to_string(index=False, max_colwidth=40)
-        return "\n".join([f"Selection: {self._counts()}", *self._context.summary, top, *self._footer()])
+        return "\n".join([f"Selection: {self._counts()}", *self._context.lines(), top, *self._footer()])
 
     def _repr_html_(self) -> str:
         top = self._printed_table().to_html(index=False, escape=True, classes=["tex2jax_ignore", "mathjax_ignore"])
-        summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._context.summary, self._footer()))
+        summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._context.lines(), self._footer()))
         return f"<div><p><b>Selection: {self._counts()}</b><br>{summary}</p>{top}<p>{footer}</p></div>"
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain values and arrays only, so that no private class has to keep its name.
-        return {"version": _PICKLE_VERSION, "context": vars(self._context), "findings": vars(self._findings)}
+        return {"version": _PICKLE_VERSION, "context": self._context.to_state(), "findings": vars(self._findings)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise ValueError("This Selection was saved by a later release. Upgrade to open it.")
         if state["version"] == 1:
             state = _from_format_1(state)
-        vars(self).update(_context=Context(**state["context"]), _findings=Findings(**state["findings"]))
+        vars(self).update(_context=Context.from_state(state["context"]), _findings=Findings(**state["findings"]))
 
 
 def _mean_over_trials(history: Floats) -> Floats:

@@ -16,3 +16,11 @@ def hits_to_accept(trials: Integers | int, level: float) -> Floats:
     """The fewest hits that a fair coin reaches with a chance below `level`. As many misses reject."""
     hits = stats.binom.isf(level, trials, 0.5) + 1
     return np.asarray(hits + (stats.binom.sf(hits - 1, trials, 0.5) >= level))
+
+
+def decisive_trials(totals: Integers, level: float) -> Integers:
+    """From trials x columns of the hits so far: after how many trials each column was decided, or all of them."""
+    trials = np.arange(1, len(totals) + 1)
+    needed = hits_to_accept(trials, level)[:, np.newaxis]
+    is_decided = (totals >= needed) | (trials[:, np.newaxis] - totals >= needed)
+    return np.where(is_decided.any(axis=0), is_decided.argmax(axis=0) + 1, len(totals))

@@ -1,4 +1,5 @@
 import pickle
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -133,8 +134,6 @@ def test_parameters_refitting_and_pickling(data):
 
 def test_errors(data):
     X, y = data
-    with pytest.raises(AttributeError, match="DataFrame"):
-        quick(X.to_numpy(), y)
     with pytest.raises(AttributeError, match="fit"):
         tpi.BorutaShap(model="forest")
     with pytest.raises(AttributeError, match="not fitted"):
@@ -213,3 +212,34 @@ def test_the_default_forest_sees_through_types_and_units(data, change):
     selector = tpi.BorutaShap(importance_measure="gini", classification=False)
     importances = selector.fit(X, y, n_trials=1, normalize=False, verbose=False).history_x
     assert importances["b"][1] > 0.9
+
+
+def test_an_array(data):
+    X, y = data[0].to_numpy(), data[1]
+    selector = quick(X, y)
+    assert selector.accepted == [1]
+    np.testing.assert_array_equal(selector.transform(X), selector.Subset())
+
+
+def test_control_characters_in_names_stay_text(data, tmp_path):
+    X, y = data
+    names = ["a\rb", "bell\x07", "c\n", "d"]
+    selector = quick(X.set_axis(names, axis=1), y, n_trials=2)
+    selector.results_to_csv(tmp_path / "result")
+    assert set(pd.read_csv(tmp_path / "result.csv")["Features"]) == {*names, *SHADOWS}
+    selector.plot(display=False).figure.savefig(tmp_path / "plot.svg")
+    assert "bell\\x07" in (tmp_path / "plot.svg").read_text()
+    ElementTree.parse(tmp_path / "plot.svg")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_boxes_show_what_decided(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(150, 12))).add_prefix("x")
+    selector = tpi.BorutaShap(tpi.Forest(n_estimators=20), "gini", classification=False)
+    selector.fit(X, X.iloc[:, :4] @ [2, 1, 0.4, 0.3] + rng.normal(size=150), n_trials=30, verbose=False)
+    order = [label.get_text() for label in selector.plot(display=False).get_xticklabels()]
+    above = set(order[: order.index("Max_Shadow")])
+    assert set(selector.accepted) <= above
+    assert selector.rejected
+    assert above.isdisjoint(selector.rejected)

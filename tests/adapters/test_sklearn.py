@@ -1,6 +1,7 @@
 """The two selectors and the wrapper, inside scikit-learn."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -118,5 +119,32 @@ def test_saturated_importances_rank_by_the_difference(data):
     hits = wrapper(permutation_importance_calculator=tpi.compute_permutation_importance_by_boruta_hits)
     hits.set_params(model_cls=LogisticRegression, model_cls_params={})
     selector = SelectFromModel(hits, max_features=1).fit(X, X["a"] + 1.5 * X["c"] > 0)
-    assert list(selector.estimator_.feature_importances_df["importance"][[0, 2]]) == [1, 1]
+    assert list(selector.estimator_.feature_importances_df["importance"][[0, 2]]) == pytest.approx([1, 1])
     assert list(selector.get_feature_names_out()) == ["c"]
+
+
+@pytest.mark.parametrize("name", ["subtraction", "division", "boruta_hits"])
+def test_the_wrappers_importances_equal_its_tables_also_where_they_tie(data, name):
+    X, y = data[0].assign(one=1, two=2), data[1]
+    fitted = wrapper(permutation_importance_calculator=getattr(tpi, f"compute_permutation_importance_by_{name}")).fit(
+        X, y
+    )
+    table = fitted.feature_importances_df
+    np.testing.assert_array_equal(fitted.feature_importances_, table["importance"])
+    if name != "boruta_hits":
+        np.testing.assert_array_equal(
+            table["importance"], table["raw_importance"] - min(table["raw_importance"].min(), 0)
+        )
+
+
+def test_groups_in_cross_validation_work_as_the_error_says(data):
+    groups = np.arange(120) % 12
+    selector = tpi.ShadowSelector(shuffle="between_groups")
+    pipeline = Pipeline([("select", selector), ("model", LogisticRegression())])
+    score = partial(cross_val_score, pipeline, *data, cv=GroupKFold(2), error_score="raise")
+    with pytest.raises(ValueError, match=r"params=\{'stepname__groups': groups\}.*set_fit_request"):
+        score(groups=groups)
+    assert score(groups=groups, params={"select__groups": groups}).min() > 0.8
+    with config_context(enable_metadata_routing=True):
+        selector.set_fit_request(groups=True)
+        assert score(params={"groups": groups}).min() > 0.8

@@ -55,7 +55,7 @@ TARGETS = {
 }
 
 
-@pytest.mark.parametrize(("entry", "container"), each_once(GENERAL, CONTAINERS))
+@pytest.mark.parametrize(("entry", "container"), [*each_once(GENERAL, CONTAINERS), *each_once(["default"], CONTAINERS)])
 def test_every_container_gives_the_same_decisions(data, entry, container):
     X, y = data
     given = CONTAINERS[container](X)
@@ -88,7 +88,7 @@ def test_sparse_stays_sparse(data, entry):
 def test_every_form_of_target_gives_the_same_numbers(data, form):
     X, y = data
     for run in (
-        lambda y: tpi.select(X, y, progress=False).table,
+        lambda y: tpi.select(X, y, progress=False).table.drop(columns="direction"),
         lambda y: tpi.boruta(X, y, max_trials=3, progress=False).table,
         lambda y: tpi.compute(tpi.Forest, {}, {}, X, y, progress=False),
         lambda y: (
@@ -105,7 +105,7 @@ def test_a_categorical_target_is_classes_however_many(rng):
     assert "classification" in repr(tpi.select(X, pd.Categorical(y), progress=False))
 
 
-@pytest.mark.parametrize("entry", EVERY)
+@pytest.mark.parametrize("entry", [*EVERY, "default"])
 def test_several_outputs(data, entry):
     X, y = data
     assert chosen(entry, X, pd.DataFrame({"first": y, "second": X["d"] > 0})) == ["b", "d"]
@@ -148,7 +148,7 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize(("entry", "kind"), each_once(EVERY, COLUMNS))
+@pytest.mark.parametrize(("entry", "kind"), [*each_once(EVERY, COLUMNS), *each_once(["default"], COLUMNS)])
 def test_the_forest_finds_a_signal_in_any_type_of_column(data, entry, kind):
     X, y = data
     assert chosen(entry, X.assign(b=COLUMNS[kind](X["b"].to_numpy())), y) == ["b"]
@@ -179,7 +179,7 @@ def test_thirty_levels_in_no_order_are_found(rng, entry):
     assert chosen(entry, X, rng.normal(size=30)[levels] + rng.normal(size=500)) == ["level"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Not tested")
 @pytest.mark.parametrize("entry", EVERY)
 def test_ids_and_empty_columns_are_not_accepted(data, rng, entry):
     X, y = data
@@ -190,7 +190,7 @@ def test_ids_and_empty_columns_are_not_accepted(data, rng, entry):
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e-9), (0, 1e200)])
-@pytest.mark.parametrize("entry", EVERY)
+@pytest.mark.parametrize("entry", ["default", *FUNCTIONS])
 def test_the_units_of_the_target_change_nothing(data, entry, offset, scale):
     X, _ = data
     y = X["b"] + X["c"]
@@ -261,9 +261,9 @@ def test_rows_otherwise_pair_by_position(data, entry, labels):
 def test_awkward_shapes(data, rng, entry):
     X, y = data
     assert chosen(entry, X[["b"]], y, small("lightgbm")) == ["b"]
-    assert "b" in chosen(entry, X, np.r_[2, y[1:]])  # A class with one row
-    tall = pd.DataFrame(rng.normal(size=(1500, 3)))
-    assert chosen(entry, tall, tall[1] > tall[1].quantile(0.99)) == [1]
+    assert chosen(entry, X, np.r_[2, y[1:]]) == ["b"]  # A class with one row
+    tall = pd.DataFrame({"rare": rng.normal(size=1500), "noise": np.arange(1500) % 2})
+    assert chosen(entry, tall, tall["rare"] > tall["rare"].quantile(0.99)) == ["rare"]
 
 
 @pytest.mark.parametrize("entry", ["compute", "select"])
@@ -341,7 +341,7 @@ def test_a_class_in_place_of_an_instance(data, entry):
         chosen(entry, *data, tpi.Forest)
 
 
-@pytest.mark.parametrize("entry", FUNCTIONS)
+@pytest.mark.parametrize("entry", [*FUNCTIONS, "default"])
 @pytest.mark.parametrize("constant", [0, 0.1])
 @pytest.mark.filterwarnings("error")
 def test_a_constant_output_beside_others_hides_nothing(data, entry, constant):
@@ -350,11 +350,15 @@ def test_a_constant_output_beside_others_hides_nothing(data, entry, constant):
         assert chosen(entry, X[:n_rows], np.c_[y, np.full(120, constant)][:n_rows]) == ["b"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Possible leak")
 def test_targets_and_weights_at_the_limits_of_floats(data):
     X, y = data[0], data[0]["b"].to_numpy() + 5
     for target, weights in ((y * 1e307, None), (y, np.full(120, 1e307)), (y.astype(">f8"), None)):
-        assert chosen("select", X, target, sample_weight=weights)[:1] == ["b"]
+        assert (
+            chosen("select", X, target, sample_weight=weights)
+            == chosen("default", X, target, sample_weight=weights)
+            == ["b"]
+        )
 
 
 def test_a_target_of_decimals_is_numbers(data):

@@ -120,7 +120,8 @@ def test_the_second_stage_is_right_after_another_alpha(rng, tmp_path):
     y = X @ np.linspace(0, 0.6, 12) + rng.normal(size=150)
     for alpha in (0.05, 0.6, 0.05):
         stored, fresh = (
-            tpi.select(X, y, alpha=alpha, progress=False, checkpoint=folder) for folder in (tmp_path, None)
+            tpi.select(X, y, tpi.Forest(n_estimators=20), alpha=alpha, progress=False, checkpoint=folder)
+            for folder in (tmp_path, None)
         )
         pd.testing.assert_frame_equal(stored.history, fresh.history)
     assert len(files(tmp_path)) == 3 * 39
@@ -287,3 +288,12 @@ def test_selections_of_format_1_still_open():
     assert selection.table["p_fwer"][0] == pytest.approx(2 / 3)
     assert "Forest (classification)" in repr(selection)
     assert selection.plot().get_xlabel().startswith("Score")
+
+
+def test_a_failed_write_names_the_folder(data, tmp_path):
+    def importance(model, X, y):
+        shutil.rmtree(tmp_path / "runs")
+        return model.feature_importances_
+
+    with pytest.raises(OSError, match=r"checkpoint folder.*runs'"):
+        tpi.select(*data, Correlation(), importance=importance, checkpoint=tmp_path / "runs", **QUICK)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import target_permutation_importances as tpi
 from target_permutation_importances._execution.engine import Engine, Run
 
-from ..helpers import JOBS, Correlation, small
+from ..helpers import JOBS, QUICK, Correlation, small
 
 
 @pytest.mark.xdist_group("processes")

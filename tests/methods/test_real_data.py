@@ -23,14 +23,14 @@ def test_boruta_on_madelon(real_data):
 @pytest.mark.parametrize("method", [tpi.select, tpi.boruta])
 def test_ozone(real_data, method):
     selection = method(*real_data("ozone"), progress=False)
-    assert len(selection.accepted) >= 8
-    assert set(selection.accepted) <= OZONE_CONFIRMED
+    assert len(set(selection.accepted) & OZONE_CONFIRMED) >= (9 if method is tpi.select else 8)
+    assert set(selection.accepted) <= OZONE_CONFIRMED | {"V6"}  # The scan sees a curve in the wind speed.
     assert OZONE_CONFIRMED.isdisjoint(selection.rejected)
 
 
 def test_raw_titanic(real_data):
     accepted = set(tpi.select(*real_data("titanic"), progress=False).accepted)
-    assert {"Sex", "Pclass", "Fare"} <= accepted
+    assert {"Pclass", "Sex", "Age", "Parch", "Ticket", "Fare", "Cabin", "Embarked"} <= accepted
     assert accepted.isdisjoint({"PassengerId", "Name"})
 
 
@@ -43,5 +43,5 @@ def test_raw_titanic(real_data):
     ],
 )
 def test_well_known_columns_come_first(real_data, name, expected):
-    selection = tpi.select(*real_data(name), n_trials=19, progress=False)
-    assert expected <= set(selection.table["feature"][:15]) <= set(selection.accepted)
+    selection = tpi.select(*real_data(name), progress=False)
+    assert expected <= set(selection.table["feature"][:30]) <= set(selection.accepted)

@@ -156,7 +156,18 @@ def test_a_selection_is_ordered_frozen_and_small(graded):
     X, y = graded
     selection = tpi.select(X, y, progress=False)
     table = selection.table
-    assert list(table) == ["feature", "decision", "score", "importance", "shadow_importance", "p_fwer", "p_fdr"]
+    assert list(table) == [
+        "feature",
+        "decision",
+        "score",
+        "importance",
+        "shadow_importance",
+        "p_fwer",
+        "p_fdr",
+        "found_by",
+        "partner",
+        "direction",
+    ]
     order = table.assign(
         decision=table["decision"].map(["accepted", "tentative", "rejected"].index), score=-table["score"]
     )
@@ -176,7 +187,7 @@ def test_what_a_selection_says_of_itself(data):
     for text in (repr(selection), selection._repr_html_()):
         assert all(
             part in text
-            for part in (f"{len(selection.accepted)} accepted", "FWER 5%", "FDR 10%", "Forest (classification)")
+            for part in (f"{len(selection.accepted)} accepted", "FWER 5%", "FDR 10%", "(classification)", "2 classes")
         )
     assert "<td>&lt;b&gt;&amp;</td>" in selection._repr_html_()
     assert "approximate" in repr(tpi.select(X, y, shuffle="circular", **QUICK))

@@ -1,6 +1,7 @@
 """What release 3.0.0 computed and stored is still computed, and still opens."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -43,3 +44,20 @@ def test_pickled_objects_open_whole(objects):
 @pytest.mark.parametrize("name", ["ShadowSelector", "BorutaSelector", "Forest", "wrapper", "BorutaShap"])
 def test_pickled_objects_can_be_fitted_again(objects, name):
     assert type(clone(objects[name]).fit(*calls.numbers())) is type(objects[name])
+
+
+@pytest.mark.parametrize("fault", calls.faulty_jobs())
+def test_a_checkpoint_that_3_0_0_began_with_a_fault_is_finished_as_it_began(fault, tmp_path):
+    job = calls.faulty_jobs()[fault]
+    folder = shutil.copytree(calls.STORED / "checkpoint-1-faulty", tmp_path / "old")
+    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*.npz")}
+    with pytest.warns(tpi.DataWarning) as caught:
+        finished = job(folder, 3)
+    assert any("3.0.0 began this checkpoint" in str(warning.message) for warning in caught)
+    assert_is_stored(finished, f"faulty, {fault}")
+    assert all(path.stat().st_mtime_ns == time for path, time in before.items())
+    assert len(list(folder.rglob("*.npz"))) == len(before) + 2
+
+    corrected = job(tmp_path / "new", 3)
+    pd.testing.assert_frame_equal(job(tmp_path / "new", 3), corrected)
+    assert not np.allclose(*(table.sort_values("feature")["importance"] for table in (corrected, finished)))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..._data.features import value_codes
+from ..._stats.scores import without_dominating_outliers
 from ..._utils.arrays import Array
 
 # The trees take differences below fixed tolerances for none.
@@ -33,9 +34,12 @@ def _suits_float32(values: Array) -> bool:
 
 
 def as_regression_target(y: Array) -> Array:
-    """`y` without an offset that would swamp its variance, and in larger units if it barely varies."""
+    """`y` without outliers or an offset that would swamp its variance, and in larger units if it barely varies."""
     if y.dtype.kind not in "iuf":
         return y
+    tamed = without_dominating_outliers(y.astype(np.float64)) if y.ndim == 1 else None
+    if tamed is not None:
+        return tamed[0] if len(tamed) == 1 else tamed.T
     centred = y - y.mean(axis=0)
     spread = centred.std()
     if spread < _SMALLEST_SPREAD:

@@ -1,5 +1,6 @@
 """The interface of the `BorutaShap` package, as a front over `boruta`'s machinery."""
 
+import csv
 import functools
 import os
 from collections.abc import Callable
@@ -9,22 +10,25 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..._data.features import as_features, pick_columns
+from ..._data.notices import warn
 from ..._data.shuffles import Shuffle
 from ..._data.target import as_groups
+from ..._data.text_columns import find_text_columns
 from ..._evidence.shadows.boruta_test import Record, boruta_test
 from ..._evidence.shadows.history import spread_out
-from ..._evidence.shadows.study import Study
+from ..._evidence.shadows.study import Study, checked_task
 from ..._execution.engine import Engine
-from ..._forest.estimator import Forest, settle_task
+from ..._methods.caveats import input_notices, no_split_notices
 from ..._models.estimators import own_copy
 from ..._models.frameworks import declare_categories
 from ..._models.importances import Measure, check_can_measure
 from ..._models.rows import dataset_for
 from ..._models.types import Estimator, Importance
-from ..._models.wrappers import task_of
 from ..._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from ..._stats.hits import decisive_trials
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..._utils.checks import check_choice, check_count, check_level, check_percentile
 from ..._utils.estimator_protocol import Parameters
@@ -110,6 +114,8 @@ class BorutaShap(Parameters):
         ['bmi']
     """
 
+    _is_named = True  # A fit of release 3.0.0 always had names.
+
     def __init__(
         self,
         model: Estimator = None,
@@ -144,7 +150,7 @@ class BorutaShap(Parameters):
     @_also_in_early_order
     def fit(
         self,
-        X: pd.DataFrame,
+        X: UserData,
         y: UserData,
         sample_weight: UserData = None,
         n_trials: int = 20,
@@ -160,7 +166,7 @@ class BorutaShap(Parameters):
         """Run up to `n_trials` trials.
 
         Args:
-            X: A pandas frame.
+            X: A frame, an array or a list of rows. Without names, its columns are called 0, 1, and so on.
             y: The target.
             sample_weight: A weight per row. A row with weight 0 is left out.
             n_trials: The most fits.
@@ -173,8 +179,8 @@ class BorutaShap(Parameters):
             stratify: A label per row, to split evenly over.
             n_jobs: Trials at once, as in joblib.
         """
-        if not isinstance(X, pd.DataFrame):
-            raise AttributeError(f"X must be a pandas DataFrame, not a {type(X).__name__}. Pass pandas.DataFrame(X).")
+        features = as_features(X)
+        X = pd.DataFrame(features.values.toarray() if sparse.issparse(features.values) else features.values)
         self._check_model()
         check_choice("importance_measure", _lower(self.importance_measure), tuple(_IMPORTANCES))
         check_choice("train_or_test", _lower(train_or_test), ("train", "test"))
@@ -204,7 +210,9 @@ class BorutaShap(Parameters):
                 percentile=percentile,
                 keeps_model=True,
             )
+        warn(no_split_notices(study.dataset, *record.real, *record.shadow))
         self._store(X, record, normalize)
+        self._is_named = features.is_named
         if verbose:
             print(f"{len(self.accepted)} attributes confirmed important: {self.accepted}")
             print(f"{len(self.rejected)} attributes confirmed unimportant: {self.rejected}")
@@ -228,7 +236,9 @@ class BorutaShap(Parameters):
             model = own_copy(
                 forests.RandomForestClassifier() if self.classification else forests.RandomForestRegressor()
             )
-            X = as_numbers(X)
+            text = find_text_columns(X)
+            warn(text.notices(features.labels))
+            X = as_numbers(text.read(X))
         else:
             model = own_copy(self._given_model)
             X = declare_categories(model, X)
@@ -240,6 +250,9 @@ class BorutaShap(Parameters):
                 dataset, target=replace(dataset.target, values=as_regression_target(dataset.target.values))
             )
 
+        task = checked_task(model, dataset)
+        warn(dataset.notices if self._given_model is None else input_notices(dataset, model, task))
+
         importance = _IMPORTANCES[_lower(self.importance_measure)]
         check_can_measure(importance, model)
         explained: Callable[[Integers, np.random.Generator], Integers] = _all_rows
@@ -248,7 +261,7 @@ class BorutaShap(Parameters):
         return Study(
             dataset=dataset,
             model=model,
-            task=settle_task(model, dataset) if isinstance(model, Forest) else task_of(model),
+            task=task,
             fit_params=fit_params,
             shuffle=Shuffle("rows", dataset.n_rows),
             measure=Measure(importance, holds_out=holds_out, strata=dataset.groups, rows_to_explain=explained),
@@ -316,27 +329,43 @@ class BorutaShap(Parameters):
 
     def _pick(self, X: Any, tentative: bool) -> Any:
         chosen = np.flatnonzero(self._decisions <= (TENTATIVE if tentative else ACCEPTED))
-        return pick_columns(X, list(self.starting_X.columns), True, chosen.tolist())
+        return pick_columns(X, list(self.starting_X.columns), self._is_named, chosen.tolist())
 
-    def _ranked(self) -> tuple[list[Label], Floats, list[str]]:
+    def _decisive_history(self) -> Floats:
+        """Each column's trials up to its decision, moved so that all trials have the same bar for a hit.
+
+        Trials differ in their columns, and so in their scale. Unaligned, a box would not show the hits that decided.
+        """
+        history, n_columns = self._trial_history(), len(self._decisions)
+        is_maximum = self.percentile == 100
+        bars = (
+            history[:, n_columns] if is_maximum else np.nanpercentile(self.history_shadow[1:], self.percentile, axis=1)
+        )
+        aligned = history - bars[:, np.newaxis] + np.median(bars)
+        decisive = decisive_trials(self.history_hits[1:].astype(np.int64), self.pvalue / n_columns)
+        aligned[:, :n_columns][np.arange(len(history))[:, np.newaxis] >= decisive] = np.nan
+        return np.asarray(aligned)
+
+    def _ranked(self, history: Floats, average: Callable[..., Floats]) -> tuple[list[Label], Floats, list[str]]:
         """Names, trials x columns of importances, and decisions, with the shadows' summaries; strongest first."""
-        history = self._trial_history()
         decisions = [DECISIONS[decision] for decision in self._decisions] + ["shadow"] * len(_SHADOW_SUMMARIES)
-        order, names = np.argsort(-np.nanmean(history, axis=0), kind="stable"), list(self.history_x.columns)
+        order, names = np.argsort(-average(history, axis=0), kind="stable"), list(self.history_x.columns)
         return [names[i] for i in order], history[:, order], [decisions[i] for i in order]
 
     def results_to_csv(self, filename: str | os.PathLike[str] = "feature_importance") -> None:
         """Write `<filename>.csv`: each column's mean importance, its deviation and its decision."""
-        names, history, decisions = self._ranked()
+        names, history, decisions = self._ranked(self._trial_history(), np.nanmean)
         # A spreadsheet would run a name such as "=A1" as a formula.
         names = [f"'{name}" if isinstance(name, str) and name.startswith(_FORMULA_STARTS) else name for name in names]
+        # Unless told to, the csv module leaves a carriage return unquoted, which breaks the row.
+        quoting = csv.QUOTE_MINIMAL if all(str(name).isprintable() for name in names) else csv.QUOTE_NONNUMERIC
         table = {
             "Features": label_index(names),
             "Average Feature Importance": np.nanmean(history, axis=0),
             "Standard Deviation Importance": pd.DataFrame(history).std().to_numpy(),
             "Decision": [decision.capitalize() for decision in decisions],
         }
-        pd.DataFrame(table).to_csv(f"{os.fspath(filename)}.csv", index=False)
+        pd.DataFrame(table).to_csv(f"{os.fspath(filename)}.csv", index=False, quoting=quoting)
 
     def plot(
         self,
@@ -358,11 +387,11 @@ class BorutaShap(Parameters):
             display: Show the figure. Either way, it can be saved through the axes returned.
         """
         check_choice("which_features", _lower(which_features), ("all", *DECISIONS))
-        names, history, decisions = self._ranked()
-        y_label = "Z-score" if self._is_normalized else "Importance"
+        names, history, decisions = self._ranked(self._decisive_history(), np.nanmedian)
+        y_label = ("Z-score" if self._is_normalized else "Importance") + ", each trial aligned on its bar"
         if y_scale == "log" and np.nanmin(history) <= 0:
             shift = 0.01 * (np.nanmax(history) - np.nanmin(history) or 1) - np.nanmin(history)
-            history, y_label = history + shift, f"{y_label} + {shift:.2g}"
+            history, y_label = history + shift, f"{y_label}, + {shift:.2g}"
         shown = [
             i
             for i, decision in enumerate(decisions)

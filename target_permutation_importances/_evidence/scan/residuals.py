@@ -24,7 +24,7 @@ class Residual(NamedTuple):
         float  # The variance of a real sum over that of a shuffled one; above 1 if large weights meet large residuals
     )
     prior: float
-    is_directed: bool
+    sign: int  # As in the view
 
 
 class Explanation:
@@ -84,7 +84,7 @@ class Explanation:
         squares = values * values
         skews = (squares * values).mean(axis=1).astype(np.float32)
         real_width = max(float((squares @ staying**2).mean() / (staying @ staying)), 1)
-        return Residual(values, skews, real_width, self._view.prior, self._view.is_directed)
+        return Residual(values, skews, real_width, self._view.prior, self._view.sign)
 
     def _noise(self) -> Floats:
         return np.asarray(np.maximum((self._left * self._left) @ self._weights**2 / len(self._weights), _NOTHING_LEFT))

@@ -22,6 +22,9 @@ from .vectors import LANES
 
 # A round that finds columns at this part of its level takes only those. The whole level is spent once.
 _CLEAR = 0.25
+# Rounds see much the same noise, so the earlier ones cost less than their parts. A rotation has a seam that the
+# real series lacks, which narrows the null. Both allowances were chosen by simulation.
+_AFTER_CLEAR_ROUNDS, _FOR_SERIES = 0.8, 0.6
 _MOST_ROUNDS = 8
 _FEWEST_LANES, _LANES_PER_ERROR = 640, 32
 _MOST_COLUMNS_FITTED = 200
@@ -68,8 +71,10 @@ def scan_in_rounds(
             best_p = min(best_p, pairs.p_family.min() / plan.pair_share)
 
         has_clear = best_p <= _CLEAR * plan.alpha and number < _MOST_ROUNDS - 1
-        part = _CLEAR if has_clear or has_spent_level else 1.0
-        has_spent_level = has_spent_level or part == 1
+        is_final = not (has_clear or has_spent_level)
+        has_spent_level |= is_final
+        part = _CLEAR if not is_final else _AFTER_CLEAR_ROUNDS if number else 1.0
+        part *= _FOR_SERIES if plan.shuffle.kind == "circular" and is_final else 1
         scans.append(_scan_evidence(scan, columns, plan, part))
         is_found = scans[-1].accepts(plan.alpha)
         if pairs is not None:

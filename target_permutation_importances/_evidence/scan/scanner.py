@@ -78,7 +78,7 @@ class Scanner:
                 is_better = largest[:, 0] > best[batch, 0]
                 kinds, own_signs = _describe(squares[:, :, 0], winners)
                 found_by[batch] = np.where(is_better, kinds, found_by[batch])
-                signs[batch] = np.where(is_better, own_signs * residual.is_directed, signs[batch])
+                signs[batch] = np.where(is_better, own_signs * residual.sign, signs[batch])
                 best[batch] = np.maximum(best[batch], largest)
         is_ordered = self._binned.is_ordered[columns]
         centred = Centred(

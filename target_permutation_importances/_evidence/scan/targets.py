@@ -12,7 +12,7 @@ from ..._stats.scores import extremes, tamed
 from ..._stats.weights import split_weights
 from ..._utils.arrays import Floats, Integers
 
-_PRIOR_OF_A_TAIL = 0.1
+_PRIOR_OF_A_TAIL = 0.05
 
 
 class View(NamedTuple):
@@ -20,7 +20,7 @@ class View(NamedTuple):
 
     values: Floats  # Dimensions x rows
     prior: float
-    is_directed: bool  # It has one dimension, which rises with the target
+    sign: int  # 1 if its one dimension rises with the target, -1 if it falls, 0 if it has several
 
 
 class RowWeights(NamedTuple):
@@ -35,7 +35,7 @@ def target_views(outputs: list[Output]) -> list[View]:
     main, lower, upper = [], [], []
     for values, is_classes in outputs:
         if is_classes:
-            main.append(standardise(_class_dimensions(values)))
+            main.append(standardise(class_corners(values)))
             continue
         numbers = as_floats(values)[0]
         numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
@@ -46,15 +46,17 @@ def target_views(outputs: list[Output]) -> list[View]:
         upper += [] if high is None else [standardise(high[np.newaxis])]
     tails = [np.concatenate(tail) for tail in (lower, upper) if tail]
     dimensions = np.concatenate(main)
-    is_directed = len(dimensions) == 1
-    views = [View(tail, _PRIOR_OF_A_TAIL, is_directed) for tail in tails]
-    return [View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), is_directed), *views]
+    sign = _sign(outputs, dimensions)
+    views = [View(tail, _PRIOR_OF_A_TAIL, sign) for tail in tails]
+    return [View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), sign), *views]
 
 
-def _class_dimensions(labels: pd.Series) -> Floats:
+def _sign(outputs: list[Output], dimensions: Floats) -> int:
     """Of two classes, the one that sorts last is "up"."""
-    codes, classes = pd.factorize(labels, sort=True)
-    return codes[np.newaxis].astype(np.float64) if len(classes) == 2 else class_corners(labels)
+    values, is_classes = outputs[0]
+    if len(dimensions) > 1:
+        return 0
+    return int(np.sign(dimensions[0, pd.factorize(values, sort=True)[0].argmax()])) if is_classes else 1
 
 
 def weigh_rows(weights: Floats | None, target: Floats, shuffle: Shuffle) -> tuple[RowWeights, Shuffle]:

@@ -12,7 +12,7 @@ from ..._forest import fitting, shadows
 from ..._forest.columns import copy_columns
 from ..._forest.estimator import Forest
 from ..._forest.sizes import resolve_sizes
-from ..._utils.arrays import Floats, Integers
+from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.seeds import RESIDUAL_STREAM, run_rng
 from .trials import Trial
 
@@ -27,6 +27,7 @@ class ForestTrials:
     binned: Binned
     targets: Floats
     weights: Floats | None
+    is_event: Booleans | None
     shuffle: Shuffle
     random_state: int
     # Each worker finds the residual itself, once, so that no data travels with a run.
@@ -43,8 +44,10 @@ class ForestTrials:
         else:
             orders = trial.orders(self.shuffle, rng)
             both = shadows.with_separate_shadows(self.binned, trial.columns, trial.sources, orders)
-        sizes = resolve_sizes(self.forest, self.shuffle.n_rows, len(both.offsets))
-        return trial.result(share * fitting.importances(both, fitting.as_rows(targets, self.weights), sizes, rng))
+        importances = fitting.fit_importances(
+            self.forest, both, targets, weights=self.weights, is_event=self.is_event, rng=rng
+        )
+        return trial.result(share * importances)
 
     def _residual(self, tested: Integers) -> tuple[Floats, float]:
         """What the other columns leave unexplained out of bag, and its share of the target's variance."""

@@ -37,6 +37,7 @@ def last_look_trials(binned: Binned, targets: Floats, shuffle: Shuffle, seed: in
         binned=binned,
         targets=targets - targets.mean(axis=1, keepdims=True),
         weights=None,
+        is_event=None,
         shuffle=shuffle,
         random_state=seed,
     )

@@ -46,20 +46,24 @@ class ModelTrials:
         both = tables.side_by_side(take_columns(X, trial.columns), shadows, positions)
         del shadows
 
-        model, fit_params = self.adapted_to(np.concatenate([trial.columns, sources])[positions])
+        layout = self._layout(np.concatenate([trial.columns, sources])[positions])
+        model, fit_params = self._adapted_to(layout)
         configure(model, run_seed(self.random_state, trial.number), threads)
-        importances, fitted = self.measure(model, both, self.y, fit_params, self.shuffle, rng)
+        with layout.naming_columns(both):
+            importances, fitted = self.measure(model, both, self.y, fit_params, self.shuffle, rng)
         result = trial.result(importances[np.argsort(positions)])
         result["used"] = np.count_nonzero(importances[: 2 * len(trial.columns)].reshape(2, -1), axis=1)
         return result | {"model": fitted} if trial.keeps_model else result
 
     def check_follows(self, sources: Integers) -> None:
         """Raise now, not in a trial, if a per-column parameter cannot follow its columns."""
-        self.adapted_to(sources)
+        self._adapted_to(self._layout(sources))
 
-    def adapted_to(self, sources: Integers) -> tuple[Estimator, FitParams]:
+    def _layout(self, sources: Integers) -> Layout:
+        return Layout(self.features.labels, sources, tables.plain_names(len(sources)), has_shadows=True)
+
+    def _adapted_to(self, layout: Layout) -> tuple[Estimator, FitParams]:
         """A copy of the model, and the keywords of `fit`, for a table with these columns of X."""
-        layout = Layout(self.features.labels, sources, tables.plain_names(len(sources)), has_shadows=True)
         model = copy.deepcopy(self.model)
         layout.follow_in_model(model)
         return model, replace(self.fit_params, params=layout.follow_in_fit_params(self.fit_params.params, model))

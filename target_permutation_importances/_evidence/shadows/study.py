@@ -1,23 +1,29 @@
 """What every method with shadows needs: checked input, our copy of the model, and the job that runs its trials."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..._data.dataset import Dataset
-from ..._data.encoded_target import encode_target
+from ..._data.notices import Notice
 from ..._data.shuffles import Shuffle, ShuffleKind, make_shuffle
-from ..._execution.checkpoint import open_checkpoint
+from ..._data.target import check_classes_repeat
+from ..._execution.checkpoint import Checkpoint, has_runs
 from ..._execution.engine import Engine, Folder
-from ..._forest.estimator import ALGORITHM_VERSION, Forest, settle_task
+from ..._forest.estimator import ALGORITHM_VERSION, Forest, prepare_for_runs, settle_task
+from ..._forest.inputs import ForestInput, forest_input
 from ..._models import estimators
 from ..._models.frameworks import framework_of
 from ..._models.importances import Measure, make_measure
+from ..._models.linear import is_unscaled_linear
 from ..._models.rows import FitParams
-from ..._models.types import Estimator, Importance
+from ..._models.types import Estimator, Importance, Keywords
 from ..._models.wrappers import check_sees_shadows, labels_for, task_of
 from ..._utils.estimator_protocol import params_of
+from ..releases import OTHER_FORM, as_released, frame_corrections, old_checkpoint_notices, with_corrections
 from . import tables
 from .model_trials import ModelTrials
 from .trials import Trials
@@ -32,6 +38,7 @@ class Study:
     shuffle: Shuffle
     measure: Measure
     seed: int
+    is_as_released: bool = False  # To finish a checkpoint of 3.0.0: no corrections
 
     @property
     def model_name(self) -> str:
@@ -42,12 +49,49 @@ class Study:
         """Whether the trials are the forest's own, on data that is binned once."""
         fits_as_forest = getattr(type(self.model), "fit", None) is Forest.fit
         is_plain = self.measure.importance == "model" and set(self.fit_params.params) <= {"sample_weight"}
-        return fits_as_forest and is_plain
+        return fits_as_forest and is_plain and (type(self.model) is Forest or not self.is_as_released)
+
+    @cached_property
+    def forest_input(self) -> ForestInput:
+        return forest_input(self.dataset, self.model.task, as_released=self.is_as_released)
+
+    @cached_property
+    def corrections(self) -> list[str]:
+        """What makes the trials differ from those that release 3.0.0 ran for the same call."""
+        if self.is_as_released:
+            return []
+        corrections = frame_corrections(self.dataset)
+        if isinstance(self.model, Forest):
+            corrections += self.forest_input.corrections
+        if self.is_compiled and type(self.model) is not Forest:
+            corrections.append(OTHER_FORM)
+        if self._ignores_units:
+            corrections.append("a linear model's coefficients in the columns' own units")
+        if any(map(self._gain_params, estimators.walk(self.model))):
+            corrections.append("LightGBM's split counts")
+        return corrections
+
+    @property
+    def _ignores_units(self) -> bool:
+        return self.measure.importance == "model" and not self.is_as_released and is_unscaled_linear(self.model)
+
+    def _gain_params(self, estimator: Estimator) -> Keywords:
+        is_read = self.measure.importance == "model" and not self.is_as_released
+        return framework_of(estimator).gain_params(params_of(estimator)) if is_read else {}
+
+    def resuming(self, method: list[Any], checkpoint: Folder | None) -> tuple["Study", list[Notice]]:
+        """This study or, if 3.0.0 began the checkpoint without a correction that it needs, that release's."""
+        if checkpoint is None or not self.corrections:
+            return self, []
+        released = replace(self, dataset=as_released(self.dataset), is_as_released=True)
+        if has_runs(checkpoint, released.identity(method)):
+            return released, old_checkpoint_notices(self.corrections)
+        return self, []
 
     def identity(self, method: list[Any]) -> list[Any]:
         """What a checkpoint must match. `method` is a name, and the options that change a trial."""
         target = self.dataset.target
-        return [
+        identity = [
             method,
             self.model,
             [ALGORITHM_VERSION, target.is_categorical] if isinstance(self.model, Forest) else None,
@@ -59,9 +103,10 @@ class Study:
             self.measure.importance,
             self.seed,
         ]
+        return with_corrections(identity, self.corrections)
 
     def engine(self, method: list[Any], *, n_jobs: int | None, progress: bool, checkpoint: Folder | None) -> Engine:
-        store = open_checkpoint(checkpoint, self.identity(method))
+        store = None if checkpoint is None else Checkpoint(checkpoint, self.identity(method))
         return Engine(n_jobs=n_jobs, progress=progress, checkpoint=store, is_compiled=self.is_compiled)
 
     def trials(self) -> Trials:
@@ -72,8 +117,9 @@ class Study:
 
         return ForestTrials(
             forest=self.model,
-            binned=bin_columns(self.dataset.features.values),
-            targets=encode_target(self.dataset.target, self.model.task)[0],
+            binned=bin_columns(self.forest_input.table),
+            targets=self.forest_input.targets,
+            is_event=self.forest_input.is_event,
             weights=self.dataset.weights,
             shuffle=self.shuffle,
             random_state=self.seed,
@@ -84,13 +130,16 @@ class Study:
         model = estimators.unfitted_copy(self.model)
         for estimator in estimators.walk(model):
             estimators.set_params(estimator, framework_of(estimator).shadow_params(params_of(estimator)))
+            estimators.set_params(estimator, self._gain_params(estimator))
+            if isinstance(estimator, Forest):
+                prepare_for_runs(estimator, as_released=self.is_as_released)
         trials = ModelTrials(
             model=model,
             features=self.dataset.features,
             y=labels_for(model, self.dataset.target),
             fit_params=self.fit_params,
             shuffle=self.shuffle,
-            measure=self.measure,
+            measure=replace(self.measure, ignores_units=self._ignores_units),
             random_state=self.seed,
         )
         X = self.dataset.features.values
@@ -113,9 +162,18 @@ def plan_study(
     return Study(
         dataset=dataset,
         model=model,
-        task=settle_task(model, dataset) if isinstance(model, Forest) else task_of(model),
+        task=checked_task(model, dataset),
         fit_params=fit_params,
         shuffle=make_shuffle(shuffle, dataset, fit_params.queries),
         measure=make_measure(importance, model),
         seed=seed,
     )
+
+
+def checked_task(model: Estimator, dataset: Dataset) -> str | None:
+    if isinstance(model, Forest):
+        return settle_task(model, dataset)
+    task = task_of(model)
+    if task == "classification" and dataset.target.values.ndim == 1:
+        check_classes_repeat(pd.Series(dataset.target.values))
+    return task

@@ -1,0 +1,36 @@
+"""Warnings about the data, as results keep them and as they are raised."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._utils.arrays import Label
+
+_PACKAGE = __name__.partition(".")[0]
+# With these, the rows are not what the shuffle assumes.
+KINDS_THAT_VOID_THE_RATE = ("repeated_rows", "time_order", "groups", "weights", "few_rows")
+
+
+class DataWarning(UserWarning):
+    """Something in the data may make a result misleading. The message names the columns and the cure.
+
+    Examples:
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("ignore", DataWarning)  # Results still list them, in `.warnings`.
+    """
+
+
+class Notice(NamedTuple):
+    kind: str
+    columns: list[Label]
+    message: str
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Raise each as a `DataWarning`, at the first line outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and str(frame.f_globals.get("__name__")).partition(".")[0] == _PACKAGE:
+        frame, level = frame.f_back, level + 1
+    for notice in notices:
+        warnings.warn(notice.message, DataWarning, stacklevel=level)

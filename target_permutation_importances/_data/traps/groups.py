@@ -1,0 +1,99 @@
+"""A column of IDs whose groups share their level of the target, and of other columns."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..._utils.arrays import Booleans, Floats, Integers, Label
+from ..features import column_of, value_codes
+from .sample import Sample, standard
+
+_FEWEST_GROUPS, _MANY_GROUPS = 8, 60
+_FEWEST_REPEATS = 40  # Rows that are not the first of their group
+_MOST_CANDIDATES = 300
+_LEVEL = 0.002
+# The shares of variance that must lie between the groups.
+_OF_TARGET, _OF_COLUMN = 0.04, 0.25
+_LARGEST_GROUP = 0.3  # Of the rows. A category is often more lopsided; an ID seldom is.
+
+
+class Grouping(NamedTuple):
+    position: int
+    codes: Integers
+    is_clustered: Booleans  # Per column
+    has_constant: bool  # Some other column never varies inside a group
+
+    def within(self, values: Floats) -> Floats:
+        means = np.array([np.bincount(self.codes, row) for row in values]) / np.bincount(self.codes)
+        return standard(values - means[:, self.codes])
+
+
+def find_grouping(sample: Sample) -> Grouping | None:
+    """The ID that ties the most columns together."""
+    found = []
+    for position in _candidates(sample):
+        codes, distinct, is_ordered = value_codes(column_of(sample.table, position))
+        sizes = np.bincount(codes[codes >= 0])
+        if (codes < 0).mean() > 0.05 or len(sizes) < _FEWEST_GROUPS or sizes.max() > _LARGEST_GROUP * len(codes):
+            continue
+        is_whole_data = sample.rows[-1] < len(sample.rows)
+        is_mostly_alone = is_whole_data and np.count_nonzero(sizes == 1) > len(codes) / 2
+        if is_mostly_alone or sizes.sum() - len(sizes) < _FEWEST_REPEATS:
+            continue
+        codes = np.where(codes < 0, len(distinct), codes)
+        share, p_value, _ = _between_groups(sample.target_ranks, codes, is_ordered)
+        if share.mean() < _OF_TARGET or p_value.min() * len(p_value) > _LEVEL:
+            continue
+        share, p_value, is_constant = _between_groups(sample.ranks, codes, is_ordered)
+        is_clustered = (share > _OF_COLUMN) & (p_value * len(share) < _LEVEL)
+        is_clustered[position] = False
+        has_constant = bool((is_constant & is_clustered).any())
+        if has_constant or (is_clustered.any() and _looks_like_ids(sample.labels[position], distinct, is_ordered)):
+            found.append(Grouping(position, codes, is_clustered, has_constant))
+    return max(found, key=lambda grouping: grouping.is_clustered.sum(), default=None)
+
+
+def _looks_like_ids(name: Label, distinct: pd.Index, is_ordered: bool) -> bool:
+    """Whether values look handed out. Any real category, such as a district, also ties other columns together."""
+    if re.search(r"(?i:\bid\b|_id|id_|group)|[a-z]I[dD]", str(name)):
+        return True
+    if not is_ordered:
+        return bool(distinct.astype(str).str.contains(r"\d").all()) or len(distinct) >= _MANY_GROUPS
+    steps = np.diff(np.asarray(distinct, np.float64))
+    return bool((steps == steps.min()).mean() > 0.9 or distinct[0] >= 1000)
+
+
+def _candidates(sample: Sample) -> list[int]:
+    """Text, categories and whole numbers."""
+    positions = []
+    for position in np.flatnonzero(sample.binned.n_bins >= _FEWEST_GROUPS)[: 10 * _MOST_CANDIDATES].tolist():
+        column = column_of(sample.table, position)
+        is_whole = column.dtype.kind in "iu" or (
+            column.dtype.kind == "f"
+            and not (column.iloc[:50].dropna().to_numpy(np.float64).clip(-1e18, 1e18) % 1 > 0).any()
+        )
+        if is_whole or not sample.binned.is_ordered[position]:
+            positions.append(position)
+    return positions[:_MOST_CANDIDATES]
+
+
+def _between_groups(values: Floats, codes: Integers, is_ordered: bool) -> tuple[Floats, Floats, Booleans]:
+    """For each row of `values`: the share of its variance between groups, the p-value, and if none is within them.
+
+    Groups that have an order are compared with their neighbours, so that a smooth effect counts for nothing.
+    """
+    sizes = np.bincount(codes)
+    means = np.array([np.bincount(codes, row) for row in values]) / sizes
+    n_within, n_between = len(codes) - len(sizes), len(sizes) - 1.0
+    within = np.maximum((values.var(axis=1) * len(codes) - means**2 @ sizes) / n_within, 1e-6)
+    if is_ordered:
+        # A few steps between neighbours are thresholds, and no sign of groups.
+        steps = np.diff(means, axis=1) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])
+        between = np.where(np.quantile(steps, 0.75, axis=1) > within, steps.mean(axis=1), 0)
+        n_between *= 2 / 3  # Neighbouring steps overlap.
+    else:
+        between = means**2 @ sizes / n_between
+    return (between - within) / sizes.mean(), special.fdtrc(n_between, n_within, between / within), within < 1e-4

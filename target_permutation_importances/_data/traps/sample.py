@@ -1,0 +1,127 @@
+"""The rows and columns that the checks look at, as ranks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..._utils.arrays import Booleans, Floats, Integers, Label, Table
+from ..binning import Binned, bin_columns
+from ..cuts import BINS
+from ..dataset import Dataset
+from ..encoded_target import Output, as_floats
+from ..features import column_of, stretches, take_columns, take_rows, value_codes
+from ..text_columns import find_text_columns
+
+_MOST_ROWS = 10_000
+_MOST_SPARSE_COLUMNS = 500
+_MOST_RARE_ROWS = 1000
+_VALUES_PER_BLOCK = 2**18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    table: Table
+    labels: list[Label]
+    binned: Binned
+    rows: Integers  # In the data, rising
+    follows: Integers  # The sample's rows that come straight after the one before them
+    outputs: list[Output]
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Columns x rows, with mean 0 and variance 1. A category's levels are in no meaningful order."""
+        ranks = self.binned.codes.astype(np.float32)
+        ranks[self.binned.level_slot >= 0] = self.binned.levels % BINS
+        return standard(ranks)
+
+    @cached_property
+    def target_ranks(self) -> Floats:
+        """Dimensions x rows of the first output: its ranks, or a flag for each of its largest classes."""
+        values, is_classes = self.outputs[0]
+        if not is_classes:
+            return standard(ranks_of(values)[np.newaxis])
+        codes = pd.factorize(values)[0]
+        largest = np.argsort(-np.bincount(codes), kind="stable")[: min(codes.max(), 4)]
+        return standard((codes == largest[:, np.newaxis]).astype(np.float32))
+
+    @cached_property
+    def positions(self) -> Floats:
+        return np.asarray(standard(np.arange(len(self.rows), dtype=np.float32)[np.newaxis])[0])
+
+    def names(self, is_chosen: Booleans) -> list[Label]:
+        return [self.labels[position] for position in np.flatnonzero(is_chosen)]
+
+    def sums_by_bin(self, values: Floats) -> tuple[Floats, Floats]:
+        """Columns x BINS, twice: how many rows a bin has, and their sum of `values`."""
+        n_columns, n_rows = self.binned.codes.shape
+        counts, sums = np.empty((2, n_columns, BINS))
+        width = max(_VALUES_PER_BLOCK // n_rows, 1)
+        for start in range(0, n_columns, width):
+            codes = self.binned.codes[start : start + width]
+            cells = (codes + BINS * np.arange(len(codes))[:, np.newaxis]).ravel()
+            counts[start : start + width].flat = np.bincount(cells, minlength=len(codes) * BINS)
+            sums[start : start + width].flat = np.bincount(cells, np.tile(values, len(codes)), len(codes) * BINS)
+        return counts, sums
+
+
+def standard(values: Floats) -> Floats:
+    """Each row of an array with mean 0 and variance 1, or all zeros."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    deviation = np.sqrt(np.einsum("ij,ij->i", centred, centred) / max(values.shape[1], 1))
+    centred /= np.where(deviation > 0, deviation, 1)[:, np.newaxis]
+    return np.asarray(centred, np.float32)
+
+
+def ranks_of(values: pd.Series) -> Floats:
+    """Between 0 and 1. Equal values share their middle rank."""
+    return np.asarray((pd.Series(as_floats(values)[0]).rank().to_numpy() - 0.5) / len(values))
+
+
+def plain_part(dataset: Dataset, rows: Integers) -> tuple[Table, list[Label]]:
+    """Some rows of the columns that can be checked: not lists, and of sparse data only the fullest."""
+    X = dataset.features.values
+    X = take_rows(X, rows) if len(rows) < X.shape[0] else X
+    columns = np.arange(X.shape[1])
+    if sparse.issparse(X):
+        columns = np.sort(np.argsort(-X.getnnz(axis=0), kind="stable")[:_MOST_SPARSE_COLUMNS])
+        X = X.tocsc()[:, columns].toarray()
+    elif isinstance(X, pd.DataFrame) or X.dtype.kind not in "biuf":
+        dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * len(columns)
+        columns = np.flatnonzero(
+            [dtype.kind in "biufmM" or _is_plain(column_of(X, j)) for j, dtype in enumerate(dtypes)]
+        )
+        X = take_columns(X, columns) if len(columns) < len(dtypes) else X
+    return X, [dataset.features.labels[position] for position in columns]
+
+
+def _is_plain(column: pd.Series) -> bool:
+    try:
+        value_codes(column)
+    except (TypeError, ValueError):  # Lists or complex numbers, which a user's model may take
+        return False
+    return True
+
+
+def draw_sample(dataset: Dataset, outputs: list[Output]) -> Sample | None:
+    even = stretches(dataset.n_rows, _MOST_ROWS)
+    rows = even
+    if len(even) < dataset.n_rows and outputs[0].is_classes:  # A leak of a rare class shows only in its rows.
+        codes = pd.factorize(outputs[0].values)[0]
+        rare = np.flatnonzero(np.bincount(codes)[codes] * len(even) / dataset.n_rows < _MOST_RARE_ROWS / 10)
+        rows = np.union1d(even, rare[:: len(rare) // _MOST_RARE_ROWS + 1])
+    table, labels = plain_part(dataset, rows)
+    if not labels:
+        return None
+    table = find_text_columns(table).read(table)
+    is_even = np.isin(rows, even)
+    return Sample(
+        table=table,
+        labels=labels,
+        binned=bin_columns(table),
+        rows=rows,
+        follows=np.flatnonzero((np.diff(rows) == 1) & is_even[1:] & is_even[:-1]) + 1,
+        outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
+    )

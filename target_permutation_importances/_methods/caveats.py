@@ -1,0 +1,85 @@
+"""The warnings of a call, and the lines that say what its data was."""
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.encoded_target import Output, as_floats, split_outputs
+from .._data.notices import Notice
+from .._forest.estimator import Forest
+from .._models.types import Estimator
+from .._stats.scores import without_dominating_outliers
+from .._stats.weights import split_weights
+from .._utils.arrays import Floats
+from .._utils.text import counted
+
+_FEWEST_ROWS_FOR_SHADOWS = 50
+
+
+def outputs_for(dataset: Dataset, task: str | None) -> list[Output]:
+    """The target's columns as a model with this task sees them; none for a survival target."""
+    if dataset.target.values.dtype.names:
+        return []
+    outputs = split_outputs(dataset.target)
+    if task == "classification":
+        return [Output(output.values, is_classes=True) for output in outputs]
+    return [
+        Output(values, is_classes and (task != "regression" or values.dtype.kind not in "biuf"))
+        for values, is_classes in outputs
+    ]
+
+
+def input_notices(dataset: Dataset, model: Estimator, task: str | None) -> list[Notice]:
+    """What every entry point warns of. `model` is `None` for a built-in one that reads raw data."""
+    notices = list(dataset.notices)
+    if model is None or isinstance(model, Forest):
+        return notices + dataset.text_columns.notices(dataset.features.labels)
+    numbers = (as_floats(values)[0] for values, is_classes in outputs_for(dataset, task) if not is_classes)
+    if task == "regression" and any(without_dominating_outliers(values) is not None for values in numbers):
+        message = (
+            "A few extreme values hold most of the variance of y, and a model with squared error sees little else. "
+            "Correct or clip them, or use a robust loss. The default select is not misled by them."
+        )
+        notices.append(Notice("outliers", [], message))
+    return notices
+
+
+def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_test: bool = False) -> list[Notice]:
+    from .._data.traps.checks import find_traps  # It loads numba.
+
+    outputs = outputs_for(dataset, task)
+    unfair_weights = None
+    if is_shadow_test and outputs and dataset.weights is not None:
+        # Weights that follow the target alone, such as class weights, favour no column.
+        target = outputs[0].values.factorize(sort=not outputs[0].is_classes)[0]
+        unfair_weights = split_weights(dataset.weights, target[np.newaxis].astype(np.float64))[1]
+    notices = find_traps(dataset, outputs, shuffle, unfair_weights=unfair_weights) if outputs else []
+    if is_shadow_test and dataset.n_rows < _FEWEST_ROWS_FOR_SHADOWS:
+        message = (
+            f"On {dataset.n_rows} rows the shadow test accepts noise more often than it states. Call select without "
+            "model, n_trials and importance: the default is exact on any number of rows."
+        )
+        notices.append(Notice("few_rows", [], message))
+    return notices
+
+
+def no_split_notices(dataset: Dataset, *importances: Floats) -> list[Notice]:
+    """If a model gave nothing any importance, though the columns vary."""
+    if any(np.nan_to_num(values).any() for values in importances) or not dataset.features.varies():
+        return []
+    message = (
+        "The model learned nothing: every importance in every fit was 0, so this result says nothing about the "
+        "columns. On few rows, lower its smallest leaf (min_child_samples) or its penalty."
+    )
+    return [Notice("learned_nothing", [], message)]
+
+
+def data_lines(dataset: Dataset, model: Estimator, task: str | None) -> list[str]:
+    parts = [counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")]
+    outputs = outputs_for(dataset, task)
+    if len(outputs) == 1 and outputs[0].is_classes:
+        parts.append(counted(outputs[0].values.nunique(), "class", "classes"))
+    is_built_in = model is None or isinstance(model, Forest)
+    return [
+        f"Data: {', '.join(parts)}",
+        *(dataset.text_columns.summary(dataset.features.labels) if is_built_in else []),
+    ]

@@ -1,0 +1,179 @@
+"""Data as people really have it gives the clean result, or a message that names the cause."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import target_permutation_importances as tpi
+from benchmarks.scenarios import SCENARIOS
+
+from ..helpers import EVERY, QUICK, Correlation, chosen, each_once, small
+
+BUILT_IN = ["default", "select", "boruta", "compute"]
+
+
+def kinds(selection):
+    return {notice.kind: notice.columns for notice in selection.warnings}
+
+
+def with_totals(X, y):
+    return pd.concat([X, X.abs().sum().to_frame().T], ignore_index=True), np.r_[y, y.sum()]
+
+
+SPOILED_TARGETS = {
+    "sentinel": lambda X, y, rng: (X, np.r_[-9999, y[1:]]),
+    "many sentinels": lambda X, y, rng: (X, y.mask(rng.random(600) < 0.05, 1e12)),
+    "Cauchy": lambda X, y, rng: (X, X["x"] + 5 * rng.standard_cauchy(600)),
+    "totals row": lambda X, y, rng: with_totals(X, y),
+}
+
+
+@pytest.mark.parametrize("entry", BUILT_IN)
+@pytest.mark.parametrize("fault", SPOILED_TARGETS)
+def test_outliers_in_the_target_give_the_clean_result(measured, rng, entry, fault):
+    assert chosen(entry, *SPOILED_TARGETS[fault](*measured, rng)) == ["x"]
+
+
+def test_outliers_with_other_models(measured):
+    X, y = measured[0], np.r_[-9999, measured[1][1:]]
+    assert tpi.Forest(random_state=0).fit(X, y).feature_importances_[0] > 0.7
+    history = tpi.BorutaShap(None, "gini", False).fit(X, y, n_trials=1, normalize=False, verbose=False).history_x
+    assert history["x"][1] > 0.6
+    with pytest.warns(tpi.DataWarning, match="extreme values"):
+        chosen("select", X, y, small("lightgbm", regression=True))
+
+
+@pytest.mark.parametrize("entry", ["default", "select"])
+def test_what_drives_rare_large_targets_is_still_found(rng, entry):
+    sample = SCENARIOS["large claims"](rng)
+    assert chosen(entry, sample.X[:, :3], sample.y) == [0]
+
+
+@pytest.mark.parametrize("entry", ["default", "select", "boruta"])
+def test_more_rows_do_not_hide_a_rare_class(rng, entry):
+    X, y = rng.standard_normal((300_000, 2), np.float32), np.arange(300_000) % 6000 == 0
+    X[y, 0] += 2
+    X[y, 1] = np.quantile(X[:, 1], (np.arange(50) * 17 % 50 + 0.5) / 50)  # Not even lucky
+    assert chosen(entry, X, y) == [0]
+
+
+def timestamps(x):
+    return pd.Timestamp("2020") + pd.to_timedelta(x, "D")
+
+
+READABLE = {
+    "text": lambda x: x.astype(str),
+    "one question mark": lambda x: x.astype(object).mask(x.index == 3, "?"),
+    "many markers": lambda x: x.astype(str).mask(x.index % 3 == 0, "n/a"),
+    "category": lambda x: x.astype("category"),
+    "ISO timestamps": lambda x: timestamps(x).dt.strftime("%Y-%m-%d %H:%M:%S"),
+    "ISO with zones": lambda x: timestamps(x).dt.strftime("%Y-%m-%dT%H:%M:%S") + np.where(x.index % 2, "Z", "+01:00"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("entry", "form"), each_once(BUILT_IN, READABLE))
+def test_numbers_and_dates_as_text_are_read(measured, entry, form):
+    X, y = measured
+    X = X.assign(x=READABLE[form](X["x"]))
+    assert chosen(entry, X, y) == ["x"]
+    assert f"Text read as {'dates' if 'ISO' in form else 'numbers'}: 'x'" in repr(tpi.select(X, y, progress=False))
+
+
+UNREADABLE = {
+    "decimal commas": lambda x: x.astype(str).str.replace(".", ","),
+    "thousands": lambda x: (100 * x).map("{:,.2f}".format),
+    "units": lambda x: x.astype(str) + " kg",
+    "local dates": lambda x: timestamps(x).dt.strftime("%d/%m/%Y %H:%M"),
+}
+
+
+@pytest.mark.parametrize(("entry", "form"), each_once([*BUILT_IN, "BorutaShap"], UNREADABLE))
+def test_other_text_is_named_as_not_tested(measured, entry, form):
+    X, y = measured
+    with pytest.warns(tpi.DataWarning, match="Not tested.*'x'.*convert it") as caught:
+        chosen(entry, X.assign(x=UNREADABLE[form](X["x"])), y)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("entry", [*EVERY, "default"])
+def test_a_target_whose_classes_have_one_row_is_refused(measured, entry):
+    X, y = measured
+    with pytest.raises(ValueError, match=r"only one row.*to_numeric"):
+        chosen(entry, X, y.round(2).astype(str))
+
+
+def test_a_classifier_on_quantities_is_refused(measured):
+    with pytest.raises(ValueError, match="only one row"):
+        chosen("select", *measured, LogisticRegression())
+
+
+def test_labels_that_differ_in_spelling(data):
+    X, y = data
+    labels = np.r_[["YES", "yes ", ""], np.array(["no", "yes"])[y[3:]]]
+    with pytest.warns(tpi.DataWarning, match="'YES', 'yes ', '', 'yes'"):
+        assert "5 classes" in repr(tpi.select(X, labels, progress=False))
+    with pytest.warns(tpi.DataWarning, match="'YES'"):
+        chosen("compute", X, labels)
+
+
+@pytest.mark.parametrize("entry", ["default", "boruta", "compute", "BorutaShap"])
+def test_labels_at_other_positions(measured, entry):
+    X, y = measured
+    with pytest.warns(tpi.DataWarning, match="598 index labels of X sit at other positions in y"):
+        chosen(entry, X.drop(index=0), y.drop(index=599), None if entry == "default" else Correlation())
+
+
+def test_the_shadow_test_says_where_its_rate_does_not_hold(data, rng):
+    sample = SCENARIOS["weighted noise"](rng)
+    with pytest.warns(tpi.DataWarning):
+        weighted = tpi.select(sample.X, sample.y, sample_weight=sample.weights, **QUICK)
+    with pytest.warns(tpi.DataWarning):
+        tiny = tpi.select(data[0][:30], data[1][:30], **QUICK)
+    assert (kinds(weighted), kinds(tiny)) == ({"weights": [0]}, {"few_rows": []})
+    assert "FWER" not in repr(weighted) + repr(tiny)
+    assert tpi.select(*data, sample_weight=1 + 9 * data[1], **QUICK).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda X, y: tpi.select(X, y, alpha=1e-320), "alpha must be at least"),
+        (lambda X, y: tpi.select(X, y, alpha=1e-9), "alpha must be at least"),
+        (lambda X, y: tpi.select(X, y, tpi.Forest(), alpha=1e-9), "alpha must be at least"),
+        (lambda X, y: tpi.boruta(X, y, alpha=1e-320), "alpha must be at least"),
+        (lambda X, y: tpi.select(X, y, n_trials=10**9), "n_trials must be at most"),
+        (lambda X, y: tpi.Forest(n_estimators=10**9).fit(X, y), "n_estimators must be at most"),
+        (lambda X, y: tpi.select(X, y, sample_weight=np.full(120, 1e-321)), "Divide it by its maximum"),
+    ],
+)
+def test_sizes_beyond_reason_are_refused_at_once(data, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(*data)
+
+
+def test_sizes_that_only_bound_the_work_are_fine(data):
+    assert tpi.boruta(*data, tpi.Forest(max_depth=2**70), max_trials=10**9, progress=False).accepted == ["b"]
+    with pytest.warns(tpi.DataWarning, match="learned nothing"):
+        assert chosen("select", *data, tpi.Forest(min_samples_leaf=2**62)) == []
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_list_column_is_named(data, container):
+    with pytest.raises(TypeError, match="'tags' holds lists"):
+        tpi.select(container({"b": data[0]["b"].to_numpy(), "tags": [[1, 2]] * 120}), data[1], progress=False)
+
+
+def test_polars_types_are_kept(data):
+    X, y = data
+    size = pl.Series(np.where(X["b"] > 0, "large", "small")).cast(pl.Enum(["small", "medium", "large"]))
+    frame = pl.DataFrame({"size": size, "huge": pl.Series([2**70 + int(9 * x) for x in X["b"]], dtype=pl.Int128)})
+    frame = frame.with_columns(number=X["b"].to_numpy(), noise=X["a"].to_numpy())
+    kept = tpi.ShadowSelector().set_output(transform="pandas").fit_transform(frame, y)
+    assert list(kept) == ["size", "huge", "number"]
+    assert kept["size"].dtype == pd.CategoricalDtype(["small", "medium", "large"], ordered=True)
+    assert kept["number"].dtype == float
+    assert kept["huge"].tolist() == frame["huge"].to_list()
