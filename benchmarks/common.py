@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -23,6 +24,15 @@ MADELON_RELEVANT = [
     f"V{number}"
     for number in (29, 49, 65, 106, 129, 154, 242, 282, 319, 337, 339, 379, 434, 443, 452, 454, 456, 473, 476, 494)
 ]
+CLASSIFICATION = (
+    "compas-two-years",
+    "eye_movements",
+    "MagicTelescope",
+    "california",
+    "default-of-credit-card-clients",
+    "electricity",
+)
+REGRESSION = ("wine_quality", "cpu_act", "yprop_4_1", "pol", "elevators", "Ailerons")
 
 
 def parser(description: str | None, *, reads_data: bool) -> argparse.ArgumentParser:
@@ -71,11 +81,16 @@ def _store(work: Callable[..., list[dict[str, Any]]], unit: tuple[Any, ...], pat
     partial.replace(path)
 
 
-def update_results(path: Path, results: pd.DataFrame, by: str) -> pd.DataFrame:
+def update_results(path: Path, results: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Store the results of a run, and keep the stored rows of the parts that it left out."""
     if path.exists():
         stored = pd.read_csv(path)
-        results = pd.concat([results, stored[~stored[by].isin(results.get(by, []))]], ignore_index=True)
+        is_new = (
+            stored.set_index(by).index.isin(results.set_index(by).index)
+            if len(results)
+            else np.zeros(len(stored), bool)
+        )
+        results = pd.concat([results, stored[~is_new]], ignore_index=True)
     results.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None)
     return results
 

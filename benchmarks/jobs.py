@@ -101,6 +101,29 @@ def boruta_shap(library, X, y, seed=0, classification=True, **options):
     return {"seconds": seconds, "found": positions(selector.accepted), "tentative": positions(selector.tentative)}
 
 
+def probatus(X, y, is_classification, booster, sizes, seed=0):
+    import lightgbm
+    from probatus.feature_elimination import ShapRFECV
+
+    model = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(**booster)
+    scoring = "neg_log_loss" if is_classification else "neg_mean_squared_error"
+    search = ShapRFECV(model, step=0.2, cv=3, scoring=scoring, n_jobs=1, random_state=seed)
+    seconds, report = timed(lambda: search.fit_compute(named(X), pd.Series(y), check_additivity=False))
+    best = report.loc[report["val_metric_mean"].idxmax()]
+    # Where it skips a size, it gets its next larger list.
+    at_size = {size: list(report[report["num_features"] >= size].iloc[-1]["features_set"]) for size in sizes}
+    claimed = best["val_metric_mean"] / report["val_metric_mean"].iloc[0]
+    return {"seconds": seconds, "at_size": at_size, "chosen": list(best["features_set"]), "claimed": float(claimed)}
+
+
+def mrmr(X, y, is_classification, booster, sizes, seed=0):
+    from mrmr import mrmr_classif, mrmr_regression
+
+    rank = mrmr_classif if is_classification else mrmr_regression
+    seconds, ranked = timed(lambda: rank(named(X), pd.Series(y), K=max(sizes), n_jobs=1, show_progress=False))
+    return {"seconds": seconds, "at_size": {size: ranked[:size] for size in sizes}}
+
+
 def compute(X, y, n_estimators, n_jobs=None, bare=False, seed=0):
     """`compute` of whichever release is installed, or the same twelve fits in a plain loop."""
     from sklearn.ensemble import RandomForestClassifier

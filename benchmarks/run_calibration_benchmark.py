@@ -88,7 +88,7 @@ METHODS = {
     "default": Method(_select("select"), dict.fromkeys(SCENARIOS, 1000)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
-    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 400)),
+    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
     "forest": Method(
         _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 60) | dict.fromkeys(BASIC, 200)
     ),
@@ -198,7 +198,7 @@ def main() -> None:
             firsts = range(0, repeats, _REPEATS_PER_UNIT)
             units += [(method, scenario, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
     results = common.run_units(partial(run_unit, options.data), units, folder / "calibration.parts", options.jobs)
-    results = common.update_results(folder / "calibration.csv.gz", results, by="method")
+    results = common.update_results(folder / "calibration.csv.gz", results, by=["method", "scenario"])
     sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
     common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
 

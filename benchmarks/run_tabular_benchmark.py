@@ -1,12 +1,13 @@
 """Does selection help a model on real data? Twelve data sets of Grinsztajn et al. (2022).
 
 Rows are shuffled and split 50/10/40. Importances come from the first part, the number of top features is
-chosen on the second, and the score is that on the third. A stopped run resumes; delete the folder
-tabular.parts among the results to start again.
+chosen on the second, and the score is that on the third. engineered.py has the tables for `shortlist`. A stopped
+run resumes; delete the folder tabular.parts among the results to start again.
 """
 
 import functools
 import time
+import warnings
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,17 +24,9 @@ from sklearn import ensemble, metrics
 
 import target_permutation_importances as tpi
 
-from . import common
+from . import common, engineered, peers
+from .common import CLASSIFICATION, REGRESSION
 
-CLASSIFICATION = (
-    "compas-two-years",
-    "eye_movements",
-    "MagicTelescope",
-    "california",
-    "default-of-credit-card-clients",
-    "electricity",
-)
-REGRESSION = ("wine_quality", "cpu_act", "yprop_4_1", "pol", "elevators", "Ailerons")
 MODELS: dict[str, tuple[type, type, dict[str, Any]]] = {
     "RandomForest": (
         ensemble.RandomForestClassifier,
@@ -62,6 +55,7 @@ MODELS: dict[str, tuple[type, type, dict[str, Any]]] = {
 CALCULATORS = ("subtraction", "division", "wasserstein_distance", "boruta_hits", "p_value")
 BASELINE, EVERYTHING, SELECTORS = "model's importance", "all features", "selectors"
 SHARES = (1, 0.85, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1)
+ENGINEERED = "engineered"
 TIE = 0.1  # Percent
 NOISE = "shuffled "
 
@@ -156,28 +150,31 @@ def rank_with_model(problem: Problem, model: str) -> list[dict[str, Any]]:
     return rows
 
 
-def select_with_forest(problem: Problem) -> list[dict[str, Any]]:
+def choose_own_count(problem: Problem) -> list[dict[str, Any]]:
     """The methods that choose their own count, with their defaults. Each model then gets their columns."""
     X, y = problem.parts["train"]
     tpi.boruta(X[:50], np.arange(50), max_trials=1, progress=False)  # Compile outside the timing.
     selection, seconds = timed(lambda: tpi.select(X, y, progress=False))
     boruta, boruta_seconds = timed(lambda: tpi.boruta(X, y, progress=False))
+    short, short_seconds = timed(lambda: tpi.shortlist(X, y, progress=False))
     choices = {
-        "select": (selection, False, seconds),
-        "select with tentative": (selection, True, seconds),
-        "boruta": (boruta, False, boruta_seconds),
+        "select": (selection.transform(X), selection, seconds),
+        "select with tentative": (selection.transform(X, tentative=True), selection, seconds),
+        "boruta": (boruta.transform(X), boruta, boruta_seconds),
+        "shortlist": (short.transform(X), short, short_seconds),
     }
     fit = functools.cache(lambda model, columns: problem.fit(model, list(columns)))
     rows = []
-    for method, (result, tentative, seconds) in choices.items():
-        columns = list(result.transform(X, tentative).columns) or [result.table["feature"][0]]
+    for method, (kept, result, seconds) in choices.items():
+        columns = list(kept.columns) or [result.table["feature"][0]]
         rows += [problem.row(model, method, fit(model, tuple(columns)), columns, seconds) for model in MODELS]
     return rows
 
 
 def run_unit(folder: Path, max_rows: int | None, name: str, with_noise: bool, source: str) -> list[dict[str, Any]]:
     problem = load_problem(folder, name, with_noise, max_rows)
-    return select_with_forest(problem) if source == SELECTORS else rank_with_model(problem, source)
+    warnings.simplefilter("ignore", tpi.DataWarning)
+    return choose_own_count(problem) if source == SELECTORS else rank_with_model(problem, source)
 
 
 def gain(results: pd.DataFrame, reference: str) -> pd.Series:
@@ -217,19 +214,36 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
+    parts = [*MODELS, SELECTORS, ENGINEERED]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="the others keep their stored rows")
     options = parser.parse_args()
     names = (CLASSIFICATION[0], REGRESSION[0]) if options.quick else (*CLASSIFICATION, *REGRESSION)
     common.check_data(options.data, names)
     folder = common.output_folder(options)
+    waiting = folder / ("tabular-quick.parts" if options.quick else "tabular.parts")
 
-    units = [(name, noise, source) for source in (*MODELS, SELECTORS) for name in names for noise in (False, True)]
-    work = functools.partial(run_unit, options.data, 1000 if options.quick else None)
-    parts = folder / ("tabular-quick.parts" if options.quick else "tabular.parts")
-    results = common.run_units(work, units, parts, options.jobs)
-    results.to_csv(folder / "tabular.csv", index=False)
-    titles = {False: "The data as it is", True: "With as many shuffled columns added"}
-    sections = {titles[noise]: summarise(rows) for noise, rows in results.groupby("with_noise")}
-    common.write_report(folder / "tabular.md", sections, ["scikit-learn", "xgboost", "lightgbm", "catboost"])
+    sources = [part for part in options.parts if part != ENGINEERED]
+    if sources:
+        units = [(name, noise, source) for source in sources for name in names for noise in (False, True)]
+        work = functools.partial(run_unit, options.data, 1000 if options.quick else None)
+        results = common.run_units(work, units, waiting, options.jobs)
+        results = common.update_results(folder / "tabular.csv", results, by=["method", "model"])
+        titles = {False: "The data as it is", True: "With as many shuffled columns added"}
+        sections = {titles[noise]: summarise(rows) for noise, rows in results.groupby("with_noise")}
+        common.write_report(folder / "tabular.md", sections, ["scikit-learn", "xgboost", "lightgbm", "catboost"])
+
+    if ENGINEERED in options.parts:
+        for peer in ("probatus", "mrmr"):
+            peers.python_of(peer)
+        units = [
+            (method, name, seed)
+            for method, (_, n_seeds) in engineered.METHODS.items()
+            for seed in range(n_seeds)
+            for name in names
+        ]
+        results = common.run_units(functools.partial(engineered.run_unit, options.data), units, waiting, options.jobs)
+        results.to_csv(folder / "engineered.csv", index=False)
+        common.write_report(folder / "engineered.md", engineered.summarise(results), ["scikit-learn", "lightgbm"])
 
 
 if __name__ == "__main__":

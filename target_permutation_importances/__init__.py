@@ -9,8 +9,10 @@ from ._data.notices import DataWarning
 from ._forest.estimator import Forest
 from ._methods.boruta import boruta
 from ._methods.select import select
+from ._methods.shortlist import shortlist
 from ._results.plots import plot_importances
 from ._results.selection import Selection
+from ._results.shortlist import Shortlist
 from ._utils.imports import require as _require
 from ._utils.version import VERSION as _VERSION
 from .functional import (
@@ -25,7 +27,7 @@ from .functional import (
 from .sklearn_wrapper import TargetPermutationImportancesWrapper
 
 if _TYPE_CHECKING:
-    from ._adapters.selectors import BorutaSelector, ShadowSelector
+    from ._adapters.selectors import BorutaSelector, ShadowSelector, ShortlistSelector
 
 _moved_modules.register()
 
@@ -37,6 +39,8 @@ __all__ = [
     "Forest",
     "Selection",
     "ShadowSelector",
+    "Shortlist",
+    "ShortlistSelector",
     "TargetPermutationImportancesWrapper",
     "boruta",
     "compute",
@@ -49,12 +53,13 @@ __all__ = [
     "load_data",
     "plot_importances",
     "select",
+    "shortlist",
 ]
 
 
 def __getattr__(name: str) -> _Any:
     """Load the selectors, and with them scikit-learn, on first use."""
-    if name not in ("BorutaSelector", "ShadowSelector"):
+    if name not in ("BorutaSelector", "ShadowSelector", "ShortlistSelector"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
         _require("sklearn.feature_selection", name)

@@ -1,8 +1,9 @@
-"""`select` and `boruta` as scikit-learn selectors. The only module that imports scikit-learn as it loads."""
+"""`select`, `boruta` and `shortlist` as scikit-learn selectors. The only module that imports scikit-learn as it loads."""
 
 import os
 import warnings
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +13,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._data.features import as_features, pick_columns
+from .._data.folds import Splitter
 from .._data.frames import is_foreign_frame, is_frame, to_pandas
 from .._data.shuffles import ShuffleKind
 from .._methods.boruta import boruta
 from .._methods.select import select
+from .._methods.shortlist import shortlist
+from .._models.scoring import Scoring
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
-from .._utils.arrays import Array, UserData
+from .._results.shortlist import Shortlist
+from .._utils.arrays import Array, Label, UserData
 from .._utils.checks import check_count
 from .._utils.private_apis import sklearn_output_setting
 
@@ -27,26 +32,32 @@ _ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
 
 
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    _method: ClassVar[Callable[..., Selection]]
+    min_features: int
+
+    @abstractmethod
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
+        """Run the method, store its result, and return how many columns it keeps."""
+
+    @property
+    @abstractmethod
+    def _result(self) -> Selection | Shortlist: ...
 
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None) -> Self:
-        """Select the columns, and keep the result as `selection_`."""
+        """Choose the columns, and keep the result."""
         options = self.get_params(deep=False)
-        keep_tentative = options.pop("keep_tentative")
         min_features = check_count("min_features", options.pop("min_features"), least=0)
         if not is_frame(X):
             X = check_array(X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **_ANY_VALUES)
-        self.selection_ = type(self)._method(X, y, sample_weight=sample_weight, groups=groups, **options)
+        n_kept = self._choose(X, y, sample_weight=sample_weight, groups=groups, **options)
 
-        labels = as_features(X).labels
+        labels = self._result._context.labels
         self.n_features_in_ = len(labels)
         if is_frame(X) and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        n_kept = len(self.selection_.accepted) + (len(self.selection_.tentative) if keep_tentative else 0)
         self._mask = np.zeros(len(labels), bool)
-        self._mask[self.selection_._ranking()[: max(n_kept, min_features)]] = True
+        self._mask[self._result._ranking()[: max(n_kept, min_features)]] = True
         if not self._mask.any():
             warnings.warn(
                 "No features were selected: none was shown to matter. Set min_features to keep the best anyway.",
@@ -60,7 +71,7 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if not is_frame(X):
             X = validate_data(self, X if hasattr(X, "shape") else as_features(X).values, reset=False, **_ANY_VALUES)
         kept = pick_columns(
-            X, self.selection_._context.labels, self.selection_._context.is_named, self.get_support(indices=True)
+            X, self._result._context.labels, self._result._context.is_named, self.get_support(indices=True)
         )
         if is_foreign_frame(kept) and self._output_container() == "pandas":
             return to_pandas(kept)  # scikit-learn's own conversion would lose the dtypes.
@@ -72,8 +83,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the kept columns. Those of a frame come back as given, whatever their type."""
         check_is_fitted(self)
-        if input_features is None and self.selection_._context.is_named:
-            return np.fromiter(self.selection_._context.labels, dtype=object)[self._mask]
+        if input_features is None and self._result._context.is_named:
+            return np.fromiter(self._result._context.labels, dtype=object)[self._mask]
         return np.asarray(super().get_feature_names_out(input_features))
 
     def _get_support_mask(self) -> Array:
@@ -88,7 +99,20 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class ShadowSelector(_Selector):
+class _TestingSelector(_Selector):
+    _method: ClassVar[Callable[..., Selection]]
+
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
+        keeps_tentative = options.pop("keep_tentative")
+        self.selection_ = type(self)._method(X, y, **options)
+        return len(self.selection_.accepted) + (len(self.selection_.tentative) if keeps_tentative else 0)
+
+    @property
+    def _result(self) -> Selection:
+        return self.selection_
+
+
+class ShadowSelector(_TestingSelector):
     """`select` as a scikit-learn selector. That function describes the other arguments.
 
     Args:
@@ -139,7 +163,7 @@ class ShadowSelector(_Selector):
         self.checkpoint = checkpoint
 
 
-class BorutaSelector(_Selector):
+class BorutaSelector(_TestingSelector):
     """`boruta` as a scikit-learn selector, with `keep_tentative` and `min_features` as in `ShadowSelector`.
 
     Examples:
@@ -181,3 +205,62 @@ class BorutaSelector(_Selector):
         self.n_jobs = n_jobs
         self.progress = progress
         self.checkpoint = checkpoint
+
+
+class ShortlistSelector(_Selector):
+    """`shortlist` as a scikit-learn selector. That function describes the other arguments.
+
+    Args:
+        min_features: Keep at least this many, in the order of the shortlist's table.
+
+    Attributes:
+        shortlist_: The `Shortlist`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
+        >>> ShortlistSelector(LogisticRegression()).fit(X, X["b"] > 0).get_feature_names_out().tolist()
+        ['b']
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        *,
+        tolerance: float = 0.01,
+        max_features: int | None = None,
+        min_features: int = 0,
+        keep: Iterable[Label] = (),
+        scoring: Scoring | None = None,
+        cv: int | Splitter | None = None,
+        fit_params: Keywords | None = None,
+        shuffle: ShuffleKind = "rows",
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.model = model
+        self.tolerance = tolerance
+        self.max_features = max_features
+        self.min_features = min_features
+        self.keep = keep
+        self.scoring = scoring
+        self.cv = cv
+        self.fit_params = fit_params
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.checkpoint = checkpoint
+
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
+        if self.max_features is not None and self.min_features > self.max_features:
+            raise ValueError(f"min_features is {self.min_features}, above max_features, {self.max_features}.")
+        self.shortlist_ = shortlist(X, y, **options)
+        return len(self.shortlist_.features)
+
+    @property
+    def _result(self) -> Shortlist:
+        return self.shortlist_

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.binning import bin_columns
+from .._data.binning import Binned, bin_columns
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
 from .._data.shuffles import Shuffle
 from .._execution.engine import Engine
-from .._stats.levels import at_most
-from .._utils.arrays import Booleans
-from .evidence import Evidence, combine
+from .._stats.levels import at_most, benjamini_hochberg
+from .._utils.arrays import Booleans, Floats
+from .evidence import Combined, Evidence, combine
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS
 from .scan.rounds import ScanPlan, scan_in_rounds
 from .scan.targets import target_views, weigh_rows
@@ -31,16 +31,27 @@ class Outcome(NamedTuple):
     is_constant: Booleans  # Per column, as binned
 
 
+def bin_dataset(engine: Engine, dataset: Dataset) -> Binned:
+    with engine.progress.doing("Binning"):
+        return bin_columns(dataset.text_columns.read(dataset.features.values), engine.spread)
+
+
 def default_test(
-    engine: Engine, dataset: Dataset, outputs: list[Output], shuffle: Shuffle, *, alpha: float, seed: int
+    engine: Engine,
+    dataset: Dataset,
+    binned: Binned,
+    outputs: list[Output],
+    shuffle: Shuffle,
+    *,
+    alpha: float,
+    seed: int,
+    has_forest: bool = True,
 ) -> Outcome:
     is_weighted = dataset.weights is not None and bool(np.ptp(dataset.weights))
     left_out = _left_out(dataset, shuffle, is_weighted)
-    forest_share = 0 if "forest" in left_out else _FOREST_SHARE
+    forest_share = _FOREST_SHARE if has_forest and "forest" not in left_out else 0
     pair_share = 0 if "pairs" in left_out else _PAIR_SHARE
 
-    with engine.progress.doing("Binning"):
-        binned = bin_columns(dataset.text_columns.read(dataset.features.values), engine.spread)
     with engine.progress.doing("Scanning"):
         views = target_views(outputs)
         weights, scan_shuffle = weigh_rows(dataset.weights if is_weighted else None, views[0].values, shuffle)
@@ -75,3 +86,12 @@ def _left_out(dataset: Dataset, shuffle: Shuffle, is_weighted: bool) -> dict[str
     elif dataset.n_columns > _MOST_COLUMNS_FOR_FOREST:
         reasons["forest"] = f"more than {_MOST_COLUMNS_FOR_FOREST:,} columns"
     return reasons
+
+
+def adjusted_p_values(combined: Combined, alpha: float) -> tuple[Floats, Floats]:
+    """`p_fwer` and `p_fdr`."""
+    is_accepted = at_most(combined.p_fwer, alpha)
+    p_fwer = np.where(is_accepted, np.minimum(combined.p_fwer, alpha), combined.p_fwer)  # Against rounding
+    # What any look accepts is a discovery, which lowers the bar for the next.
+    p_single = np.where(is_accepted, np.minimum(combined.p_single, p_fwer / len(p_fwer)), combined.p_single)
+    return p_fwer, np.minimum(benjamini_hochberg(p_single), p_fwer)

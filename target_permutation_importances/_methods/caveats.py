@@ -33,14 +33,18 @@ def input_notices(dataset: Dataset, model: Estimator, task: str | None) -> list[
     notices = list(dataset.notices)
     if model is None or isinstance(model, Forest):
         return notices + dataset.text_columns.notices(dataset.features.labels)
+    return notices + outlier_notices(dataset, task)
+
+
+def outlier_notices(dataset: Dataset, task: str | None) -> list[Notice]:
     numbers = (as_floats(values)[0] for values, is_classes in outputs_for(dataset, task) if not is_classes)
-    if task == "regression" and any(without_dominating_outliers(values) is not None for values in numbers):
-        message = (
-            "A few extreme values hold most of the variance of y, and a model with squared error sees little else. "
-            "Correct or clip them, or use a robust loss. The default select is not misled by them."
-        )
-        notices.append(Notice("outliers", [], message))
-    return notices
+    if task != "regression" or all(without_dominating_outliers(values) is None for values in numbers):
+        return []
+    message = (
+        "A few extreme values hold most of the variance of y, and a model with squared error sees little else. "
+        "Correct or clip them, or use a robust loss. The default select is not misled by them."
+    )
+    return [Notice("outliers", [], message)]
 
 
 def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_test: bool = False) -> list[Notice]:

@@ -16,9 +16,9 @@ from .._models.rows import as_keywords, dataset_for
 from .._models.types import Importance, Keywords, Model
 from .._results.context import Context, record_settings
 from .._results.selection import Findings, Selection
-from .._stats.decisions import ACCEPTED, REJECTED, TENTATIVE
-from .._stats.levels import at_most, benjamini_hochberg, fewest_trials
-from .._utils.arrays import Floats, Integers, UserData
+from .._stats.decisions import REJECTED, decide
+from .._stats.levels import benjamini_hochberg, fewest_trials
+from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level
 from .._utils.seeds import resolve_random_state
 from .._utils.text import counted
@@ -150,19 +150,17 @@ def _check_scan_level(alpha: float, n_columns: int) -> None:
 
 def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Findings, list[str]]:
     """The default's findings, and the lines that describe it."""
-    from .._evidence.default_test import default_test  # It loads numba.
+    from .._evidence.default_test import adjusted_p_values, bin_dataset, default_test  # It loads numba.
 
     dataset = study.dataset
     outputs = split_outputs(dataset.target, study.model.task)
-    outcome = default_test(engine, dataset, outputs, study.shuffle, alpha=alpha, seed=study.seed)
+    outcome = default_test(
+        engine, dataset, bin_dataset(engine, dataset), outputs, study.shuffle, alpha=alpha, seed=study.seed
+    )
 
     combined = combine(outcome.looks, dataset.n_columns)
-    is_accepted = at_most(combined.p_fwer, alpha)
-    p_fwer = np.where(is_accepted, np.minimum(combined.p_fwer, alpha), combined.p_fwer)  # Against rounding
-    # What any look accepts is a discovery, which lowers the bar for the next.
-    p_single = np.where(is_accepted, np.minimum(combined.p_single, p_fwer / dataset.n_columns), combined.p_single)
-    p_fdr = np.minimum(benjamini_hochberg(p_single), p_fwer)
-    decisions = _decide(p_fwer, p_fdr, alpha=alpha, fdr=fdr)
+    p_fwer, p_fdr = adjusted_p_values(combined, alpha)
+    decisions = decide(p_fwer, p_fdr, alpha=alpha, fdr=fdr)
 
     found_by, partners, signs = combined.reasons
     is_found = decisions != REJECTED
@@ -202,7 +200,7 @@ def _shadows(
     combined = combine(looks, n_columns)
     p_fdr = benjamini_hochberg(combined.p_single)
     findings = Findings(
-        decisions=_decide(combined.p_fwer, p_fdr, alpha=alpha, fdr=fdr),
+        decisions=decide(combined.p_fwer, p_fdr, alpha=alpha, fdr=fdr),
         scores=combined.score,
         score_name="Score: square root of importance, less its shadow's",
         thresholds=combined.threshold,
@@ -212,10 +210,6 @@ def _shadows(
         shadow_history=history.shadow,
     )
     return findings, [f"Method: shadow test. Model: {study.model_name}, {len(history.real)} trials"]
-
-
-def _decide(p_fwer: Floats, p_fdr: Floats, *, alpha: float, fdr: float) -> Integers:
-    return np.select([at_most(p_fwer, alpha), at_most(p_fdr, fdr)], [ACCEPTED, TENTATIVE], REJECTED)
 
 
 def _has_model_keywords(fit_params: Keywords | None) -> bool:

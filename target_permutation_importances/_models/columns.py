@@ -225,6 +225,15 @@ class Layout:
         return self.arrange(features.values)
 
 
+def has_column_params(model: Estimator) -> bool:
+    """Whether any parameter in a model speaks of particular columns."""
+    for estimator in walk(model):
+        names = [name for name, value in params_of(estimator).items() if _is_set(value)] + _searched_params(estimator)
+        if any(base_name(name) in (*_COLUMN_PARAMS, *FIXED_COLUMN_PARAMS) for name in names):
+            return True
+    return False
+
+
 def base_name(key: str) -> str:
     """A parameter's name without the pipeline steps that lead to it."""
     return key.rpartition("__")[2]

@@ -38,7 +38,7 @@ class Measure:
     holds_out: bool  # Fit on 70% of the rows and measure on the rest
     strata: Integers | None = None
     rows_to_explain: Callable[[Array, np.random.Generator], Array] = at_most_512_rows
-    ignores_units: bool = False  # Weigh each coefficient by its column's spread
+    ignores_units: bool = False
 
     def __call__(
         self, model: Estimator, X: Table, y: Array, fit_params: FitParams, shuffle: Shuffle, rng: np.random.Generator
@@ -69,7 +69,7 @@ class Measure:
         if callable(self.importance):
             values = _in_column_order(self.importance(fitted, X, y), X)
         elif self.importance == "model":
-            values = _over_finals(fitted, X, lambda final: self._own(final, X))
+            values = model_importances(fitted, X, ignores_units=self.ignores_units)
         else:
             if self.importance == "shap":
                 measured = self.rows_to_explain(measured, rng)
@@ -82,13 +82,6 @@ class Measure:
                 check_custom_objective(fitted, X, y[measured])
                 values = permutation_importances(fitted, X, y[measured], weights, _order(shuffle, measured, rng))
         return _checked(values, X.shape[1]), fitted
-
-    def _own(self, final: Final, X: Table) -> Array:
-        values = _own_importances(final.estimator)
-        if not self.ignores_units or hasattr(final.estimator, "feature_importances_"):
-            return values
-        spread = spreads(final.transform(X))
-        return _checked(values, len(spread)) * spread
 
 
 def make_measure(importance: Importance, model: Estimator) -> Measure:
@@ -130,6 +123,19 @@ def fit_model(model: Estimator, X: Table, y: Array, fit_params: FitParams) -> An
 def _order(shuffle: Shuffle, rows: Integers, rng: np.random.Generator) -> Array:
     """Held-out rows are shuffled freely, unless only what happens inside a group is asked about."""
     return shuffle.take(rows).draw(rng) if shuffle.kind == "within_groups" else rng.permutation(len(rows))
+
+
+def model_importances(fitted: Estimator, X: Table, *, ignores_units: bool) -> Array:
+    """The model's own. With `ignores_units`, each coefficient is weighed by its column's spread."""
+
+    def read(final: Final) -> Array:
+        values = _own_importances(final.estimator)
+        if not ignores_units or hasattr(final.estimator, "feature_importances_"):
+            return values
+        spread = spreads(final.transform(X))
+        return np.asarray(_checked(values, len(spread)) * spread)
+
+    return _over_finals(fitted, X, read)
 
 
 def _own_importances(estimator: Estimator) -> Array:

@@ -16,13 +16,12 @@ _LOSS_PARAMS = ("objective", "loss_function", "loss")
 _OTHER_SCALES = ("survival", "cox", "quantile", "expectile", "logitraw", "uncertainty")
 _QUANTILE_PARAMS = ("quantile", "quantile_alpha", "alpha")
 _ROWS_FOR_AUTOMATIC_STOPPING = 10_000  # HistGradientBoosting's
-_OTHER_SCALE = (
-    "importance='permutation' compares predictions with y, but with {} they are not on its scale. "
-    "Use importance='shap' or 'model', or a function that applies the right loss."
-)
+_OTHER_SCALE = "{measure} compares predictions with y, but with {setting} they are not on its scale. {cure}"
+_PERMUTATION = "importance='permutation'"
+_OTHER_IMPORTANCES = "Use importance='shap' or 'model', or a function that applies the right loss."
 
 
-def check_predicts_the_target(model: Estimator) -> None:
+def check_predicts_the_target(model: Estimator, measure: str = _PERMUTATION, cure: str = _OTHER_IMPORTANCES) -> None:
     for estimator in walk(model):
         params = params_of(estimator)
         losses = {name: params[name] for name in _LOSS_PARAMS if isinstance(params.get(name), str)}
@@ -32,7 +31,7 @@ def check_predicts_the_target(model: Estimator) -> None:
         is_median = np.ndim(quantile) == 0 and quantile == 0.5
         for name, loss in losses.items():
             if any(part in loss.lower() for part in _OTHER_SCALES) and not (is_median and "quantile" in loss):
-                raise ValueError(_OTHER_SCALE.format(f"{name}={params[name]!r}"))
+                raise ValueError(_OTHER_SCALE.format(measure=measure, setting=f"{name}={params[name]!r}", cure=cure))
 
 
 def check_custom_objective(fitted: Estimator, X: Table, y: Array) -> None:
@@ -52,7 +51,9 @@ def check_custom_objective(fitted: Estimator, X: Table, y: Array) -> None:
         predicted = np.asarray(fitted.predict(X))
         is_on_scale = predicted.size == y.size and np.mean((predicted.reshape(y.shape) - y) ** 2) <= 1.1 * y.var()
     if not is_on_scale:
-        raise ValueError(_OTHER_SCALE.format(f"this custom {custom[0]}"))
+        raise ValueError(
+            _OTHER_SCALE.format(measure=_PERMUTATION, setting=f"this custom {custom[0]}", cure=_OTHER_IMPORTANCES)
+        )
 
 
 def early_stopping_params(model: Estimator, n_rows: int) -> Iterator[str]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 COLOURS = {"accepted": "#2e9e5b", "tentative": "#f2c230", "rejected": "#d6453d", "shadow": "#3f7fc4"}
 _LONGEST_LABEL = 40
+_LINEAR_SIZES = 10
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -71,13 +72,64 @@ def plot_selection(table: pd.DataFrame, score_name: str, title: str, top: int | 
     return ax
 
 
+def plot_curve(
+    curve: pd.DataFrame,
+    *,
+    chosen: int,
+    metric: str,
+    score_of_all: float,
+    score_to_reach: float,
+    title: str,
+    ax: "Axes | None",
+) -> "Axes":
+    ax = ax or _new_axes((7.5, 4.2))
+    sizes, scores = curve["n_features"].to_numpy(), curve["score"].to_numpy()
+    ax.fill_between(
+        sizes,
+        curve["score_low"],
+        curve["score_high"],
+        color=COLOURS["shadow"],
+        alpha=0.15,
+        linewidth=0,
+        label="95% interval",
+    )
+    ax.plot(sizes, scores, marker="o", markersize=3, color=COLOURS["shadow"], label="best list of this size")
+    ax.axhline(score_of_all, color="black", linewidth=1, label="all columns")
+    ax.axhline(score_to_reach, color="black", linewidth=1, linestyle=":", label="score to reach")
+    ax.scatter(
+        sizes[chosen], scores[chosen], s=90, color=COLOURS["accepted"], zorder=3, label=f"chosen: {sizes[chosen]}"
+    )
+    if sizes[-1] > 2 * _LINEAR_SIZES:
+        ax.set_xscale("symlog", linthresh=_LINEAR_SIZES, linscale=2)
+        ticks = [
+            size for size in (0, 2, 4, 6, 8, 10, 20, 50, 100, 300, 1000, 3000, 10_000, 100_000) if size <= sizes[-1]
+        ]
+        ax.set_xticks(ticks, [f"{size:,}" for size in ticks])
+        ax.minorticks_off()
+    else:
+        ax.locator_params(axis="x", integer=True)
+    # The first sizes are far below the rest, and would flatten the part that decides.
+    low = min(scores[max(chosen - 4, 0)], score_of_all, score_to_reach, scores[chosen:].min())
+    margin = 0.15 * (scores.max() - low) or 1
+    ax.set(
+        xlim=(sizes[0] - 0.3, None), ylim=(low - margin, scores.max() + margin), title=title, xlabel="Number of columns"
+    )
+    ax.set_ylabel(f"{metric}, on unseen rows (higher is better)", **PLAIN_TEXT)
+    _legend(ax)
+    return ax
+
+
+def _new_axes(size: tuple[float, float]) -> "Axes":
+    return cast("Axes", require("matplotlib.pyplot", "Plotting").subplots(figsize=size, layout="constrained")[1])
+
+
 def _rows(table: pd.DataFrame, top: int | None, ax: "Axes | None", title: str) -> tuple[pd.DataFrame, "Axes"]:
     """The rows to draw, and axes with their names, the first on top."""
     shown = table if top is None else table.head(check_count("top", top))
     labels = short_labels(shown["feature"])
     if ax is None:
         size = (6.5 + 0.07 * max(map(len, labels)), 1.8 + 0.24 * len(shown))
-        ax = cast("Axes", require("matplotlib.pyplot", "Plotting").subplots(figsize=size, layout="constrained")[1])
+        ax = _new_axes(size)
     ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.set_title(title + (f" (top {len(shown)})" if len(shown) < len(table) else ""))

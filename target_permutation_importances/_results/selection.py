@@ -1,6 +1,5 @@
 """The result of `select` and `boruta`."""
 
-import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._data.notices import Notice
 from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.labels import label_index
 from .._utils.text import as_text, printable
 from .context import Context
 from .plots import plot_selection
+from .result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,7 +38,7 @@ class Findings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection:
+class Selection(Result):
     """Which columns matter, and the evidence. It is frozen, can be pickled, and holds none of the data.
 
     Examples:
@@ -52,7 +51,6 @@ class Selection:
         (200, 1)
     """
 
-    _context: Context
     _findings: Findings
 
     @property
@@ -103,11 +101,6 @@ class Selection:
         """The same for each feature's shadow."""
         return self._by_trial(self._findings.shadow_history)
 
-    @property
-    def warnings(self) -> list[Notice]:
-        """What in the data may make this result misleading: records with `kind`, `columns` and `message`."""
-        return [notice._replace(columns=list(notice.columns)) for notice in self._context.notices]
-
     def transform(self, X: UserData, tentative: bool = False) -> UserData:
         """The accepted columns of `X`, and the tentative ones if asked, in the container type of `X`.
 
@@ -135,9 +128,8 @@ class Selection:
         counts = np.bincount(self._findings.decisions, minlength=len(DECISIONS))
         return ", ".join(f"{count} {decision}" for count, decision in zip(counts, DECISIONS, strict=True))
 
-    def _footer(self) -> list[str]:
-        hidden = len(self._context.labels) - _ROWS_SHOWN
-        return [f"... and {hidden} more in .table"] if hidden > 0 else []
+    def _headline(self) -> str:
+        return f"Selection: {self._counts()}"
 
     def _printed_table(self) -> pd.DataFrame:
         """The first rows as text. A p-value at its floor gets "≤", and columns that say nothing are left out."""
@@ -151,15 +143,6 @@ class Selection:
                 f"≤{np.ceil(round(p * 1e4, 6)) / 1e4:.3g}" for p in table["p_fwer"][is_bound]
             ]
         return printed
-
-    def __repr__(self) -> str:
-        top = self._printed_table().to_string(index=False, max_colwidth=40)
-        return "\n".join([f"Selection: {self._counts()}", *self._context.lines(), top, *self._footer()])
-
-    def _repr_html_(self) -> str:
-        top = self._printed_table().to_html(index=False, escape=True, classes=["tex2jax_ignore", "mathjax_ignore"])
-        summary, footer = ("<br>".join(map(html.escape, lines)) for lines in (self._context.lines(), self._footer()))
-        return f"<div><p><b>Selection: {self._counts()}</b><br>{summary}</p>{top}<p>{footer}</p></div>"
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain values and arrays only, so that no private class has to keep its name.

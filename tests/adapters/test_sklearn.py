@@ -10,7 +10,7 @@ import pytest
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -29,7 +29,7 @@ def cannot_apply(estimator):
 
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @parametrize_with_checks(
-    [tpi.ShadowSelector(), tpi.BorutaSelector(), tpi.ShadowSelector(min_features=1)],
+    [tpi.ShadowSelector(), tpi.BorutaSelector(), tpi.ShortlistSelector(Ridge(), cv=2, min_features=1)],
     expected_failed_checks=cannot_apply,
 )
 def test_scikit_learns_checks(estimator, check):

@@ -19,7 +19,13 @@ def assert_is_stored(table, call):
     stored = pd.read_csv(calls.STORED / "tables-1.csv", index_col=["call", "row"])
     expected = stored.loc[call].dropna(axis=1, how="all")
     pd.testing.assert_frame_equal(
-        table, expected, check_like=True, check_dtype=False, check_names=False, rtol=1e-9, atol=1e-12
+        table.dropna(axis=1, how="all"),
+        expected,
+        check_like=True,
+        check_dtype=False,
+        check_names=False,
+        rtol=1e-9,
+        atol=1e-12,
     )
 
 

@@ -1,0 +1,82 @@
+"""Rows to fit on and rows to score on, in a way that suits how the rows depend on each other."""
+
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._utils.arrays import Array, Integers, Table
+from .._utils.checks import check_count
+from .shuffles import Shuffle, places_in_strata
+
+Splitter: TypeAlias = Any  # With scikit-learn's split(X, y, groups), or a list of pairs of rows
+_DEFAULT_FOLDS = 3
+
+
+class Split(NamedTuple):
+    train: Integers
+    test: Integers
+
+
+def is_splitter(cv: int | Splitter | None) -> bool:
+    return cv is not None and not isinstance(cv, Integral)
+
+
+def own_folds(cv: int | None, shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator) -> list[Split]:
+    """Earlier rows against later ones, whole groups, or even shares of the strata."""
+    n_folds = _DEFAULT_FOLDS if cv is None else check_count("cv", cv, least=2)
+    n_units = shuffle.n_rows if shuffle.groups is None else int(shuffle.groups.max()) + 1
+    if n_units < n_folds + (shuffle.kind == "circular"):
+        raise ValueError(
+            f"{n_folds} folds need more than {n_units} {'rows' if shuffle.groups is None else 'groups'}. Lower cv."
+        )
+    if shuffle.kind == "circular":
+        parts = np.array_split(np.arange(shuffle.n_rows), n_folds + 1)
+        return [Split(np.arange(test[0]), test) for test in parts[1:]]
+    if shuffle.groups is not None:
+        fold = _deal_groups(np.bincount(shuffle.groups), n_folds, rng)[shuffle.groups]
+    else:
+        place, size = places_in_strata(shuffle.n_rows, strata, rng)
+        start = 0 if strata is None else strata
+        fold = np.where(size > 1, (place + start) % n_folds, -1)  # No fit could predict a class that it never saw.
+    return [Split(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(n_folds)]
+
+
+def _deal_groups(sizes: Integers, n_folds: int, rng: np.random.Generator) -> Integers:
+    """From the largest group down, so that the folds come out about equal."""
+    mixed = rng.permutation(len(sizes))
+    fold = np.empty(len(sizes), np.int64)
+    fold[mixed[np.argsort(-sizes[mixed], kind="stable")]] = np.arange(len(sizes)) % n_folds
+    return fold
+
+
+def splitter_folds(cv: Splitter, X: Table, y: Array, groups: Integers | None) -> list[Split]:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise TypeError(f"cv must be a number of folds or a scikit-learn splitter; got {cv!r}.")
+    pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+    everything = np.arange(len(y))
+    return [Split(everything[train], everything[test]) for train, test in pairs]
+
+
+def check_folds(folds: list[Split], shuffle: Shuffle) -> None:
+    """Refuse folds that break what `shuffle` says of the rows."""
+    for train, test in folds:
+        if len(train) == 0 or len(test) == 0:
+            raise ValueError("A fold has no rows to fit or to score on. Use fewer folds.")
+        if shuffle.kind == "circular" and train.max() > test.min():
+            raise ValueError(
+                "With shuffle='circular', cv must not train on later rows. Use TimeSeriesSplit, or a number."
+            )
+        if shuffle.groups is not None and np.isin(shuffle.groups[test], shuffle.groups[train]).any():
+            raise ValueError("With groups, cv must not train on a fold's own groups. Use GroupKFold, or a number.")
+
+
+def inner_split(
+    rows: Integers, folds: list[Split], shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator
+) -> Split:
+    """One split of a fold's training rows, which follows time if the folds do."""
+    rows = np.sort(rows)
+    is_in_time = all(train.max() < test.min() for train, test in folds)
+    own = Shuffle("circular", len(rows)) if is_in_time else shuffle.take(rows)
+    train, test = own.split(rng, None if strata is None else strata[rows])
+    return Split(rows[train], rows[test])

@@ -1,0 +1,121 @@
+"""Run the searches of `shortlist`, and read the size off the honest curve."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from ..._data.binning import Binned
+from ..._execution.engine import Engine
+from ..._forest.inputs import forest_input
+from ..._models.columns import has_column_params
+from ..._models.linear import is_unscaled_linear
+from ..._stats.decisions import ACCEPTED
+from ..._utils.arrays import Floats, Integers
+from ..default_test import bin_dataset
+from .curve import Fitter, trace_curve
+from .fits import Subset, SubsetFits
+from .plan import start_search
+from .problem import Problem
+from .search import sizes_to_try
+
+_MOST_LOSSES_MEASURED = 50
+
+
+class Searched(NamedTuple):
+    lists: list[list[int]]  # By rising size, each with its most important column first
+    scores: Floats  # Lists x (score, lower end, upper end)
+    reference: float  # The score of all columns, or of `select`'s if that is better
+    score_of_constant: float
+    decisions: Integers  # `select`'s
+    binned: Binned
+    fitter: Fitter
+
+
+def search_lists(
+    engine: Engine, problem: Problem, *, keep: Subset, max_features: int | None, n_jobs: int | None, seed: int
+) -> Searched:
+    dataset, folds = problem.dataset, problem.folds
+    sizes = sizes_to_try(dataset.n_columns, len(keep), max_features)
+    on_all_folds = list(range(len(folds)))
+    # The search on all rows compares on the folds. A fold's search compares on its own inner split.
+    plans = [(np.arange(dataset.n_rows), on_all_folds)]
+    plans += [(np.sort(fold.train), [len(folds) + number]) for number, fold in enumerate(folds)]
+    with engine.progress.doing("Scanning"), Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as compiled:
+        binned = bin_dataset(compiled, dataset)
+        whole, *by_fold = (
+            start_search(
+                compiled,
+                dataset,
+                binned,
+                problem.outputs,
+                problem.shuffle,
+                rows=rows,
+                splits=splits,
+                sizes=sizes,
+                keep=keep,
+                seed=seed,
+            )
+            for rows, splits in plans
+        )
+
+    job = SubsetFits(
+        model=problem.model,
+        has_column_params=has_column_params(problem.model),
+        is_linear=is_unscaled_linear(problem.model),
+        X=problem.X,
+        labels=dataset.features.labels,
+        names=problem.names,
+        y=problem.y,
+        fit_params=problem.fit_params,
+        scorer=problem.scorer,
+        splits=[*folds, *problem.inner_splits],
+        binned=binned,
+        targets=forest_input(dataset, "classification" if problem.scorer.is_classification else "regression").targets,
+        seed=seed,
+    )
+    fitter = Fitter(engine, job)
+    curve = trace_curve(engine, fitter, whole.search, [start.search for start in by_fold])
+    lists = {
+        len(tried.subset): [tried.subset[place] for place in np.argsort(-tried.importances, kind="stable")]
+        for tried in curve.lists
+    }
+    scores = dict(zip(lists, curve.scores, strict=True))
+    of_all = scores[dataset.n_columns]
+
+    accepted, *accepted_by_fold = (_accepted(start.decisions, keep) for start in (whole, *by_fold))
+    of_constant, of_accepted = fitter.scores([[()] * len(folds), accepted_by_fold])
+    size, reference = len(accepted), of_all.mean()
+    if of_accepted.mean() > reference and len(keep) < size < dataset.n_columns:
+        reference = of_accepted.mean()
+        if size not in scores or scores[size].mean() < reference:
+            lists[size] = [column for column in lists[dataset.n_columns] if column in set(accepted)]
+            scores[size] = of_accepted
+    elif size == len(keep):  # `select` adds nothing, and its list is the shortest of the curve.
+        reference = max(reference, scores[size].mean())
+    return Searched(
+        lists=[lists[size] for size in sorted(lists)],
+        scores=_with_intervals(np.array([scores[size] for size in sorted(scores)]), of_all),
+        reference=float(reference),
+        score_of_constant=float(of_constant.mean()),
+        decisions=whole.decisions,
+        binned=binned,
+        fitter=fitter,
+    )
+
+
+def losses_without(fitter: Fitter, columns: list[int], n_folds: int) -> Floats:
+    """The fall in score without each column; NaN beyond the first ones of a long list."""
+    subsets = [sorted(set(columns) - {column}) for column in (None, *columns[:_MOST_LOSSES_MEASURED])]
+    scores = fitter.scores([[tuple(subset)] * n_folds for subset in subsets]).mean(axis=1)
+    return np.r_[scores[0] - scores[1:], np.full(len(columns) + 1 - len(subsets), np.nan)]
+
+
+def _accepted(decisions: Integers, keep: Subset) -> Subset:
+    return tuple(sorted({*np.flatnonzero(decisions == ACCEPTED).tolist(), *keep}))
+
+
+def _with_intervals(scores: Floats, of_all: Floats) -> Floats:
+    means, n_folds = scores.mean(axis=1), scores.shape[1]
+    half = stats.t.ppf(0.975, n_folds - 1) * stats.sem(scores - of_all, axis=1) if n_folds > 1 else np.nan
+    return np.column_stack([means, means - half, means + half])

@@ -1,0 +1,58 @@
+"""Set up the searches of `shortlist`: the rows, the folds, the model's copy, and what `select` says of the columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.binning import Binned
+from ..._data.dataset import Dataset
+from ..._data.encoded_target import Output
+from ..._data.shuffles import Shuffle
+from ..._execution.engine import Engine
+from ..._stats.decisions import REJECTED, decide
+from ..._utils.arrays import Integers
+from ..default_test import adjusted_p_values, default_test
+from ..evidence import combine
+from .association import rank_matrix
+from .fits import Subset
+from .search import Search
+
+_ALPHA, _FDR = 0.05, 0.1  # `select`'s defaults
+_ROWS_FOR_RANKS = 2000
+
+
+class Start(NamedTuple):
+    search: Search
+    decisions: Integers  # `select`'s, on the search's rows
+
+
+def start_search(
+    engine: Engine,
+    dataset: Dataset,
+    binned: Binned,
+    outputs: list[Output],
+    shuffle: Shuffle,
+    *,
+    rows: Integers,
+    splits: list[int],
+    sizes: list[int],
+    keep: Subset,
+    seed: int,
+) -> Start:
+    """A search that sees only `rows`."""
+    binned = binned.take_rows(rows)
+    outcome = default_test(
+        engine,
+        dataset.take(rows),
+        binned,
+        [Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
+        shuffle.take(rows),
+        alpha=_ALPHA,
+        seed=seed,
+        has_forest=len(rows) == dataset.n_rows,  # It is the slow part, and a fold's search takes only hints.
+    )
+    decisions = decide(*adjusted_p_values(combine(outcome.looks, dataset.n_columns), _ALPHA), alpha=_ALPHA, fdr=_FDR)
+    ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))
+    return Start(
+        Search(splits=splits, sizes=sizes, keep=keep, is_related=decisions != REJECTED, ranks=ranks), decisions
+    )

@@ -1,0 +1,221 @@
+"""`shortlist`: the fewest columns that keep the score."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._data.folds import Splitter
+from .._data.notices import Notice, warn
+from .._data.shuffles import ShuffleKind
+from .._evidence.subsets.problem import Problem, pose_problem
+from .._execution.checkpoint import open_checkpoint
+from .._execution.engine import Engine, Folder
+from .._models.estimators import own_copy
+from .._models.rows import dataset_for
+from .._models.scoring import Scoring
+from .._models.types import Keywords, Model
+from .._results.context import Context, record_settings
+from .._results.shortlist import Choice, Shortlist, best_within
+from .._stats.decisions import ACCEPTED, REJECTED
+from .._utils.arrays import Label, UserData
+from .._utils.checks import check_count
+from .._utils.labels import label_index
+from .._utils.seeds import resolve_random_state
+from .._utils.text import counted, listed
+from .caveats import data_lines, input_notices, outlier_notices, trap_notices
+
+if TYPE_CHECKING:
+    from .._evidence.subsets.choice import Searched
+
+# Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
+_SEARCH_VERSION = 1
+_ROWS_FOR_ASSOCIATIONS = 5000
+
+
+def shortlist(
+    X: UserData,
+    y: UserData,
+    model: Model | None = None,
+    *,
+    tolerance: float = 0.01,
+    max_features: int | None = None,
+    keep: Iterable[Label] = (),
+    scoring: Scoring | None = None,
+    cv: int | Splitter | None = None,
+    sample_weight: UserData = None,
+    fit_params: Keywords | None = None,
+    shuffle: ShuffleKind = "rows",
+    groups: UserData = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    checkpoint: Folder | None = None,
+) -> Shortlist:
+    """Find the fewest columns on which a model scores as well as on all of them.
+
+    It takes some four hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a sample.
+    `select` describes the arguments that are not listed here.
+
+    Args:
+        model: Any unfitted object with `fit` and `predict`. By default LightGBM, sized for the data, which takes
+            raw frames.
+        tolerance: With s the score of all columns, or of `select`'s if that is better, the answer is the shortest
+            list that reaches s - tolerance * abs(s).
+        max_features: A hard limit, which wins over `tolerance`.
+        keep: Columns that stay, whatever they add.
+        scoring: A scikit-learn scorer or its name. By default negative log loss or negative squared error.
+        cv: A number of folds or a scikit-learn splitter. By default three folds, which follow `shuffle`:
+            stratified, whole groups, or earlier rows against later ones.
+
+    Returns:
+        A `Shortlist`: the chosen columns, a reason for every column, and the score at each size.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(300, 6))
+        >>> y = 2 * X[:, 2] + X[:, 4] + rng.normal(size=300)
+        >>> shortlist(X, y, LinearRegression(), progress=False).features
+        [2, 4]
+    """
+    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < np.inf:
+        raise ValueError(f"tolerance must be a share of the score, at least 0, such as 0.01; got {tolerance!r}.")
+    max_features = None if max_features is None else check_count("max_features", max_features, least=0)
+    seed = resolve_random_state(random_state, checkpoint)
+    own_model = None if model is None else own_copy(model)
+    dataset, params = dataset_for(own_model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
+    labels = dataset.features.labels
+    asked_for = _positions_to_keep(keep, labels, max_features)
+    problem = pose_problem(dataset, own_model, params, scoring=scoring, cv=cv, shuffle=shuffle, seed=seed)
+
+    from .._evidence.subsets.choice import search_lists  # It loads numba.
+
+    task = "classification" if problem.scorer.is_classification else "regression"
+    store = open_checkpoint(checkpoint, _identity(problem, seed))
+    with Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine:
+        notices = input_notices(dataset, own_model, task) + trap_notices(dataset, task, problem.shuffle.kind)
+        notices += outlier_notices(dataset, task) if own_model is None else []
+        warn(notices)
+        searched = search_lists(
+            engine, problem, keep=tuple(asked_for), max_features=max_features, n_jobs=n_jobs, seed=seed
+        )
+        choice = _choose(problem, searched, asked_for, tolerance=float(tolerance), max_features=max_features)
+    warn(late := _constant_notices(searched, labels))
+
+    options = {
+        "tolerance": tolerance,
+        "max_features": max_features,
+        "keep": [labels[position] for position in asked_for],
+        "scoring": problem.scorer.name,
+        "cv": len(problem.folds) if cv is None else cv,
+        "fit_params": fit_params,
+        "shuffle": shuffle,
+        "random_state": seed,
+        "n_rows_searched": problem.dataset.n_rows,
+    }
+    summary = [*_score_lines(problem, choice), *data_lines(dataset, own_model, task)]
+    if problem.dataset.n_rows < dataset.n_rows:
+        summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows")
+    context = Context(
+        labels=tuple(labels),
+        is_named=dataset.features.is_named,
+        summary=tuple(summary),
+        settings=record_settings("shortlist", dataset, problem.model, options),
+        notices=(*notices, *late),
+    )
+    return Shortlist(context, choice)
+
+
+def _positions_to_keep(keep: Iterable[Label], labels: list[Label], max_features: int | None) -> list[int]:
+    wanted = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
+    positions = label_index(labels).get_indexer(label_index(wanted))
+    if unknown := [label for label, position in zip(wanted, positions, strict=True) if position < 0]:
+        raise ValueError(f"keep names {listed(unknown)}, which X does not have.")
+    kept = sorted(set(positions.tolist()))
+    if max_features is not None and len(kept) > max_features:
+        raise ValueError(f"keep has {len(kept)} columns, but max_features is {max_features}. Raise it, or keep fewer.")
+    return kept
+
+
+def _identity(problem: Problem, seed: int) -> list[object]:
+    """All that one fit depends on. The tolerance and the limits only decide which fits are asked for."""
+    return [
+        ["shortlist", _SEARCH_VERSION],
+        problem.model,
+        problem.dataset.features.values,
+        problem.y,
+        problem.fit_params.params,
+        problem.scorer.function,
+        problem.folds,
+        problem.inner_splits,
+        seed,
+    ]
+
+
+def _choose(
+    problem: Problem, searched: "Searched", asked_for: list[int], *, tolerance: float, max_features: int | None
+) -> Choice:
+    from .._evidence.subsets.association import associations
+    from .._evidence.subsets.choice import losses_without
+
+    lists, scores = list(searched.lists), searched.scores[:, 0]
+    score_to_reach = searched.reference - tolerance * abs(searched.reference)
+    chosen = int(np.flatnonzero(scores >= score_to_reach)[0])
+    if max_features is not None and len(lists[chosen]) > max_features:
+        chosen = best_within(lists, scores, max_features)
+
+    losses = losses_without(searched.fitter, lists[chosen], len(problem.folds))
+    order = np.argsort(-losses, kind="stable")
+    kept = np.array(lists[chosen], np.int64)[order]
+    lists[chosen] = kept.tolist()
+
+    n_rows, n_columns = problem.dataset.n_rows, problem.dataset.n_columns
+    closest_kept, closeness = np.full(n_columns, -1), np.full(n_columns, np.nan)
+    if len(kept):
+        matrix = associations(
+            searched.binned.take_rows(np.arange(0, n_rows, n_rows // _ROWS_FOR_ASSOCIATIONS + 1)), kept
+        )
+        closest_kept, closeness = kept[matrix.argmax(axis=0)], matrix.max(axis=0)
+    return Choice(
+        lists=lists,
+        scores=searched.scores,
+        chosen=chosen,
+        metric=problem.scorer.name,
+        score_of_all=float(scores[-1]),
+        score_to_reach=score_to_reach,
+        asked_for=asked_for,
+        losses_without=losses[order],
+        is_related=searched.decisions != REJECTED,
+        closest_kept=closest_kept,
+        associations=closeness,
+    )
+
+
+def _constant_notices(searched: "Searched", labels: list[Label]) -> list[Notice]:
+    if searched.reference > searched.score_of_constant:
+        return []
+    accepted = [labels[position] for position in np.flatnonzero(searched.decisions == ACCEPTED)]
+    verdict = (
+        f"But select finds signal that this model misses, in {listed(accepted)}. Try another model, or a simpler one."
+        if accepted
+        else "select finds no signal either."
+    )
+    return [Notice("no_better_than_constant", accepted, f"The model does not beat a constant prediction. {verdict}")]
+
+
+def _score_lines(problem: Problem, choice: Choice) -> list[str]:
+    score = choice.scores[choice.chosen, 0]
+    change = f" ({(score - choice.score_of_all) / abs(choice.score_of_all):+.1%})" if choice.score_of_all else ""
+    lines = [
+        f"Score ({choice.metric}): {score:.4g}, against {choice.score_of_all:.4g} with all columns{change}",
+        f"Model: {type(problem.model).__name__}, {counted(len(problem.folds), 'fold')}",
+    ]
+    if score < choice.score_to_reach:
+        needed = len(choice.lists[int(np.flatnonzero(choice.scores[:, 0] >= choice.score_to_reach)[0])])
+        lines.insert(
+            1,
+            f"max_features cost {choice.score_of_all - score:.4g}; without it, {needed:,} would be kept",
+        )
+    return lines

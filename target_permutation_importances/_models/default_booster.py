@@ -1,0 +1,58 @@
+"""`shortlist`'s default model, LightGBM, and raw data as it needs it."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._data.features import value_codes
+from .._utils.arrays import Table
+from .._utils.imports import require
+from .types import Estimator
+
+_FEWEST_ROWS_OF_A_LEVEL = 2
+
+
+def default_booster(n_rows: int, n_outputs: int, *, is_classification: bool) -> Estimator:
+    try:
+        lightgbm = require("lightgbm", "shortlist")
+        multioutput = require("sklearn.multioutput", "shortlist")
+    except ImportError as error:
+        advice = "shortlist's default model is LightGBM: pip install lightgbm scikit-learn, or pass a model."
+        raise ImportError(advice, name=error.name) from error
+    booster = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(
+        n_estimators=100,
+        # On few rows, a booster of the usual size fits the noise, and a constant would beat it.
+        learning_rate=0.1 if n_rows >= 1000 else 0.05,
+        num_leaves=int(np.clip(n_rows // 130, 3, 15)),
+        min_child_samples=int(np.clip(n_rows // 15, 2, 20)),
+        max_bin=63,
+        importance_type="gain",
+        deterministic=True,
+        force_col_wise=True,
+    )
+    if n_outputs == 1:
+        return booster
+    return (multioutput.MultiOutputClassifier if is_classification else multioutput.MultiOutputRegressor)(booster)
+
+
+def for_booster(X: Table) -> Table:
+    """Numbers stay, other ordered values become their ranks, and the rest become categories."""
+    if sparse.issparse(X):
+        return X.astype(np.float64)
+    if not isinstance(X, pd.DataFrame) and X.dtype.kind in "biuf":
+        return X
+    columns = {f"column{position}": _plain(column) for position, (_, column) in enumerate(pd.DataFrame(X).items())}
+    frame = pd.DataFrame(columns)
+    return frame if (frame.dtypes == "category").any() else frame.to_numpy()  # An array is fitted sooner.
+
+
+def _plain(column: pd.Series) -> object:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        return column.to_numpy(np.float64)
+    codes, distinct, is_ordered = value_codes(column)
+    if is_ordered:
+        return np.where(codes < 0, np.nan, codes)
+    # Numbered at random: in order of appearance, levels would reveal a sorted target.
+    is_common = np.bincount(codes[codes >= 0], minlength=len(distinct)) >= _FEWEST_ROWS_OF_A_LEVEL
+    numbers = np.where(is_common, np.random.default_rng(0).permutation(len(distinct)), len(distinct))
+    return pd.Categorical(np.append(numbers, len(distinct) + 1)[codes])

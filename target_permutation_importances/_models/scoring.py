@@ -1,0 +1,87 @@
+"""The score of a model on held-out rows, and that of a constant. Higher is better."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .._utils.arrays import Array, Floats, Table
+from .._utils.imports import require
+from .losses import Errors
+from .types import Estimator
+
+Scoring: TypeAlias = str | Callable[..., float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer:
+    name: str
+    function: Callable[..., float] | None  # A scikit-learn scorer; `None` for minus the mean loss
+    is_classification: bool
+    has_probabilities: bool
+
+    def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors) -> float:
+        if self.function is None:
+            score = -float(np.average(errors.losses, weights=weights))
+        else:
+            score = float(self.function(fitted, X, y, **({} if weights is None else {"sample_weight": weights})))
+        if not np.isfinite(score):
+            raise ValueError(f"The score, {self.name}, is {score} on a fold. Each needs all classes: try fewer folds.")
+        return score
+
+    def constant(self) -> Estimator:
+        """An unfitted model that ignores the columns."""
+        if self.function is not None:
+            dummy = require("sklearn.dummy", "scoring")
+            return dummy.DummyClassifier() if self.is_classification else dummy.DummyRegressor()
+        if not self.is_classification:
+            return _Mean()
+        return _ClassShares() if self.has_probabilities else _CommonestClass()
+
+
+def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification: bool) -> Scorer:
+    has_probabilities = hasattr(model, "predict_proba")
+    if scoring is None:
+        loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
+        name, function = f"negative {loss}", None
+    elif isinstance(scoring, str):
+        name, function = scoring, require("sklearn.metrics", "scoring").get_scorer(scoring)
+    elif callable(scoring) and not _is_bare_metric(scoring):
+        name, function = getattr(scoring, "__name__", repr(scoring)), scoring
+    else:
+        raise TypeError(
+            f"scoring must be a scikit-learn scorer or its name; got {scoring!r}. Wrap a metric in make_scorer."
+        )
+    return Scorer(
+        name=name, function=function, is_classification=is_classification, has_probabilities=has_probabilities
+    )
+
+
+def _is_bare_metric(scoring: Callable[..., float]) -> bool:
+    return inspect.isfunction(scoring) and scoring.__module__.startswith("sklearn.metrics")
+
+
+class _Mean:
+    def fit(self, X: Table, y: Array, sample_weight: Floats | None = None) -> None:
+        self._mean = np.average(y, axis=0, weights=sample_weight)
+
+    def predict(self, X: Table) -> Array:
+        return np.tile(self._mean, (X.shape[0], 1))
+
+
+class _CommonestClass:
+    def fit(self, X: Table, y: Array, sample_weight: Floats | None = None) -> None:
+        weights = pd.Series(np.ones(len(y)) if sample_weight is None else sample_weight)
+        self._shares = [weights.groupby(output).sum() / weights.sum() for output in y.reshape(len(y), -1).T]
+        self.classes_ = [shares.index.to_numpy() for shares in self._shares]
+
+    def predict(self, X: Table) -> Array:
+        return np.tile(np.array([shares.idxmax() for shares in self._shares], object), (X.shape[0], 1))
+
+
+class _ClassShares(_CommonestClass):
+    def predict_proba(self, X: Table) -> list[Floats]:
+        return [np.tile(shares.to_numpy(), (X.shape[0], 1)) for shares in self._shares]

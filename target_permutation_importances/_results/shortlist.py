@@ -1,0 +1,171 @@
+"""The result of `shortlist`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.features import pick_columns
+from .._utils.arrays import Booleans, Floats, Integers, Label, UserData
+from .._utils.checks import check_count
+from .._utils.labels import label_index
+from .._utils.text import as_text, printable
+from .context import Context
+from .plots import plot_curve
+from .result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+COVERED_FROM = 0.7
+_PICKLE_VERSION = 2
+_KEPT_SHOWN, _OTHERS_SHOWN, _NAMES_IN_HEADLINE = 20, 5, 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """What the search found. Columns are positions in X."""
+
+    lists: list[list[int]]  # By rising size, each with its most needed column first
+    scores: Floats  # Lists x (score, lower end, upper end)
+    chosen: int  # Which list
+    metric: str
+    score_of_all: float
+    score_to_reach: float
+    asked_for: list[int]
+    losses_without: Floats  # For each column of the chosen list
+    is_related: Booleans  # Per column, like the next two
+    closest_kept: Integers  # -1 if nothing is kept
+    associations: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shortlist(Result):
+    """The fewest columns that keep the score, and the evidence. It is frozen, and holds none of the data.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from target_permutation_importances import shortlist
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 4)), columns=["a", "b", "c", "noise"])
+        >>> short = shortlist(X[["a", "b", "noise"]], 2 * X["b"] + X["a"] + X["c"], LinearRegression(), progress=False)
+        >>> short.features, short.at(1)
+        (['b', 'a'], ['b'])
+    """
+
+    _choice: Choice
+
+    @property
+    def features(self) -> list[Label]:
+        """The chosen columns, most needed first."""
+        return self._labels_of(self._kept)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per column, the kept ones first.
+
+        The columns are `feature`, `kept`, `reason`, `covered_by` (the kept column that stands in for it best, if
+        their `association` is at least 0.7), and `loss_without`: the fall in score without a kept column.
+        """
+        choice, positions = self._choice, np.arange(len(self._context.labels))
+        is_kept = np.isin(positions, self._kept)
+        is_covered = ~is_kept & (choice.associations >= COVERED_FROM)
+        reasons = np.select(
+            [np.isin(positions, choice.asked_for), is_kept, is_covered, choice.is_related],
+            ["asked for", "needed", "covered by another", "adds too little"],
+            "not shown to matter",
+        )
+        losses = np.full(len(positions), np.nan)
+        losses[self._kept] = choice.losses_without
+        labels = np.fromiter([*self._context.labels, None], dtype=object)
+        table = pd.DataFrame(
+            {
+                "feature": label_index(self._context.labels),
+                "kept": is_kept,
+                "reason": reasons,
+                "covered_by": pd.Series(labels[np.where(is_covered, choice.closest_kept, -1)], dtype=object),
+                "association": np.where(is_kept, np.nan, choice.associations),
+                "loss_without": losses,
+            }
+        )
+        return table.iloc[self._ranking()].reset_index(drop=True)
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """A row per size tried: `n_features`, `score`, `score_low`, `score_high` and `features`.
+
+        A score is that of searches that never saw the rows that scored them. Its 95% interval allows for how its
+        distance from the score of all columns varies over the folds.
+        """
+        curve = pd.DataFrame(self._choice.scores, columns=["score", "score_low", "score_high"], copy=True)
+        curve.insert(0, "n_features", [len(columns) for columns in self._choice.lists])
+        return curve.assign(features=[self._labels_of(columns) for columns in self._choice.lists])
+
+    def at(self, k: int) -> list[Label]:
+        """The best list found of at most `k` columns."""
+        if check_count("k", k, least=0) < len(self._choice.asked_for):
+            raise ValueError(f"keep has {len(self._choice.asked_for)} columns, so no list has at most {k}.")
+        return self._labels_of(self._choice.lists[best_within(self._choice.lists, self._choice.scores[:, 0], k)])
+
+    def transform(self, X: UserData) -> UserData:
+        """The chosen columns of `X`, in input order and in the container type of `X`.
+
+        Columns are picked by name if the list was made on a frame and `X` is one, else by position.
+        """
+        return pick_columns(X, self._context.labels, self._context.is_named, sorted(self._kept))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the curve, with the choice and the score of all columns marked. Needs matplotlib."""
+        choice = self._choice
+        return plot_curve(
+            self.curve,
+            chosen=choice.chosen,
+            metric=choice.metric,
+            score_of_all=choice.score_of_all,
+            score_to_reach=choice.score_to_reach,
+            title=self._verdict(),
+            ax=ax,
+        )
+
+    @property
+    def _kept(self) -> list[int]:
+        return self._choice.lists[self._choice.chosen]
+
+    def _labels_of(self, columns: list[int]) -> list[Label]:
+        return [self._context.labels[column] for column in columns]
+
+    def _ranking(self) -> Integers:
+        """The kept columns, then the related ones and the rest, each by how soon a longer list takes them."""
+        longer = [column for columns in self._choice.lists[self._choice.chosen :] for column in columns]
+        order = np.array(list(dict.fromkeys(longer)))
+        is_doubted = ~self._choice.is_related[order] & (np.arange(len(order)) >= len(self._kept))
+        return np.asarray(order[np.argsort(is_doubted, kind="stable")])
+
+    def _verdict(self) -> str:
+        keeps_score = self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach
+        outcome = "keep the score" if keeps_score else "are the best within max_features"
+        return f"{len(self._kept):,} of {len(self._context.labels):,} columns {outcome}"
+
+    def _headline(self) -> str:
+        names = [printable(label) for label in self.features[:_NAMES_IN_HEADLINE]]
+        names += ["..."] if len(self._kept) > _NAMES_IN_HEADLINE else []
+        return self._verdict() + (f": {', '.join(names)}" if names else "")
+
+    def _printed_table(self) -> pd.DataFrame:
+        table = self.table.drop(columns="kept")
+        shown = pd.concat([table[: min(len(self._kept), _KEPT_SHOWN)], table[len(self._kept) :][:_OTHERS_SHOWN]])
+        printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in shown.items()})
+        return printed.assign(feature=[printable(label) for label in shown["feature"]])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _PICKLE_VERSION, "context": self._context.to_state(), "choice": vars(self._choice)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > _PICKLE_VERSION:
+            raise ValueError("This Shortlist was saved by a later release. Upgrade to open it.")
+        vars(self).update(_context=Context.from_state(state["context"]), _choice=Choice(**state["choice"]))
+
+
+def best_within(lists: list[list[int]], scores: Floats, most: int) -> int:
+    """Which of the lists, by rising size, scores best with at most so many columns."""
+    return int(scores[: sum(len(columns) <= most for columns in lists)].argmax())
