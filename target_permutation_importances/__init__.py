@@ -10,6 +10,8 @@ from ._forest.estimator import Forest
 from ._methods.boruta import boruta
 from ._methods.select import select
 from ._methods.shortlist import shortlist
+from ._methods.stability import stability
+from ._results.loading import load
 from ._results.plots import plot_importances
 from ._results.selection import Selection
 from ._results.shortlist import Shortlist
@@ -50,10 +52,12 @@ __all__ = [
     "compute_permutation_importance_by_subtraction",
     "compute_permutation_importance_by_wasserstein_distance",
     "generic_compute",
+    "load",
     "load_data",
     "plot_importances",
     "select",
     "shortlist",
+    "stability",
 ]
 
 

@@ -1,4 +1,4 @@
-"""`select`, `boruta` and `shortlist` as scikit-learn selectors. The only module that imports scikit-learn as it loads."""
+"""`select`, `boruta` and `shortlist` as scikit-learn selectors. Only this module loads scikit-learn."""
 
 import os
 import warnings

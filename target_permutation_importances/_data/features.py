@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Integers, Label, Table, UserData
+from .._utils.arrays import Booleans, Integers, Label, Table, UserData
 from .._utils.labels import label_index
 from .frames import column_names, is_foreign, is_foreign_frame, is_frame, library_of, select_columns, to_pandas
 
@@ -39,14 +39,19 @@ class Features:
     def n_rows(self) -> int:
         return int(self.values.shape[0])
 
-    def varies(self) -> bool:
-        """Whether any two rows differ."""
-        if sparse.issparse(self.values):
-            return bool((self.values.max(axis=0) != self.values.min(axis=0)).nnz)
-        columns = (column for _, column in pd.DataFrame(self.values).items())
-        return any(
-            (column.astype(str) if column.dtype.kind == "O" else column).nunique(dropna=False) > 1 for column in columns
-        )
+    def is_constant(self) -> Booleans:
+        """Per column."""
+        X = self.values
+        if sparse.issparse(X):
+            return np.asarray((X.max(axis=0).toarray() == X.min(axis=0).toarray()).ravel())
+        first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8)))).to_numpy(object)
+        is_constant = np.array([len({str(value).lstrip("-") for value in column}) == 1 for column in first_rows.T])
+        for position in np.flatnonzero(is_constant):  # Most columns have shown two values by now.
+            column = column_of(X, position)
+            is_constant[position] = (column.astype(str) if column.dtype.kind == "O" else column).nunique(
+                dropna=False
+            ) == 1
+        return is_constant
 
     def take_rows(self, rows: Integers) -> "Features":
         return replace(self, values=take_rows(self.values, rows), index=None)

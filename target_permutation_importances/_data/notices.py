@@ -2,12 +2,15 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from .._utils.arrays import Label
 
 _PACKAGE = __name__.partition(".")[0]
+_IS_SILENCED = ContextVar("is_silenced", default=False)
 # With these, the rows are not what the shuffle assumes.
 KINDS_THAT_VOID_THE_RATE = ("repeated_rows", "time_order", "groups", "weights", "few_rows")
 
@@ -27,8 +30,20 @@ class Notice(NamedTuple):
     message: str
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Unlike a warning filter, this holds for one thread alone."""
+    token = _IS_SILENCED.set(True)
+    try:
+        yield
+    finally:
+        _IS_SILENCED.reset(token)
+
+
 def warn(notices: Iterable[Notice]) -> None:
     """Raise each as a `DataWarning`, at the first line outside this package."""
+    if _IS_SILENCED.get():
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and str(frame.f_globals.get("__name__")).partition(".")[0] == _PACKAGE:
         frame, level = frame.f_back, level + 1

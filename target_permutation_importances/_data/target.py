@@ -25,6 +25,15 @@ class Target:
     def take(self, rows: Integers) -> "Target":
         return replace(self, values=self.values[rows])
 
+    def as_given(self) -> UserData:
+        """A `y` from which `as_target` makes this target again."""
+        if not any(self.is_categorical):
+            return self.values
+        declared = np.flatnonzero(
+            np.broadcast_to(self.is_categorical, self.values[0].size if self.values.ndim > 1 else 1)
+        )
+        return pd.DataFrame(self.values).infer_objects().astype(dict.fromkeys(declared, "category"))
+
     def row_codes(self) -> Integers:
         """A number per row, equal where the targets are equal."""
         frame = pd.DataFrame(self.values)

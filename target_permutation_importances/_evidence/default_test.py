@@ -10,7 +10,7 @@ from .._data.encoded_target import Output
 from .._data.shuffles import Shuffle
 from .._execution.engine import Engine
 from .._stats.levels import at_most, benjamini_hochberg
-from .._utils.arrays import Booleans, Floats
+from .._utils.arrays import Floats
 from .evidence import Combined, Evidence, combine
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS
 from .scan.rounds import ScanPlan, scan_in_rounds
@@ -28,7 +28,6 @@ class Outcome(NamedTuple):
     looks: list[Evidence]
     history: History
     left_out: dict[str, str]  # What, and why
-    is_constant: Booleans  # Per column, as binned
 
 
 def bin_dataset(engine: Engine, dataset: Dataset) -> Binned:
@@ -70,7 +69,7 @@ def default_test(
         trials = last_look_trials(binned, views[0].values, shuffle, seed)
         forest_looks, history = last_look(engine, trials, np.flatnonzero(is_open), alpha=alpha, share=forest_share)
         looks += forest_looks
-    return Outcome(looks, history, left_out, binned.n_bins == 1)
+    return Outcome(looks, history, left_out)
 
 
 def _left_out(dataset: Dataset, shuffle: Shuffle, is_weighted: bool) -> dict[str, str]:

@@ -12,13 +12,13 @@ from .._forest.estimator import Forest
 from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.types import Importance, Keywords, Model
-from .._results.context import Context, record_settings
 from .._results.selection import Findings, Selection
 from .._stats.hits import decisive_trials, hits_to_accept
 from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level, check_percentile
 from .._utils.seeds import resolve_random_state
-from .caveats import data_lines, input_notices, no_split_notices, trap_notices
+from .caveats import input_notices, no_split_notices, trap_notices
+from .describing import describe_call
 
 
 def boruta(
@@ -86,7 +86,6 @@ def boruta(
     findings = Findings(
         decisions=record.decisions,
         scores=hits / trials,
-        score_name="Score: share of trials with a hit",
         decisive_scores=totals[decisive - 1, np.arange(n_columns)] / decisive,
         thresholds=hits_to_accept(decisive, alpha / n_columns) / decisive,
         statistics={"hits": hits, "trials": trials},
@@ -102,15 +101,11 @@ def boruta(
         "shuffle": shuffle,
         "random_state": seed,
     }
-    context = Context(
-        labels=tuple(dataset.features.labels),
-        is_named=dataset.features.is_named,
-        summary=(
-            "Error rate: none. Boruta's alpha is not one; select has one",
-            f"Model: {study.model_name}, {len(history)} trials",
-            *data_lines(dataset, model, study.task),
-        ),
-        settings=record_settings("boruta", dataset, model, options),
-        notices=(*notices, *late),
+    summary = [
+        "Error rate: none. Boruta's alpha is not one; select has one",
+        f"Method: Boruta. Model: {study.model_name}, {len(history)} trials",
+    ]
+    context = describe_call(
+        "boruta", dataset, model=model, task=study.task, options=options, summary=summary, notices=[*notices, *late]
     )
     return Selection(context, findings)

@@ -10,7 +10,6 @@ from .._models.types import Estimator
 from .._stats.scores import without_dominating_outliers
 from .._stats.weights import split_weights
 from .._utils.arrays import Floats
-from .._utils.text import counted
 
 _FEWEST_ROWS_FOR_SHADOWS = 50
 
@@ -68,22 +67,10 @@ def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_
 
 def no_split_notices(dataset: Dataset, *importances: Floats) -> list[Notice]:
     """If a model gave nothing any importance, though the columns vary."""
-    if any(np.nan_to_num(values).any() for values in importances) or not dataset.features.varies():
+    if any(np.nan_to_num(values).any() for values in importances) or dataset.features.is_constant().all():
         return []
     message = (
         "The model learned nothing: every importance in every fit was 0, so this result says nothing about the "
         "columns. On few rows, lower its smallest leaf (min_child_samples) or its penalty."
     )
     return [Notice("learned_nothing", [], message)]
-
-
-def data_lines(dataset: Dataset, model: Estimator, task: str | None) -> list[str]:
-    parts = [counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")]
-    outputs = outputs_for(dataset, task)
-    if len(outputs) == 1 and outputs[0].is_classes:
-        parts.append(counted(outputs[0].values.nunique(), "class", "classes"))
-    is_built_in = model is None or isinstance(model, Forest)
-    return [
-        f"Data: {', '.join(parts)}",
-        *(dataset.text_columns.summary(dataset.features.labels) if is_built_in else []),
-    ]

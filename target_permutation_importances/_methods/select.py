@@ -14,7 +14,6 @@ from .._forest.estimator import Forest
 from .._models.estimators import own_copy
 from .._models.rows import as_keywords, dataset_for
 from .._models.types import Importance, Keywords, Model
-from .._results.context import Context, record_settings
 from .._results.selection import Findings, Selection
 from .._stats.decisions import REJECTED, decide
 from .._stats.levels import benjamini_hochberg, fewest_trials
@@ -22,7 +21,8 @@ from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level
 from .._utils.seeds import resolve_random_state
 from .._utils.text import counted
-from .caveats import data_lines, input_notices, no_split_notices, trap_notices
+from .caveats import input_notices, no_split_notices, trap_notices
+from .describing import describe_call
 
 _DEFAULT_TRIALS, _MOST_TRIALS = 39, 1_000_000
 _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
@@ -118,16 +118,14 @@ def select(
             warn(late := no_split_notices(dataset, findings.history, findings.shadow_history))
             notices += late
 
-    context = Context(
-        labels=tuple(dataset.features.labels),
-        is_named=dataset.features.is_named,
-        summary=(
-            _error_rate(alpha, fdr, study.shuffle.kind, notices),
-            *method,
-            *data_lines(dataset, model, study.task),
-        ),
-        settings=record_settings("select", dataset, None if is_default else model, options),
-        notices=tuple(notices),
+    context = describe_call(
+        "select",
+        dataset,
+        model=None if is_default else model,
+        task=study.task,
+        options=options,
+        summary=[_error_rate(alpha, fdr, study.shuffle.kind, notices), *method],
+        notices=notices,
     )
     return Selection(context, findings)
 
@@ -168,7 +166,6 @@ def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Fi
     findings = Findings(
         decisions=decisions,
         scores=combined.score,
-        score_name="Score: -log10 of the column's own p-value",
         thresholds=combined.threshold,
         statistics={
             "p_fwer": p_fwer,
@@ -202,7 +199,6 @@ def _shadows(
     findings = Findings(
         decisions=decide(combined.p_fwer, p_fdr, alpha=alpha, fdr=fdr),
         scores=combined.score,
-        score_name="Score: square root of importance, less its shadow's",
         thresholds=combined.threshold,
         statistics={"p_fwer": combined.p_fwer, "p_fdr": p_fdr},
         is_at_floor=combined.is_at_floor,

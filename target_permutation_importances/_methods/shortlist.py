@@ -16,7 +16,6 @@ from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.scoring import Scoring
 from .._models.types import Keywords, Model
-from .._results.context import Context, record_settings
 from .._results.shortlist import Choice, Shortlist, best_within
 from .._stats.decisions import ACCEPTED, REJECTED
 from .._utils.arrays import Label, UserData
@@ -24,7 +23,8 @@ from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.seeds import resolve_random_state
 from .._utils.text import counted, listed
-from .caveats import data_lines, input_notices, outlier_notices, trap_notices
+from .caveats import input_notices, outlier_notices, trap_notices
+from .describing import describe_call
 
 if TYPE_CHECKING:
     from .._evidence.subsets.choice import Searched
@@ -115,15 +115,18 @@ def shortlist(
         "random_state": seed,
         "n_rows_searched": problem.dataset.n_rows,
     }
-    summary = [*_score_lines(problem, choice), *data_lines(dataset, own_model, task)]
+    summary = _score_lines(problem, choice)
     if problem.dataset.n_rows < dataset.n_rows:
         summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows")
-    context = Context(
-        labels=tuple(labels),
-        is_named=dataset.features.is_named,
-        summary=tuple(summary),
-        settings=record_settings("shortlist", dataset, problem.model, options),
-        notices=(*notices, *late),
+    context = describe_call(
+        "shortlist",
+        dataset,
+        model=problem.model,
+        task=task,
+        options=options,
+        summary=summary,
+        notices=[*notices, *late],
+        reads_text=own_model is None,
     )
     return Shortlist(context, choice)
 

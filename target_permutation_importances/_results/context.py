@@ -24,6 +24,13 @@ class Context:
     summary: tuple[str, ...]  # The lines above the printed table
     settings: Settings = field(default_factory=dict)
     notices: tuple[Notice, ...] = ()
+    constant: tuple[int, ...] = ()  # Positions of the columns that have one value
+    text_ids: tuple[int, ...] = ()  # Of those in which most rows have a text of their own
+
+    def untestable(self) -> list[str | None]:
+        """For each column, why it could not be tested, if so."""
+        why = dict.fromkeys(self.constant, "constant") | dict.fromkeys(self.text_ids, "text ID")
+        return [why.get(position) for position in range(len(self.labels))]
 
     def lines(self) -> list[str]:
         return [*self.summary, *(f"Warning: {notice.message}" for notice in self.notices)]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 COLOURS = {"accepted": "#2e9e5b", "tentative": "#f2c230", "rejected": "#d6453d", "shadow": "#3f7fc4"}
 _LONGEST_LABEL = 40
-_LINEAR_SIZES = 10
+_LINEAR_SIZES, _LINEAR_EVIDENCE = 10, 5  # Beyond these, an axis turns logarithmic.
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -42,7 +42,9 @@ def plot_importances(table: pd.DataFrame, top: int | None = 30, ax: "Axes | None
     ]
     if not isinstance(table, pd.DataFrame) or not set(needed) <= set(table.columns):
         raise ValueError(f"table must be one calculator's table, with the columns {needed}.")
-    shown, ax = _rows(ranked(table), top, ax, "Actual against random importance")
+    shown = ranked(table) if top is None else ranked(table).head(check_count("top", top))
+    title = "Actual against random importance" + (f" (top {len(shown)})" if len(shown) < len(table) else "")
+    ax = _label_rows(list(shown["feature"]), ax, title)
     for kind, offset, colour in (("actual", -0.2, COLOURS["shadow"]), ("random", 0.2, "#b0b0b0")):
         ax.barh(
             np.arange(len(shown)) + offset,
@@ -58,16 +60,29 @@ def plot_importances(table: pd.DataFrame, top: int | None = 30, ax: "Axes | None
     return ax
 
 
-def plot_selection(table: pd.DataFrame, score_name: str, title: str, top: int | None, ax: "Axes | None") -> "Axes":
-    shown, ax = _rows(table, top, ax, title)
-    rows = np.arange(len(shown))
-    for decision in shown["decision"].unique():
-        chosen = (shown["decision"] == decision).to_numpy()
-        scores, colour = shown["score"][chosen], COLOURS[decision]
-        ax.barh(rows[chosen], scores, height=0.7, color=colour, label=decision)
-        ax.scatter(scores, rows[chosen], s=14, color=colour, clip_on=False)  # A score of 0 has no bar.
-    ax.vlines(shown["threshold"], rows - 0.5, rows + 0.5, color="black", label="threshold to accept")
-    ax.set_xlabel(score_name)
+def plot_selection(rows: pd.DataFrame, title: str, ax: "Axes | None") -> "Axes":
+    """`rows` has "feature", "decision" and "evidence", where 1 is what it took to be accepted.
+
+    A row without a decision stands for columns that are not drawn.
+    """
+    ax = _label_rows(list(rows["feature"]), ax, title)
+    places = np.arange(len(rows))
+    for decision in rows["decision"].dropna().unique():
+        chosen = (rows["decision"] == decision).to_numpy()
+        evidence, colour = rows["evidence"][chosen], COLOURS[decision]
+        ax.barh(places[chosen], evidence, height=0.7, color=colour, label=decision)
+        ax.scatter(evidence, places[chosen], s=14, color=colour, clip_on=False)  # No evidence has no bar.
+    for place in places[rows["decision"].isna()]:
+        ax.get_yticklabels()[place].set(color="#707070", style="italic")
+    ax.axvline(1, color="black", linewidth=1.2, label="needed to accept")
+    largest = max(rows["evidence"].max(), 1.2)
+    if largest > _LINEAR_EVIDENCE:  # Else the strongest columns would squeeze the boundary against the axis.
+        ax.set_xscale("symlog", linthresh=2)
+        ticks = [tick for tick in (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000) if tick <= largest]
+        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        ax.minorticks_off()
+    ax.set_xlim(0, 1.08 * largest)
+    ax.set_xlabel("Evidence, as a multiple of what was needed to accept")
     _legend(ax)
     return ax
 
@@ -123,17 +138,14 @@ def _new_axes(size: tuple[float, float]) -> "Axes":
     return cast("Axes", require("matplotlib.pyplot", "Plotting").subplots(figsize=size, layout="constrained")[1])
 
 
-def _rows(table: pd.DataFrame, top: int | None, ax: "Axes | None", title: str) -> tuple[pd.DataFrame, "Axes"]:
-    """The rows to draw, and axes with their names, the first on top."""
-    shown = table if top is None else table.head(check_count("top", top))
-    labels = short_labels(shown["feature"])
-    if ax is None:
-        size = (6.5 + 0.07 * max(map(len, labels)), 1.8 + 0.24 * len(shown))
-        ax = _new_axes(size)
-    ax.set_yticks(range(len(shown)), labels, **PLAIN_TEXT)
-    ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.set_title(title + (f" (top {len(shown)})" if len(shown) < len(table) else ""))
-    return shown, ax
+def _label_rows(names: list[Any], ax: "Axes | None", title: str) -> "Axes":
+    """Axes with a row for each name, the first on top."""
+    labels = short_labels(names)
+    ax = ax or _new_axes((6.5 + 0.07 * max(map(len, labels)), 1.8 + 0.24 * len(labels)))
+    ax.set_yticks(range(len(labels)), labels, **PLAIN_TEXT)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.set_title(title)
+    return ax
 
 
 def _legend(ax: "Axes") -> None:

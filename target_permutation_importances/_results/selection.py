@@ -9,17 +9,21 @@ import pandas as pd
 from .._data.features import pick_columns
 from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
+from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.text import as_text, printable
 from .context import Context
+from .excerpt import excerpt, with_gaps
 from .plots import plot_selection
+from .report import Story
 from .result import Result
+from .wording import names_in_a_sentence, selection_meaning, selection_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _PICKLE_VERSION = 2
-_ROWS_SHOWN = 10
+_ROWS_SHOWN = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +32,6 @@ class Findings:
 
     decisions: Integers
     scores: Floats
-    score_name: str
     decisive_scores: Floats | None = None  # The scores when the decisions fell, if they went on changing
     thresholds: Floats  # The score that each column needed
     statistics: dict[str, Array]  # Further columns of the table
@@ -110,9 +113,67 @@ class Selection(Result):
         return pick_columns(X, self._context.labels, self._context.is_named, chosen.tolist())
 
     def plot(self, top: int | None = 30, ax: "Axes | None" = None) -> "Axes":
-        """Draw the `top` features' scores against the thresholds that they had to pass. Needs matplotlib."""
-        table = self.table.assign(threshold=self._findings.thresholds[self._ranking()])
-        return plot_selection(table, self._findings.score_name, self._counts(), top, ax)
+        """Draw each column's evidence against what was needed to accept it. Needs matplotlib.
+
+        Args:
+            top: The most columns to draw: the strongest, and those on both sides of the boundary. `None` for all.
+            ax: The matplotlib axes to draw on; by default a new figure's.
+        """
+        evidence, ranking = self._evidence(), self._ranking()
+        ranking = ranking[np.lexsort((-evidence[ranking], self._findings.decisions[ranking]))]
+        decisions = self._findings.decisions[ranking]
+        places = excerpt(decisions, len(ranking) if top is None else check_count("top", top))
+        rows = [
+            (place, None, np.nan)
+            if isinstance(place, str)
+            else (self._context.labels[ranking[place]], DECISIONS[decisions[place]], evidence[ranking[place]])
+            for place in with_gaps(places, decisions)
+        ]
+        return plot_selection(
+            pd.DataFrame(rows, columns=["feature", "decision", "evidence"], dtype=object).astype({"evidence": float}),
+            self._counts(),
+            ax,
+        )
+
+    def _evidence(self) -> Floats:
+        """Each score over its threshold, on the side of 1 that its decision is on, which a tie could hide."""
+        findings = self._findings
+        scores = findings.scores if findings.decisive_scores is None else findings.decisive_scores
+        ratios = np.divide(scores, findings.thresholds, out=np.zeros(len(scores)), where=findings.thresholds > 0)
+        is_accepted = findings.decisions == ACCEPTED
+        ratios[is_accepted & (findings.thresholds <= 0)] = ratios.max()
+        return np.where(is_accepted, np.maximum(ratios, 1), np.clip(ratios, 0, 0.99))
+
+    def _draw(self, ax: "Axes") -> None:
+        self.plot(ax=ax)
+
+    def _story(self) -> Story:
+        table, untestable = self.table, self._context.untestable()
+        rows = pd.DataFrame({"feature": table["feature"], "Decision": table["decision"]})
+        records = zip(table.to_dict("records"), self._ranking(), strict=True)
+        rows["Reason"] = [selection_reason(record, untestable[position]) for record, position in records]
+        if "p_fwer" in table:
+            rows["p (FWER)"] = self._p_values_as_text(self._ranking())
+        accepted = list(table["feature"][table["decision"] == "accepted"])
+        answer = f"{len(accepted):,} of {len(table):,} columns were shown to matter{names_in_a_sentence(accepted)}."
+        if self.tentative:
+            answer += f" For {len(self.tentative):,} more, the evidence is weaker."
+        return Story(
+            answer=answer,
+            rows=rows,
+            meaning=selection_meaning(self._context, is_boruta="hits" in table),
+            plot_caption="The strongest columns, and those around the boundary. A bar that reaches the line is accepted.",
+        )
+
+    def _p_values_as_text(self, positions: Integers) -> list[str]:
+        """With "≤", and rounded up, where the test could not have given a smaller one."""
+        p_values, is_at_floor = self._findings.statistics["p_fwer"], self._findings.is_at_floor
+        return [
+            f"≤{np.ceil(round(p_values[position] * 1e4, 6)) / 1e4:.3g}"
+            if is_at_floor is not None and is_at_floor[position]
+            else as_text(p_values[position])
+            for position in positions
+        ]
 
     def _with_decision(self, decision: int) -> list[Label]:
         return [self._context.labels[position] for position in np.flatnonzero(self._findings.decisions == decision)]
@@ -132,16 +193,20 @@ class Selection(Result):
         return f"Selection: {self._counts()}"
 
     def _printed_table(self) -> pd.DataFrame:
-        """The first rows as text. A p-value at its floor gets "≤", and columns that say nothing are left out."""
-        table, ranking = self.table.head(_ROWS_SHOWN), self._ranking()[:_ROWS_SHOWN]
+        """The strongest rows and those around the boundary, without the columns that say nothing."""
+        table, ranking = self.table, self._ranking()
+        decisions = self._findings.decisions[ranking]
+        places = excerpt(decisions, _ROWS_SHOWN)
+        table = table.iloc[places]
+        if "found_by" in table:  # The scan decided, and the forest's importances would only distract.
+            table = table.drop(columns=["importance", "shadow_importance"])
         table = table.loc[:, table.notna().any() | (table.columns == "feature")]
-        printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in table.items()})
+        printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in table.items()}, places)
         printed["feature"] = [printable(label) for label in table["feature"]]
-        if self._findings.is_at_floor is not None:
-            is_bound = self._findings.is_at_floor[ranking]
-            printed.loc[is_bound, "p_fwer"] = [
-                f"≤{np.ceil(round(p * 1e4, 6)) / 1e4:.3g}" for p in table["p_fwer"][is_bound]
-            ]
+        if "p_fwer" in table:
+            printed["p_fwer"] = self._p_values_as_text(ranking[places])
+        printed = printed.reindex(list(with_gaps(places, decisions)), fill_value="")
+        printed["feature"] = [place if isinstance(place, str) else name for place, name in printed["feature"].items()]
         return printed
 
     def __getstate__(self) -> dict[str, Any]:
@@ -161,7 +226,7 @@ def _mean_over_trials(history: Floats) -> Floats:
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    findings = ("decisions", "scores", "score_name", "thresholds", "history", "shadow_history")
+    findings = ("decisions", "scores", "thresholds", "history", "shadow_history")
     return {
         "context": {name: state[f"_{name}"] for name in ("labels", "is_named", "summary")},
         "findings": {name: state[f"_{name}"] for name in findings} | {"statistics": state["_evidence"]},

@@ -13,14 +13,16 @@ from .._utils.labels import label_index
 from .._utils.text import as_text, printable
 from .context import Context
 from .plots import plot_curve
+from .report import Story
 from .result import Result
+from .wording import OF_A_SHORTLIST, names_in_a_sentence, shortlist_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COVERED_FROM = 0.7
 _PICKLE_VERSION = 2
-_KEPT_SHOWN, _OTHERS_SHOWN, _NAMES_IN_HEADLINE = 20, 5, 12
+_KEPT_SHOWN, _OTHERS_SHOWN = 20, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,15 +149,34 @@ class Shortlist(Result):
         return f"{len(self._kept):,} of {len(self._context.labels):,} columns {outcome}"
 
     def _headline(self) -> str:
-        names = [printable(label) for label in self.features[:_NAMES_IN_HEADLINE]]
-        names += ["..."] if len(self._kept) > _NAMES_IN_HEADLINE else []
-        return self._verdict() + (f": {', '.join(names)}" if names else "")
+        return self._verdict() + names_in_a_sentence(self.features)
 
     def _printed_table(self) -> pd.DataFrame:
         table = self.table.drop(columns="kept")
         shown = pd.concat([table[: min(len(self._kept), _KEPT_SHOWN)], table[len(self._kept) :][:_OTHERS_SHOWN]])
         printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in shown.items()})
-        return printed.assign(feature=[printable(label) for label in shown["feature"]])
+        printed["feature"] = [printable(label) for label in shown["feature"]]
+        if len(shown) < len(table):
+            printed.loc[len(printed)] = [
+                f"... {len(table) - len(shown):,} more in .table",
+                *[""] * (table.shape[1] - 1),
+            ]
+        return printed
+
+    def _draw(self, ax: "Axes") -> None:
+        self.plot(ax)
+
+    def _story(self) -> Story:
+        table, untestable = self.table, self._context.untestable()
+        rows = pd.DataFrame({"feature": table["feature"], "Decision": np.where(table["kept"], "kept", "left out")})
+        records = zip(table.to_dict("records"), self._ranking(), strict=True)
+        rows["Reason"] = [shortlist_reason(record, untestable[position]) for record, position in records]
+        return Story(
+            answer=f"{self._verdict()}{names_in_a_sentence(self.features)}.",
+            rows=rows,
+            meaning=OF_A_SHORTLIST,
+            plot_caption="The score at each size. The shortest list that reaches the dotted line is chosen.",
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": _PICKLE_VERSION, "context": self._context.to_state(), "choice": vars(self._choice)}

@@ -287,7 +287,7 @@ def test_selections_of_format_1_still_open():
     assert selection.history.shape == selection.shadow_history.shape == (4, 3)
     assert selection.table["p_fwer"][0] == pytest.approx(2 / 3)
     assert "Forest (classification)" in repr(selection)
-    assert selection.plot().get_xlabel().startswith("Score")
+    assert selection.plot().get_xlabel().startswith("Evidence")
 
 
 def test_a_failed_write_names_the_folder(data, tmp_path):

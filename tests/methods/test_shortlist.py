@@ -195,7 +195,7 @@ def test_the_default_model_takes_raw_titanic(real_data):
 
 def test_without_lightgbm(data, monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(ImportError, match="pip install lightgbm.*or pass a model"):
+    with pytest.raises(ImportError, match=r"pip install lightgbm.*or pass a model"):
         shortlist(*data)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
+from sklearn.linear_model import LinearRegression
 
 import target_permutation_importances as tpi
 from target_permutation_importances._results.plots import COLOURS
@@ -26,22 +27,46 @@ def texts(labels):
     return [label.get_text() for label in labels]
 
 
-@pytest.mark.parametrize("method", [tpi.select, tpi.boruta])
-def test_bars_show_scores_in_the_colours_of_their_decisions(table_data, method):
-    selection = method(*table_data, progress=False)
-    ax, table = selection.plot(top=10), selection.table[:10]
-    ax.figure.savefig(io.BytesIO(), format="png")  # Fails if a name is read as mathtext.
-    assert texts(ax.get_yticklabels())[:2] == NAMES[:2]
-    assert [bar.get_width() for bar in ax.patches] == list(table["score"])
-    assert [to_hex(bar.get_facecolor()) for bar in ax.patches] == [COLOURS[name] for name in table["decision"]]
-    assert set(texts(ax.get_legend().get_texts())) == {*table["decision"], "threshold to accept"}
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("method", "model"), [(tpi.select, None), (tpi.select, tpi.Forest(n_estimators=20)), (tpi.boruta, None)]
+)
+def test_exactly_the_accepted_columns_reach_the_one_line(table_data, method, model, seed):
+    selection = method(*table_data, model, random_state=seed, progress=False)
+    ax = selection.plot()
+    colours = [to_hex(bar.get_facecolor()) for bar in ax.patches]
+    assert colours == [COLOURS[name] for name in selection.table["decision"]]
+    assert [bar.get_width() >= 1 for bar in ax.patches] == [colour == COLOURS["accepted"] for colour in colours]
+    assert [list(line.get_xdata()) for line in ax.lines] == [[1, 1]]
+    # The scores and thresholds themselves agree with the decisions, and not only as they are drawn.
+    findings = selection._findings
+    scores = findings.scores if findings.decisive_scores is None else findings.decisive_scores
+    assert list(scores >= findings.thresholds) == list(findings.decisions == 0)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_exactly_the_accepted_columns_pass_their_threshold(table_data, seed):
-    selection = tpi.select(*table_data, random_state=seed, progress=False)
-    thresholds = [segment[0, 0] for segment in selection.plot().collections[-1].get_segments()]
-    assert list(selection.table["score"] > thresholds) == list(selection.table["decision"] == "accepted")
+def test_on_wide_data_both_sides_of_the_boundary_are_shown(rng):
+    X = pd.DataFrame(rng.normal(size=(45, 200)) + np.outer(np.arange(45) % 2, np.arange(200) < 80) * 3)
+    selection = tpi.select(X.rename(columns={0: NAMES[0]}), np.arange(45) % 2, fdr=0, progress=False)
+    ax = selection.plot(top=None)
+    ax.figure.savefig(io.BytesIO(), format="png", dpi=10)  # Fails if a name is read as mathtext.
+    ax = selection.plot()
+    assert len(ax.patches) == 30
+    assert texts(ax.get_legend().get_texts()).count("rejected") == 1
+    assert [label for label in texts(ax.get_yticklabels()) if "..." in label] == [
+        "... 60 more accepted",
+        "... 110 more rejected",
+    ]
+    for text in (repr(selection), selection._repr_html_()):
+        assert all(str(label) in text for label in selection.table["feature"][[0, 79, 80]])
+        assert "115 more rejected" in text
+
+
+def test_the_curve_marks_the_choice_and_all_columns(table_data):
+    result = tpi.shortlist(*table_data, LinearRegression(), cv=2, progress=False)
+    ax, curve = result.plot(), result.curve
+    assert list(ax.lines[0].get_ydata()) == list(curve["score"])
+    assert ax.lines[1].get_ydata()[0] == curve["score"].iloc[-1]
+    assert ax.collections[-1].get_offsets()[0, 0] == len(result.features)
 
 
 def test_plot_importances(table_data):

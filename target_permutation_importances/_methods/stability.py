@@ -1,0 +1,179 @@
+"""`stability`: how often a method makes the same choice on other rows of the same data."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.dataset import Dataset
+from .._data.folds import is_splitter
+from .._data.notices import silenced, warn
+from .._data.shuffles import Shuffle, make_shuffle
+from .._evidence.shadows.study import checked_task
+from .._execution.checkpoint import open_checkpoint
+from .._execution.engine import Engine, Folder, Run, Stored
+from .._forest.estimator import Forest
+from .._models.estimators import own_copy
+from .._models.rows import FitParams, dataset_for
+from .._results.selection import Selection
+from .._results.shortlist import Shortlist
+from .._stats.decisions import ACCEPTED, REJECTED
+from .._utils.arrays import Integers, UserData
+from .._utils.checks import check_count
+from .._utils.labels import label_index
+from .._utils.seeds import RESAMPLE_STREAM, resolve_random_state, run_rng, run_seed
+from .._utils.version import VERSION
+from .boruta import boruta
+from .caveats import input_notices, outputs_for, trap_notices
+from .select import select
+from .shortlist import shortlist
+
+_METHODS = (select, boruta, shortlist)
+
+
+def stability(
+    X: UserData,
+    y: UserData,
+    method: Callable[..., Selection | Shortlist] = select,
+    *,
+    n_resamples: int = 50,
+    fraction: float = 0.8,
+    random_state: int | None = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    checkpoint: Folder | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Repeat `select`, `boruta` or `shortlist` on subsamples, and count how often each column is chosen.
+
+    Rows are drawn without replacement: evenly from each class, as whole groups, or as one stretch of a series. The
+    subsamples overlap, so a frequency is no p-value: a column that is lucky in the data is lucky in most of them.
+
+    Args:
+        X: As in `select`.
+        y: As in `select`.
+        method: `select`, `boruta` or `shortlist`.
+        n_resamples: The number of subsamples.
+        fraction: The share of the rows, or of the groups, in each.
+        random_state: A non-negative integer, or `None` for a fresh one.
+        n_jobs: Subsamples at once, as in joblib. The result does not depend on it.
+        progress: Show a progress bar.
+        checkpoint: A folder for finished subsamples, from which the same call resumes.
+        **options: The method's other arguments. Weights and groups follow their rows.
+
+    Returns:
+        A row per column, most stable first: `feature`, `frequency` (accepted, or kept), and
+        `frequency_with_tentative`.
+
+    Examples:
+        >>> rng = np.random.default_rng(1)
+        >>> X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["noise", "real"])
+        >>> stability(X, X["real"] + rng.normal(size=200), n_resamples=5, progress=False)
+          feature  frequency  frequency_with_tentative
+        0    real        1.0                       1.0
+        1   noise        0.0                       0.0
+    """
+    _check_method(method, options)
+    n_resamples = check_count("n_resamples", n_resamples)
+    if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
+        raise ValueError(f"fraction must lie between 0 and 1, such as 0.8; got {fraction!r}.")
+    seed = resolve_random_state(random_state, checkpoint)
+    per_row = {name: options.pop(name, None) for name in ("sample_weight", "groups", "fit_params")}
+    model = own_copy(Forest() if options.get("model") is None else options["model"])
+    dataset, fit_params = dataset_for(model, X, y, **per_row)
+    kind = options.get("shuffle", "rows")
+    is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and is_splitter(options.get("cv"))
+    shuffle = make_shuffle("between_groups" if is_grouped_by_splitter else kind, dataset, fit_params.queries)
+    task = checked_task(model, dataset)
+    outputs = outputs_for(dataset, task)
+
+    job = _Resamples(
+        method=method,
+        options=options,
+        dataset=dataset,
+        fit_params=fit_params,
+        shuffle=shuffle,
+        strata=dataset.target.row_codes() if outputs and all(output.is_classes for output in outputs) else None,
+        fraction=float(fraction),
+        seed=seed,
+    )
+    is_compiled = options.get("model") is None and method is not shortlist
+    with Engine(
+        n_jobs=n_jobs,
+        progress=progress,
+        checkpoint=open_checkpoint(checkpoint, job.identity()),
+        is_compiled=is_compiled,
+    ) as engine:
+        warn([*input_notices(dataset, model, task), *trap_notices(dataset, task, shuffle.kind)])
+        engine.progress.expect(n_resamples)
+        runs = (Run(f"subsample {number}", f"subsample-{number}", (number,)) for number in range(n_resamples))
+        decisions = np.array([result["decisions"] for result in engine.map(job, runs)])
+
+    frequency, with_tentative = (decisions == ACCEPTED).mean(axis=0), (decisions != REJECTED).mean(axis=0)
+    table = pd.DataFrame(
+        {
+            "feature": label_index(dataset.features.labels),
+            "frequency": frequency,
+            "frequency_with_tentative": with_tentative,
+        }
+    )
+    return table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
+
+
+def _check_method(method: Callable[..., object], options: dict[str, Any]) -> None:
+    if not any(method is known for known in _METHODS):
+        raise TypeError(
+            f"method must be the function select, boruta or shortlist; got {method!r}. Give its arguments as keywords."
+        )
+    if unknown := set(options) - set(inspect.signature(method).parameters):
+        raise TypeError(f"{method.__name__} has no argument {min(unknown)!r}.")
+    if is_splitter(options.get("cv")) and not hasattr(options["cv"], "split"):
+        raise TypeError("cv lists rows of all the data, which a subsample lacks. Pass a number or a splitter.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Resamples:
+    method: Callable[..., Selection | Shortlist]
+    options: dict[str, Any]
+    dataset: Dataset
+    fit_params: FitParams  # With the weights
+    shuffle: Shuffle
+    strata: Integers | None
+    fraction: float
+    seed: int
+
+    def __call__(self, number: int, *, threads: int | None) -> Stored:
+        rows = self.shuffle.subsample(self.fraction, run_rng(self.seed, RESAMPLE_STREAM, number), self.strata)
+        part = self.dataset.take(rows)
+        with silenced():  # The whole data has had its warnings.
+            result = self.method(
+                part.features.values,
+                part.target.as_given(),
+                groups=part.groups,
+                fit_params=self.fit_params.take(rows).params,
+                random_state=run_seed(self.seed, number),
+                n_jobs=1,
+                progress=False,
+                **self.options,
+            )
+        if isinstance(result, Selection):
+            return {"decisions": result._findings.decisions}
+        return {"decisions": np.where(np.isin(np.arange(part.n_columns), result._kept), ACCEPTED, REJECTED)}
+
+    def identity(self) -> list[object]:
+        dataset = self.dataset
+        return [
+            ["stability", self.method.__name__, VERSION],
+            self.options,
+            dataset.features.values,
+            dataset.target.values,
+            dataset.target.is_categorical,
+            dataset.groups,
+            self.fit_params.params,
+            self.fraction,
+            self.seed,
+        ]

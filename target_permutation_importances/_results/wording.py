@@ -1,0 +1,89 @@
+"""Decisions and error rates in plain words, for reports."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from .._data.notices import KINDS_THAT_VOID_THE_RATE
+from .._utils.arrays import Label
+from .._utils.text import printable
+from .context import Context
+
+_FOUND_BY = {
+    "trend": "a trend",
+    "curve": "a curve",
+    "step": "a step",
+    "levels": "differences among its values",
+    "missing": "whether it is missing",
+    "interaction": "an interaction with other columns",
+    "forest": "a pattern that only the forest saw",
+}
+_DIRECTIONS = {"up": "; higher values go with a higher target", "down": "; higher values go with a lower target"}
+UNTESTABLE = {
+    "constant": "Constant: it has one value, so there is nothing to test",
+    "text ID": "Text ID or the like: most rows have a value of their own, so it was not tested",
+}
+_OF_ANY_SELECTION = [
+    "Accepted is not necessary, and not a cause. A copy of a useful column is accepted too, and so is a leak.",
+    "Rejected is not useless. It means that this data did not show the column to matter.",
+]
+OF_A_SHORTLIST = [
+    "A shortlist has no error rate. It is the shortest list found whose score is within the tolerance, for this model.",
+    "Each score comes from searches that never saw the rows that scored them, so the search does not flatter it. It "
+    "is still an estimate, and a little low: those searches had fewer rows.",
+    "A column that is left out may well matter, if a kept one covers it. Among near-copies, chance decides.",
+]
+
+
+def selection_reason(row: Mapping[str, Any], untestable: str | None) -> str:
+    if row["decision"] == "rejected":
+        return UNTESTABLE[untestable] if untestable else "Not shown to matter"
+    if "hits" in row:
+        finding = f"Beat the best shuffled column in {row['hits']} of {row['trials']} trials"
+    elif "found_by" not in row:
+        finding = "More important to the model than the shuffled columns"
+    elif row["found_by"] == "pair":
+        finding = f"Found as a pair with {row['partner']}"
+    else:
+        finding = f"Found as {_FOUND_BY.get(row['found_by'], 'a link')}{_DIRECTIONS.get(row['direction'], '')}"
+    return finding if row["decision"] == "accepted" else f"{finding}. Too weak to accept"
+
+
+def shortlist_reason(row: Mapping[str, Any], untestable: str | None) -> str:
+    match row["reason"]:
+        case "needed" if pd.notna(row["loss_without"]):
+            change = "falls" if row["loss_without"] >= 0 else "rises"
+            return f"Needed: without it, the score {change} by {abs(row['loss_without']):.3g}"
+        case "covered by another":
+            return f"Covered by {row['covered_by']} (association {row['association']:.2f})"
+        case "adds too little":
+            return "Related to the target, but adds too little to the kept columns"
+        case "not shown to matter" if untestable:
+            return UNTESTABLE[untestable]
+    return str(row["reason"]).capitalize()
+
+
+def selection_meaning(context: Context, is_boruta: bool) -> list[str]:
+    settings = context.settings
+    if is_boruta:
+        rate = ["Boruta has no error rate: a column that is lucky in this data wins trial after trial."]
+    elif any(notice.kind in KINDS_THAT_VOID_THE_RATE for notice in context.notices):
+        rate = ["The stated error rate does not hold for this data, for the reason in the warning above."]
+    else:
+        alpha, fdr = (
+            f"{settings[name] * 100:g}%" if name in settings else "the stated rate" for name in ("alpha", "fdr")
+        )
+        rate = [
+            f"The chance that even one irrelevant column was accepted is at most {alpha} (the FWER). That is not the "
+            "chance that a given accepted column is irrelevant.",
+            f"Of the accepted and tentative columns together, at most {fdr} are expected to be irrelevant (the FDR).",
+            "Both rates are for one call, on independent rows; with groups or a series they are approximate. Trying "
+            "seeds or models until a column is accepted voids them.",
+        ]
+    return [*rate, *_OF_ANY_SELECTION]
+
+
+def names_in_a_sentence(labels: list[Label], most: int = 12) -> str:
+    names = ", ".join(map(printable, labels[:most]))
+    return (f": {names}" if labels else "") + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
