@@ -10,47 +10,13 @@ from scipy import sparse
 
 from .._utils.arrays import Array, Booleans, Floats, Integers, Table
 from .._utils.threads import Spread, in_turn
+from .binned import Binned
+from .coded_table import CodedTable
 from .cuts import BINS, apply_cuts, find_cuts
-from .features import column_of, take_columns, value_codes
+from .features import check_can_be_dense, column_of, take_columns, value_codes
 
 _VALUES_PER_BLOCK = 2**17
 _LARGEST_EXACT_INTEGER = 2**53  # In float64
-
-
-class Binned(NamedTuple):
-    """A byte per cell for ordered columns and those of two levels. Other categories also have their levels."""
-
-    codes: Integers  # uint8, columns x rows; all 0 for a column of more than BINS levels
-    n_bins: Integers  # Per column; 1 means that it is constant
-    has_missing: Booleans  # Per column: bin 0 holds the missing values
-    is_ordered: Booleans  # Per column
-    level_slot: Integers  # Per column: its row of `levels`, or -1
-    levels: Integers  # int32, categories x rows
-    n_levels: Integers  # Per row of `levels`
-
-    def take(self, columns: Integers) -> "Binned":
-        """A copy of some columns."""
-        is_category = self.level_slot[columns] >= 0
-        slots = self.level_slot[columns][is_category]
-        return Binned(
-            codes=self.codes[columns],
-            n_bins=self.n_bins[columns],
-            has_missing=self.has_missing[columns],
-            is_ordered=self.is_ordered[columns],
-            level_slot=np.where(is_category, np.cumsum(is_category) - 1, -1),
-            levels=self.levels[slots],
-            n_levels=self.n_levels[slots],
-        )
-
-    def take_rows(self, rows: Integers) -> "Binned":
-        return self._replace(codes=np.take(self.codes, rows, axis=1), levels=np.take(self.levels, rows, axis=1))
-
-    def column(self, position: int) -> tuple[Integers, int]:
-        """A column's bins or levels, and how many there are."""
-        slot = self.level_slot[position]
-        if slot >= 0:
-            return self.levels[slot], int(self.n_levels[slot])
-        return self.codes[position], int(self.n_bins[position])
 
 
 class OrderedValues(NamedTuple):
@@ -167,15 +133,22 @@ class Binner:
         plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
         spread(code_block, list(_in_blocks(plain, X.shape[0])))
         for position, rule in self.rules.items():
-            codes = rule(column_of(X, position))
-            binned.column(position)[0][:] = codes
-            if rule.size <= BINS:
-                binned.codes[position] = codes
+            put_codes(binned, position, rule(column_of(X, position)))
         return binned
+
+
+def put_codes(binned: Binned, position: int, codes: Integers) -> None:
+    own, size = binned.column(position)
+    own[:] = codes
+    if size <= BINS:
+        binned.codes[position] = codes
 
 
 def bin_columns(X: Table, spread: Spread = in_turn) -> Binned:
     """Fit on all rows, and transform them."""
+    if isinstance(X, CodedTable):
+        return X.binned
+    check_can_be_dense(X, bytes_per_cell=3, purpose="This method")  # One for the codes, and two for each trial
     return Binner.fit(X, spread).transform(X, spread)
 
 

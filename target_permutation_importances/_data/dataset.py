@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Floats, Integers, UserData
+from .._utils.arrays import Booleans, Floats, Integers, UserData
+from .coded_table import CodedTable
 from .features import Features, as_features
+from .named_columns import Given, take_named_columns
 from .notices import Notice
 from .target import Target, alignment_notices, as_groups, as_target, as_weights, label_notices
 from .text_columns import TextColumns, find_text_columns
@@ -19,6 +21,7 @@ class Dataset:
     weights: Floats | None = None
     groups: Integers | None = None  # A code per row
     notices: tuple[Notice, ...] = ()  # About how the input was given
+    has_weight: Booleans | None = None  # Per row of the input, if those of weight 0 were left out
 
     @property
     def n_rows(self) -> int:
@@ -32,6 +35,14 @@ class Dataset:
     def text_columns(self) -> TextColumns:
         """How the built-in models read this data's text. A user's model gets it as it is."""
         return find_text_columns(self.features.values)
+
+    def in_memory(self) -> "Dataset":
+        """Of a table that was read in batches, the sample whose values were kept. Else all of the data."""
+        table = self.features.values
+        if not isinstance(table, CodedTable):
+            return self
+        part = self.take(table.sample_rows)
+        return replace(part, features=replace(part.features, values=table.sample))
 
     def take(self, rows: Integers) -> "Dataset":
         return replace(
@@ -50,10 +61,11 @@ class Dataset:
         if self.weights is None or self.weights.all():
             return self, None
         kept = np.flatnonzero(self.weights)
-        return self.take(kept), kept
+        return replace(self.take(kept), has_weight=self.weights > 0), kept
 
 
 def make_dataset(X: UserData, y: UserData, *, sample_weight: UserData = None, groups: UserData = None) -> Dataset:
+    X, y, sample_weight, groups = take_named_columns(Given(X, y, sample_weight, groups))
     features = as_features(X)
     target = as_target(y, features)
     weights = as_weights(sample_weight, features)

@@ -10,8 +10,20 @@ from scipy import sparse
 
 from .._utils.arrays import Booleans, Integers, Label, Table, UserData
 from .._utils.labels import label_index
-from .frames import column_names, is_foreign, is_foreign_frame, is_frame, library_of, select_columns, to_pandas
+from .coded_table import CodedTable
+from .frames import (
+    LAZY_ADVICE,
+    column_names,
+    is_foreign,
+    is_foreign_frame,
+    is_frame,
+    is_lazy,
+    library_of,
+    select_columns,
+    to_pandas,
+)
 
+MOST_DENSE_CELLS = 500_000_000  # Of a sparse matrix
 _STRETCH = 50
 _DATE_KINDS = {"datetime", "datetime64", "date"}
 _ORDERED_KINDS = _DATE_KINDS | {
@@ -42,15 +54,16 @@ class Features:
     def is_constant(self) -> Booleans:
         """Per column."""
         X = self.values
+        if isinstance(X, CodedTable):
+            return np.asarray((X.binned.n_bins == 1) & ~np.isin(np.arange(X.shape[1]), X.untested))
         if sparse.issparse(X):
             return np.asarray((X.max(axis=0).toarray() == X.min(axis=0).toarray()).ravel())
         first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8)))).to_numpy(object)
         is_constant = np.array([len({str(value).lstrip("-") for value in column}) == 1 for column in first_rows.T])
-        for position in np.flatnonzero(is_constant):  # Most columns have shown two values by now.
+        for position in np.flatnonzero(is_constant).tolist():  # Most columns have shown two values by now.
             column = column_of(X, position)
-            is_constant[position] = (column.astype(str) if column.dtype.kind == "O" else column).nunique(
-                dropna=False
-            ) == 1
+            values = column.astype(str) if column.dtype.kind == "O" else column
+            is_constant[position] = values.nunique(dropna=False) == 1
         return is_constant
 
     def take_rows(self, rows: Integers) -> "Features":
@@ -59,6 +72,8 @@ class Features:
 
 def as_features(X: UserData) -> Features:
     """Check `X`. A frame, an array or a CSR or CSC matrix is not copied."""
+    if isinstance(X, CodedTable):
+        return Features(X, list(X.sample.columns), is_named=True, index=None)
     values = _as_container(X)
     if len(values.shape) != 2:
         raise ValueError(
@@ -76,6 +91,8 @@ def as_features(X: UserData) -> Features:
 def _as_container(X: UserData) -> Table:
     if isinstance(X, pd.DataFrame):
         return X
+    if is_lazy(X):
+        raise TypeError(LAZY_ADVICE.format(type(X).__name__))
     if is_foreign(X):
         return to_pandas(X)
     if sparse.issparse(X):
@@ -128,6 +145,8 @@ def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
 
 
 def take_rows(values: Table, rows: Integers) -> Table:
+    if isinstance(values, CodedTable):
+        return values.take_rows(rows)
     return values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
 
 
@@ -138,15 +157,13 @@ def take_columns(values: Table, columns: Integers | list[int]) -> Table:
 def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: Sequence[int]) -> Any:
     """The `chosen` positions among the fitted `labels`, from any `X`, in its own container type."""
     positions = list(chosen)
-    if is_frame(X) and is_named:
+    if is_lazy(X) and not is_named:
+        raise TypeError("This selection was made without column names, which a lazy table needs. Collect it first.")
+    if (is_frame(X) or is_lazy(X)) and is_named:
         if isinstance(X, pd.DataFrame):
             _check_unique(X.columns)
         wanted = [labels[position] for position in chosen]
-        positions = list(
-            label_index(list(X.columns) if isinstance(X, pd.DataFrame) else column_names(X)).get_indexer(
-                label_index(wanted)
-            )
-        )
+        positions = list(label_index(column_names(X)).get_indexer(label_index(wanted)))
         missing = [label for label, position in zip(wanted, positions, strict=True) if position < 0]
         if missing:
             raise ValueError(f"X lacks the selected columns {missing}. Pass a frame that has them.")
@@ -159,7 +176,7 @@ def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: S
         return type(X)([row[position] for position in positions] for row in X)
     if sparse.issparse(X):
         return X.tocsc()[:, positions].asformat(X.format)
-    if is_foreign_frame(X):
+    if is_foreign_frame(X) or is_lazy(X):
         return select_columns(X, [int(position) for position in positions])
     return take_columns(X if hasattr(X, "shape") else np.asarray(X), positions)
 
@@ -176,3 +193,13 @@ def stretches(n_rows: int, most: int) -> Integers:
         return np.arange(n_rows)
     starts = np.linspace(0, n_rows - _STRETCH, most // _STRETCH).astype(np.int64)
     return (starts[:, np.newaxis] + np.arange(_STRETCH)).ravel()
+
+
+def check_can_be_dense(X: Table, *, bytes_per_cell: int, purpose: str) -> None:
+    n_cells = X.shape[0] * X.shape[1]
+    if sparse.issparse(X) and n_cells > MOST_DENSE_CELLS:
+        raise ValueError(
+            f"{purpose} would make this sparse {X.shape[0]:,} x {X.shape[1]:,} matrix dense, in about "
+            f"{n_cells * bytes_per_cell / 1e9:,.1f} GB. The limit is {MOST_DENSE_CELLS:,} cells. "
+            "Call select(X, y) without a model, which keeps it sparse, and go on with the columns that it accepts."
+        )

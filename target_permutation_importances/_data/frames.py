@@ -1,9 +1,16 @@
 """Frames and series of libraries other than pandas, such as polars and pyarrow, read through narwhals."""
 
-import narwhals.stable.v2 as nw
+import sys
+
+import narwhals as nw
 import pandas as pd
 
-from .._utils.arrays import UserData
+from .._utils.arrays import Label, UserData
+
+LAZY_ADVICE = (
+    "A lazy {} can be read in batches only as the X of select or boruta, without a model of your own. Collect it or "
+    "a sample of it first: .collect() in polars, .to_table() in pyarrow, .compute() in Dask."
+)
 
 
 def is_foreign_frame(value: UserData) -> bool:
@@ -25,12 +32,29 @@ def _wrapped(value: UserData) -> UserData:
     return nw.from_native(value, allow_series=True, pass_through=True)
 
 
-def column_names(frame: UserData) -> list[str]:
-    return list(nw.from_native(frame).collect_schema().names())
+def is_lazy(value: UserData) -> bool:
+    """A polars LazyFrame, a pyarrow Dataset or a Dask DataFrame."""
+    if is_arrow_dataset(value):
+        return True
+    wrapped = _wrapped(value)
+    return isinstance(wrapped, nw.LazyFrame) and str(wrapped.implementation) in ("polars", "dask")
+
+
+def is_arrow_dataset(value: UserData) -> bool:
+    module = sys.modules.get("pyarrow.dataset")
+    return module is not None and isinstance(value, module.Dataset)
+
+
+def column_names(frame: UserData) -> list[Label]:
+    if is_arrow_dataset(frame):
+        return list(frame.schema.names)
+    return list(frame.columns if isinstance(frame, pd.DataFrame) else nw.from_native(frame).collect_schema().names())
 
 
 def select_columns(frame: UserData, positions: list[int]) -> UserData:
     """Some columns, in the frame's own type."""
+    if is_arrow_dataset(frame):
+        return frame.replace_schema(sys.modules["pyarrow"].schema([frame.schema[position] for position in positions]))
     return nw.from_native(frame).select(nw.nth(*positions) if positions else []).to_native()
 
 
@@ -38,7 +62,7 @@ def to_pandas(data: UserData) -> pd.DataFrame | pd.Series:
     """Unlike the libraries' own conversions, this needs no pyarrow."""
     wrapped = _wrapped(data)
     if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError(f"A {type(data).__name__} holds no data yet. Call .collect() first.")
+        raise TypeError(LAZY_ADVICE.format(type(data).__name__))
     if isinstance(wrapped, nw.Series):
         return _series_to_pandas(wrapped)
     return pd.DataFrame({column.name: _series_to_pandas(column) for column in wrapped.iter_columns()})

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._utils.arrays import Label, Table
+from .._utils.arrays import Integers, Label, Table
 from .._utils.text import listed
+from .coded_table import CodedTable
 from .features import column_of, value_codes
 from .notices import Notice
 
@@ -37,7 +38,7 @@ class TextColumns(NamedTuple):
 
     def read(self, X: Table) -> Table:
         """`X` with the readable columns converted. What cannot be read in them becomes missing."""
-        if not self.readable:
+        if not self.readable or isinstance(X, CodedTable):
             return X
         frame = pd.DataFrame(X).copy(deep=False)
         for position, kind in self.readable.items():
@@ -56,22 +57,32 @@ class TextColumns(NamedTuple):
         )
         return [Notice("not_tested", columns, message)] if columns else []
 
-
-def find_text_columns(X: Table) -> TextColumns:
-    found = TextColumns({}, [])
-    for position in _text_positions(X):
-        column = column_of(X, position)
-        codes, _, is_ordered = value_codes(column)
+    def consider(self, position: int, codes: Integers, values: pd.Series) -> None:
+        """Judge a column without an order, from the codes of all its rows and some or all of its values."""
         sizes = np.bincount(codes[codes >= 0])
         # The most common value may be a marker such as "?". It must not hide that the rest are all different.
         n_rows = sizes.sum() - sizes.max(initial=0) + 1
-        if is_ordered or n_rows < _FEWEST_ROWS or len(sizes) < n_rows / _ROWS_PER_LEVEL_TO_READ:
-            continue
-        kind = _reader_of(column[codes >= 0])
+        if n_rows < _FEWEST_ROWS or len(sizes) < n_rows / _ROWS_PER_LEVEL_TO_READ:
+            return
+        kind = _reader_of(values.dropna())
         if kind is not None:
-            found.readable[position] = kind
+            self.readable[position] = kind
         elif np.count_nonzero(sizes == 1) > sizes.sum() / 2:
-            found.untested.append(position)
+            self.untested.append(position)
+
+
+def find_text_columns(X: Table) -> TextColumns:
+    if isinstance(X, CodedTable):
+        return TextColumns(X.readable, X.untested)
+    found = TextColumns({}, [])
+    for position in _text_positions(X):
+        column = column_of(X, position)
+        try:
+            codes, _, is_ordered = value_codes(column)
+        except TypeError:  # Lists, which a user's model may take. The binner refuses them by name.
+            continue
+        if not is_ordered:
+            found.consider(position, codes, column)
     return found
 
 

@@ -8,9 +8,10 @@ from typing import Any, Self
 class Progress:
     """One bar for a whole call. When it is not shown, every method does nothing."""
 
-    def __init__(self, *, is_shown: bool, watches_compiler: bool = False) -> None:
+    def __init__(self, *, is_shown: bool, watches_compiler: bool = False, unit: str = "fit") -> None:
         self._is_shown = is_shown
         self._watches_compiler = watches_compiler
+        self._unit = unit
         self._bar: Any = None
         self._activity = ""
         self._stack = ExitStack()
@@ -19,7 +20,7 @@ class Progress:
         if self._is_shown:
             from tqdm.auto import tqdm
 
-            self._bar = self._stack.enter_context(tqdm(total=0, unit="fit"))
+            self._bar = self._stack.enter_context(tqdm(total=0, unit=self._unit, unit_scale=self._unit != "fit"))
             if self._watches_compiler:
                 from .._utils.jit import on_compiling
 
@@ -41,9 +42,9 @@ class Progress:
         if self._bar is not None and self._bar.total < self._bar.n + n_steps:
             self.expect(n_steps)
 
-    def advance(self) -> None:
+    def advance(self, n_steps: int = 1) -> None:
         if self._bar is not None:
-            self._bar.update()
+            self._bar.update(n_steps)
 
     @contextmanager
     def doing(self, activity: str) -> Iterator[None]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.binning import Binned
+from .._data.binned import Binned
 from .._data.cuts import BINS
 from .._utils.arrays import Floats, Integers
 from .._utils.jit import inlined, random_fraction

@@ -55,5 +55,5 @@ def rare_events(targets: Floats) -> Booleans | None:
 def around_events(is_event: Booleans, rng: np.random.Generator) -> Integers:
     """All events and a sample of the other rows. Among all rows, a tree would draw too few events to split on."""
     others = np.flatnonzero(~is_event)
-    size = max(_FEWEST_ORDINARY_ROWS, _ORDINARY_ROWS_PER_EVENT * np.count_nonzero(is_event))
+    size = max(_FEWEST_ORDINARY_ROWS, _ORDINARY_ROWS_PER_EVENT * int(is_event.sum()))
     return np.sort(np.r_[np.flatnonzero(is_event), rng.choice(others, size, replace=False)])

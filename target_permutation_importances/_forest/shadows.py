@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._data.binning import Binned
+from .._data.binned import Binned
 from .._utils.arrays import Integers
 from .._utils.jit import kernel, new_random_state, random_below
 from .columns import Columns, copy_columns

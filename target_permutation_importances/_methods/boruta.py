@@ -2,15 +2,12 @@
 
 import numpy as np
 
+from .._data.named_columns import Given
 from .._data.notices import warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.shadows.boruta_test import boruta_test
 from .._evidence.shadows.history import spread_out
-from .._evidence.shadows.study import plan_study
 from .._execution.engine import Folder
-from .._forest.estimator import Forest
-from .._models.estimators import own_copy
-from .._models.rows import dataset_for
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Findings, Selection
 from .._stats.hits import decisive_trials, hits_to_accept
@@ -19,6 +16,7 @@ from .._utils.checks import check_count, check_level, check_percentile
 from .._utils.seeds import resolve_random_state
 from .caveats import input_notices, no_split_notices, trap_notices
 from .describing import describe_call
+from .intake import study_of
 
 
 def boruta(
@@ -62,9 +60,11 @@ def boruta(
     max_trials = check_count("max_trials", max_trials)
     percentile = check_percentile(percentile)
     seed = resolve_random_state(random_state, checkpoint)
-    model = own_copy(Forest() if model is None else model)
-    dataset, params = dataset_for(model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
-    study = plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
+    given = Given(X, y, sample_weight, groups)
+    study = study_of(
+        given, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
+    )
+    dataset, model = study.dataset, study.model
 
     n_columns = dataset.n_columns
     identity = ["boruta", alpha, percentile]
@@ -79,7 +79,7 @@ def boruta(
     warn(late := no_split_notices(dataset, *record.real, *record.shadow))
 
     history = spread_out(record.real, record.columns, n_columns)
-    totals = np.cumsum(record.hits, axis=0)
+    totals = np.cumsum(np.array(record.hits, np.int64), axis=0)
     hits = totals[-1]
     decisive = decisive_trials(totals, alpha / n_columns)
     trials = np.isfinite(history).sum(axis=0)

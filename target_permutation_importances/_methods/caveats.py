@@ -49,6 +49,7 @@ def outlier_notices(dataset: Dataset, task: str | None) -> list[Notice]:
 def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_test: bool = False) -> list[Notice]:
     from .._data.traps.checks import find_traps  # It loads numba.
 
+    dataset = dataset.in_memory()
     outputs = outputs_for(dataset, task)
     unfair_weights = None
     if is_shadow_test and outputs and dataset.weights is not None:

@@ -29,6 +29,8 @@ from ..typing import (
 from .caveats import input_notices, no_split_notices
 from .null_importances import Calculators, Integer, Tables, calculate, run_all
 
+ColumnName = str | Integer
+
 
 @beartype
 def compute(
@@ -36,7 +38,7 @@ def compute(
     model_cls_params: dict[str, Any],
     model_fit_params: ModelFitParamsBuilderType | dict[str, Any],
     X: XType,
-    y: YType,
+    y: YType | ColumnName,
     num_actual_runs: PositiveInt = 2,
     num_random_runs: PositiveInt = 10,
     shuffle_feature_order: bool | np.bool_ = False,
@@ -44,7 +46,7 @@ def compute(
     *,
     importance: str | Callable[..., Any] = "model",
     shuffle: str = "rows",
-    groups: YType | range | None = None,
+    groups: YType | range | ColumnName | None = None,
     random_state: Integer | None = 0,
     n_jobs: Integer | None = None,
     progress: bool = True,
@@ -58,7 +60,8 @@ def compute(
         model_fit_params: The keywords of `fit`, or a function that returns them for a run's column names
             (`None` for an array). Weights and offsets move with `y`.
         X: A pandas or polars frame, an array, a sparse matrix or a list of rows.
-        y: The target, with one column or several. Labels are passed on as they are.
+        y: The target, with one column or several. Labels are passed on as they are. It, `groups` and a
+            `sample_weight` among the keywords of `fit` may be names of columns of `X`.
         num_actual_runs: Fits on the real target.
         num_random_runs: Fits on a shuffled target.
         shuffle_feature_order: Give each run another order of columns, since boosters favour the first.
@@ -83,7 +86,11 @@ def compute(
     """
     n_actual, n_random = int(num_actual_runs), int(num_random_runs)
     seed = resolve_random_state(random_state, checkpoint)
-    dataset = make_dataset(X, y, groups=groups)
+    weights = None if callable(model_fit_params) else model_fit_params.get("sample_weight")
+    named_weights = weights if isinstance(weights, str) else None
+    dataset = make_dataset(X, y, groups=groups, sample_weight=named_weights)
+    if named_weights is not None and not callable(model_fit_params):
+        model_fit_params = model_fit_params | {"sample_weight": dataset.weights}
     job, runs = plan_null_runs(
         model_cls,
         model_cls_params,

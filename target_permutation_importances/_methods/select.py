@@ -3,16 +3,15 @@
 import numpy as np
 
 from .._data.encoded_target import split_outputs
+from .._data.named_columns import Given
 from .._data.notices import KINDS_THAT_VOID_THE_RATE, Notice, warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.evidence import combine
 from .._evidence.shadows.shadow_test import shadow_test
-from .._evidence.shadows.study import Study, plan_study
+from .._evidence.shadows.study import Study
 from .._evidence.shadows.trials import Trials
 from .._execution.engine import Engine, Folder
-from .._forest.estimator import Forest
-from .._models.estimators import own_copy
-from .._models.rows import as_keywords, dataset_for
+from .._models.rows import as_keywords
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Findings, Selection
 from .._stats.decisions import REJECTED, decide
@@ -23,6 +22,7 @@ from .._utils.seeds import resolve_random_state
 from .._utils.text import counted
 from .caveats import input_notices, no_split_notices, trap_notices
 from .describing import describe_call
+from .intake import study_of
 
 _DEFAULT_TRIALS, _MOST_TRIALS = 39, 1_000_000
 _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
@@ -55,8 +55,10 @@ def select(
     against what it gives to shuffled copies of all columns.
 
     Args:
-        X: A pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows.
-        y: The target, with one column or several.
+        X: A pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows. Without a model,
+            also a polars LazyFrame, a pyarrow Dataset or a Dask DataFrame, which is read in batches.
+        y: The target, with one column or several. It, `sample_weight` and `groups` may be names of columns of
+            `X`, which then leave the features.
         model: For the shadow test, any unfitted object with `fit(X, y)`; by default `Forest()`, which takes raw
             data. It is copied and reseeded for each trial, and never changed.
         alpha: The chance that any irrelevant column is accepted.
@@ -90,9 +92,11 @@ def select(
     is_default = model is None and n_trials is None and importance is None and not _has_model_keywords(fit_params)
     importance = "model" if importance is None else importance
     seed = resolve_random_state(random_state, checkpoint)
-    model = own_copy(Forest() if model is None else model)
-    dataset, params = dataset_for(model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
-    study = plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
+    given = Given(X, y, sample_weight, groups)
+    study = study_of(
+        given, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
+    )
+    dataset, model = study.dataset, study.model
     options: dict[str, object] = {"alpha": alpha, "fdr": fdr, "shuffle": shuffle, "random_state": seed}
 
     if is_default:
@@ -170,7 +174,7 @@ def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Fi
         statistics={
             "p_fwer": p_fwer,
             "p_fdr": p_fdr,
-            "found_by": np.where(is_found, found_by, None),
+            "found_by": np.where(is_found, found_by, np.array(None)),
             "partner": labels[np.where(is_found, partners, -1)],
             "direction": np.array(["none", "up", "down"])[signs * is_found],
         },

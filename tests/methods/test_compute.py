@@ -73,7 +73,7 @@ def test_progress(data, capsys):
         {"num_actual_runs": 0},
         {"num_random_runs": 1.5},
         {"X": "table"},
-        {"y": 1},
+        {"y": 1.5},
         {"model_cls_params": []},
         {"model_fit_params": 1},
         {"shuffle_feature_order": "yes"},

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..._data.features import as_features, pick_columns
+from ..._data.features import as_features, check_can_be_dense, pick_columns
+from ..._data.named_columns import Given, take_named_columns
 from ..._data.notices import warn
 from ..._data.shuffles import Shuffle
 from ..._data.target import as_groups
@@ -179,7 +180,9 @@ class BorutaShap(Parameters):
             stratify: A label per row, to split evenly over.
             n_jobs: Trials at once, as in joblib.
         """
+        X, y, sample_weight, stratify = take_named_columns(Given(X, y, sample_weight, stratify))
         features = as_features(X)
+        check_can_be_dense(features.values, bytes_per_cell=32, purpose="BorutaShap")
         X = pd.DataFrame(features.values.toarray() if sparse.issparse(features.values) else features.values)
         self._check_model()
         check_choice("importance_measure", _lower(self.importance_measure), tuple(_IMPORTANCES))

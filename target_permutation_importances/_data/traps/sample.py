@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from ..._utils.arrays import Booleans, Floats, Integers, Label, Table
-from ..binning import Binned, bin_columns
+from ..binned import Binned
+from ..binning import bin_columns
 from ..cuts import BINS
 from ..dataset import Dataset
 from ..encoded_target import Output, as_floats
@@ -62,8 +63,9 @@ class Sample:
         for start in range(0, n_columns, width):
             codes = self.binned.codes[start : start + width]
             cells = (codes + BINS * np.arange(len(codes))[:, np.newaxis]).ravel()
-            counts[start : start + width].flat = np.bincount(cells, minlength=len(codes) * BINS)
-            sums[start : start + width].flat = np.bincount(cells, np.tile(values, len(codes)), len(codes) * BINS)
+            block, n_cells = slice(start, start + width), len(codes) * BINS
+            counts[block] = np.bincount(cells, minlength=n_cells).reshape(-1, BINS)
+            sums[block] = np.bincount(cells, np.tile(values, len(codes)), n_cells).reshape(-1, BINS)
         return counts, sums
 
 

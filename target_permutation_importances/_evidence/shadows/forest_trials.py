@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Stored
 from ..._forest import fitting, shadows

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
 from ..._forest.estimator import Forest

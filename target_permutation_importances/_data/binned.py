@@ -1,0 +1,43 @@
+"""Columns as small codes, which is all that the built-in methods need of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.arrays import Booleans, Integers
+
+
+class Binned(NamedTuple):
+    """A byte per cell for ordered columns and those of two levels. Other categories also have their levels."""
+
+    codes: Integers  # uint8, columns x rows; all 0 for a column of more than BINS levels
+    n_bins: Integers  # Per column; 1 means that it is constant
+    has_missing: Booleans  # Per column: bin 0 holds the missing values
+    is_ordered: Booleans  # Per column
+    level_slot: Integers  # Per column: its row of `levels`, or -1
+    levels: Integers  # int32, categories x rows
+    n_levels: Integers  # Per row of `levels`
+
+    def take(self, columns: Integers) -> "Binned":
+        """A copy of some columns."""
+        is_category = self.level_slot[columns] >= 0
+        slots = self.level_slot[columns][is_category]
+        return Binned(
+            codes=self.codes[columns],
+            n_bins=self.n_bins[columns],
+            has_missing=self.has_missing[columns],
+            is_ordered=self.is_ordered[columns],
+            level_slot=np.where(is_category, np.cumsum(is_category) - 1, -1),
+            levels=self.levels[slots],
+            n_levels=self.n_levels[slots],
+        )
+
+    def take_rows(self, rows: Integers) -> "Binned":
+        return self._replace(codes=np.take(self.codes, rows, axis=1), levels=np.take(self.levels, rows, axis=1))
+
+    def column(self, position: int) -> tuple[Integers, int]:
+        """A column's bins or levels, and how many there are."""
+        slot = self.level_slot[position]
+        if slot >= 0:
+            return self.levels[slot], int(self.n_levels[slot])
+        return self.codes[position], int(self.n_bins[position])

@@ -1,0 +1,82 @@
+"""What is done to one batch, in each of the two passes. Nothing here depends on where batches begin and end."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Floats, Integers, Label
+from ..binning import Binner
+from ..text_columns import READERS
+
+
+class Surveyed(NamedTuple):
+    n_rows: int
+    sample: pd.DataFrame  # The features in the sampled rows, with ordered columns as floats
+    bounds: Floats  # 3 x features: the least value, the greatest, and NaN if any is missing (else the least again)
+    levels: dict[int, tuple[Integers, Integers]]  # For each text column: its codes, and the hashes of their values
+    others: pd.DataFrame  # The target, the weights and the groups
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    """The first pass."""
+
+    features: list[Label]
+    text: frozenset[int]
+    others: list[Label]
+    sample_rows: Integers
+
+    def __call__(self, batch: pd.DataFrame, start: int) -> Surveyed:
+        rows = self.sample_rows[slice(*np.searchsorted(self.sample_rows, [start, start + len(batch)]))] - start
+        sample, levels, bounds = {}, {}, np.zeros((3, len(self.features)))
+        for position, name in enumerate(self.features):
+            if position in self.text:
+                codes, distinct = pd.factorize(batch[name])
+                hashes = pd.util.hash_array(np.asarray(distinct, object), categorize=False)
+                levels[position] = codes.astype(np.min_scalar_type(-len(distinct) - 1)), hashes
+                sample[name] = pd.Series(np.asarray(batch[name].iloc[rows], object), dtype=object)
+            else:
+                values = as_floats(batch[name])
+                bounds[:, position] = np.fmin.reduce(values), np.fmax.reduce(values), values.min()
+                sample[name] = pd.Series(values[rows])
+        return Surveyed(
+            len(batch), pd.DataFrame(sample), bounds, levels, batch[self.others].reset_index(drop=True).copy()
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coding:
+    """The second pass. It codes the ordered columns; the text columns' levels are known from the first."""
+
+    survey: Survey
+    readable: dict[int, str]
+    binner: Binner
+
+    def __call__(self, batch: pd.DataFrame, start: int) -> Integers:
+        return self.binner.transform(as_numbers(batch, self.survey, self.readable)).codes
+
+
+def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) -> Floats:
+    """Rows x features, with zeros in place of levels."""
+    columns = []
+    for position, name in enumerate(survey.features):
+        if position in readable:
+            columns.append(as_floats(READERS[readable[position]](batch[name])))
+        else:
+            columns.append(np.zeros(len(batch), np.float32) if position in survey.text else as_floats(batch[name]))
+    return np.array(columns).T
+
+
+def as_floats(column: pd.Series) -> Floats:
+    """A column with an order, as the same floats whatever dtype a gap in this batch has given it."""
+    if column.dtype == np.float32:
+        return np.asarray(column)
+    if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column, utc=True).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
+    elif pd.api.types.infer_dtype(column) == "time":
+        column = pd.to_timedelta(column.map(str, na_action="ignore"))
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    return np.asarray(column.to_numpy(np.float64, na_value=np.nan))

@@ -1,0 +1,90 @@
+"""One way to go through the batches of a polars LazyFrame, a pyarrow Dataset or a Dask DataFrame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import UserData
+from ..._utils.imports import require
+from ..frames import is_arrow_dataset, to_pandas
+
+Result = TypeVar("Result")
+_CELLS_PER_BATCH = 2**23
+_PARTITIONS_AT_ONCE = 16
+
+
+class Source(ABC):
+    n_rows: int
+    schema: dict[Any, Any]  # narwhals' type of each column
+
+    @abstractmethod
+    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
+        """In order, `function(batch, the number of its first row)` for each batch that has rows."""
+
+
+class _LocalSource(Source):
+    @abstractmethod
+    def _batches(self, n_rows: int) -> Iterator[UserData]: ...
+
+    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
+        start = 0
+        for batch in self._batches(max(_CELLS_PER_BATCH // len(self.schema), 1)):
+            if len(batch):
+                yield function(to_pandas(batch), start)
+            start += len(batch)
+
+
+class _Polars(_LocalSource):
+    def __init__(self, frame: UserData) -> None:
+        self._frame = frame
+        self.schema = dict(nw.from_native(frame).collect_schema())
+        self.n_rows = int(nw.from_native(frame).select(nw.len()).collect().item())
+
+    def _batches(self, n_rows: int) -> Iterator[UserData]:
+        if hasattr(self._frame, "collect_batches"):  # From polars 1.34
+            yield from self._frame.collect_batches(chunk_size=n_rows, maintain_order=True)
+        else:
+            yield from (self._frame.slice(start, n_rows).collect() for start in range(0, self.n_rows, n_rows))
+
+
+class _Arrow(_LocalSource):
+    def __init__(self, dataset: UserData) -> None:
+        self._dataset = dataset
+        self.schema = dict(nw.from_native(dataset.schema.empty_table()).schema)
+        self.n_rows = int(dataset.count_rows())
+
+    def _batches(self, n_rows: int) -> Iterator[UserData]:
+        table = require("pyarrow", "A pyarrow Dataset").Table
+        # Reading ahead would fill the memory faster than the batches are binned.
+        batches = self._dataset.to_batches(
+            batch_size=n_rows, batch_readahead=0, fragment_readahead=0, use_threads=False
+        )
+        return (table.from_batches([batch]) for batch in batches)
+
+
+class _Dask(Source):
+    def __init__(self, frame: UserData) -> None:
+        self._frame = frame
+        empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in frame.dtypes.items()})
+        self.schema = dict(nw.from_native(empty).schema)
+        self._sizes = np.asarray(frame.map_partitions(len).compute())
+        self.n_rows = int(self._sizes.sum())
+
+    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
+        """The function runs where the partition is, and only its result travels."""
+        dask = require("dask", "A Dask DataFrame")
+        starts = np.cumsum(self._sizes) - self._sizes
+        parts = zip(self._frame.to_delayed(), starts.tolist(), self._sizes, strict=True)
+        tasks = [dask.delayed(function, pure=False)(part, start) for part, start, size in parts if size]
+        for first in range(0, len(tasks), _PARTITIONS_AT_ONCE):
+            yield from dask.compute(*tasks[first : first + _PARTITIONS_AT_ONCE])
+
+
+def open_source(table: UserData) -> Source:
+    if is_arrow_dataset(table):
+        return _Arrow(table)
+    return _Dask(table) if hasattr(table, "map_partitions") else _Polars(table)

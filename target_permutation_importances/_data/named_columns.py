@@ -1,0 +1,54 @@
+"""`y`, `groups` and `sample_weight`, given as names of a frame's columns."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from .._utils.arrays import Label, UserData
+from .features import pick_columns
+from .frames import column_names, is_frame, to_pandas
+
+
+class Given(NamedTuple):
+    X: UserData
+    y: UserData
+    sample_weight: UserData
+    groups: UserData
+
+
+def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:
+    """The columns that an argument names; none if it holds values."""
+    if value is None:
+        return []
+    if pd.api.types.is_scalar(value) or (
+        isinstance(value, tuple) and pd.api.types.is_hashable(value) and value in columns
+    ):
+        if value not in columns:
+            raise ValueError(
+                f"{role} is {value!r}, which is not a column of X. Give a column's name, or one entry per row."
+            )
+        return [value]
+    is_list_of_names = role == "y" and isinstance(value, list) and 0 < len(value) < len(columns)
+    is_list_of_names = is_list_of_names and all(isinstance(name, str) and name in columns for name in value)
+    return value if is_list_of_names and len(set(value)) == len(value) else []
+
+
+def take_named_columns(given: Given) -> Given:
+    """Replace each name by its column, which leaves the features."""
+    if not is_frame(given.X):
+        return given
+    columns = column_names(given.X)
+    taken = {role: names_in(role, getattr(given, role), columns) for role in Given._fields[1:]}
+    named = [name for names in taken.values() for name in names]
+    if not named:
+        return given
+
+    def pick(names: list[Label]) -> UserData:
+        return pick_columns(given.X, names, is_named=True, chosen=range(len(names)))
+
+    values = {role: pick(names) if role == "y" else _as_series(pick(names)) for role, names in taken.items() if names}
+    return given._replace(X=pick([name for name in columns if name not in named]), **values)
+
+
+def _as_series(frame: UserData) -> pd.Series:
+    return (frame if isinstance(frame, pd.DataFrame) else to_pandas(frame)).iloc[:, 0]

@@ -1,0 +1,32 @@
+"""From the arguments of `select` or `boruta` to a checked study."""
+
+from .._data.frames import is_lazy
+from .._data.named_columns import Given
+from .._data.shuffles import ShuffleKind
+from .._evidence.shadows.study import Study, plan_study
+from .._execution.progress import Progress
+from .._forest.estimator import Forest
+from .._models.estimators import own_copy
+from .._models.rows import dataset_for
+from .._models.types import Importance, Keywords, Model
+
+
+def study_of(
+    given: Given,
+    model: Model | None,
+    *,
+    fit_params: Keywords | None,
+    importance: Importance,
+    shuffle: ShuffleKind,
+    seed: int,
+    progress: bool,
+) -> Study:
+    model = own_copy(Forest() if model is None else model)
+    if is_lazy(given.X) and getattr(type(model), "fit", None) is Forest.fit and importance == "model":
+        from .._data.lazy.reading import read_lazy  # It loads numba.
+
+        with Progress(is_shown=progress, watches_compiler=True, unit=" rows read") as display:
+            given = read_lazy(given, display.expect, display.advance)
+    X, y, sample_weight, groups = given
+    dataset, params = dataset_for(model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
+    return plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
