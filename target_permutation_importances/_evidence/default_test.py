@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.binning import Binned, bin_columns
+from .._data.binned import Binned
+from .._data.binning import bin_columns
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
 from .._data.shuffles import Shuffle
+from .._data.sparse_binning import SparseBinned, as_large_sparse, bin_sparse
 from .._execution.engine import Engine
 from .._stats.levels import at_most, benjamini_hochberg
 from .._utils.arrays import Floats
@@ -30,15 +32,17 @@ class Outcome(NamedTuple):
     left_out: dict[str, str]  # What, and why
 
 
-def bin_dataset(engine: Engine, dataset: Dataset) -> Binned:
+def bin_dataset(engine: Engine, dataset: Dataset) -> Binned | SparseBinned:
     with engine.progress.doing("Binning"):
+        if (by_column := as_large_sparse(dataset.features.values)) is not None:
+            return bin_sparse(by_column)
         return bin_columns(dataset.text_columns.read(dataset.features.values), engine.spread)
 
 
 def default_test(
     engine: Engine,
     dataset: Dataset,
-    binned: Binned,
+    binned: Binned | SparseBinned,
     outputs: list[Output],
     shuffle: Shuffle,
     *,
@@ -48,6 +52,8 @@ def default_test(
 ) -> Outcome:
     is_weighted = dataset.weights is not None and bool(np.ptp(dataset.weights))
     left_out = _left_out(dataset, shuffle, is_weighted)
+    if isinstance(binned, SparseBinned):
+        left_out = dict.fromkeys(("pairs", "forest"), "large sparse data")
     forest_share = _FOREST_SHARE if has_forest and "forest" not in left_out else 0
     pair_share = 0 if "pairs" in left_out else _PAIR_SHARE
 
@@ -64,7 +70,7 @@ def default_test(
         looks = scan_in_rounds(binned, views, weights, plan, engine.spread)
 
     history = History(np.empty((0, dataset.n_columns)), np.empty((0, dataset.n_columns)))
-    if forest_share:
+    if forest_share and isinstance(binned, Binned):
         is_open = ~at_most(combine(looks, dataset.n_columns).p_fwer, alpha) & (binned.n_bins > 1)
         trials = last_look_trials(binned, views[0].values, shuffle, seed)
         forest_looks, history = last_look(engine, trials, np.flatnonzero(is_open), alpha=alpha, share=forest_share)

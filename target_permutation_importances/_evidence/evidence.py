@@ -79,7 +79,13 @@ def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
 
 
 def evidence_from(
-    centred: Centred, columns: Integers, *, alpha: float, fwer_share: float, fdr_share: float
+    centred: Centred,
+    columns: Integers,
+    *,
+    alpha: float,
+    fwer_share: float,
+    fdr_share: float,
+    most_pooled: int | None = None,
 ) -> Evidence:
     """The step-down test of scores against their null draws."""
     return Evidence(
@@ -87,7 +93,7 @@ def evidence_from(
         score=centred.score,
         threshold=fwer_thresholds(centred, alpha * fwer_share),
         p_family=fwer_p_values(centred),
-        p_single=pooled_shares(centred),
+        p_single=pooled_shares(centred, most_pooled),
         fwer_share=fwer_share,
         fdr_share=fdr_share,
         p_floor=1 / (len(centred.null) + 1),

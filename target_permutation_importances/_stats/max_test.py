@@ -75,8 +75,8 @@ def fwer_thresholds(centred: Centred, alpha: float) -> Floats:
     return thresholds
 
 
-def pooled_shares(centred: Centred) -> Floats:
+def pooled_shares(centred: Centred, most_draws: int | None = None) -> Floats:
     """Each score's place among the null values of all features: the input of Benjamini-Hochberg."""
-    pooled = np.sort(centred.null, axis=None)
+    pooled = np.sort(centred.null[:most_draws], axis=None)
     reached = len(pooled) - np.searchsorted(pooled, (centred.score - centred.tolerance).astype(pooled.dtype))
     return np.where(centred.is_unused, 1.0, (1 + reached) / (1 + len(pooled)))

@@ -10,6 +10,7 @@ from scipy import stats
 from target_permutation_importances._data.binning import bin_columns
 from target_permutation_importances._data.shuffles import Shuffle
 from target_permutation_importances._evidence.scan import kernels
+from target_permutation_importances._evidence.scan.entries import entries_of
 from target_permutation_importances._evidence.scan.lanes import Lanes
 from target_permutation_importances._evidence.scan.pairs import PairSearch
 from target_permutation_importances._evidence.scan.residuals import Explanation, Residual
@@ -55,7 +56,9 @@ def test_the_kernel_agrees_with_plain_correlations_in_every_lane(seed, n_rows, h
     binned, lanes, scanner = scanner_of(X, seed=seed)
     assert lanes.slides == (n_rows == 500)
     columns, arranged, no_skew = np.arange(2), lanes.arrange(residual), np.zeros(1, np.float32)
-    squares = scanner._squares(columns, scanner._entries(columns), scanner._recipes, arranged, no_skew, 0)
+    squares = scanner._squares(
+        columns, entries_of(binned, columns, lanes, in_turn), scanner._recipes, arranged, no_skew, 0
+    )
 
     block = lanes.block(0, arranged, no_skew)
     for lane in (0, 1, 63):

@@ -1,6 +1,7 @@
 """The residual and its shuffles, laid out for the kernels. Lane 0 of block 0 is the residual as it is."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -27,17 +28,22 @@ class Lanes:
         rng = run_rng(seed, SCAN_STREAM)
         self.places = np.arange(n_rows, dtype=np.int32)
         self.row_at = rng.permutation(self.places) if self.slides else self.places  # Per place
-        self.row_factors = factors.astype(np.float32)
+        self.row_factors = np.ascontiguousarray(factors, np.float32)
         self.factors = self.row_factors[self.row_at]
         self._shuffle, self._seed = shuffle, seed
         self._orders: dict[int, Integers] = {}
         if shuffle.kind == "circular":  # A series has few rotations, so none is drawn twice.
             self._offsets = np.resize(np.r_[0, 1 + rng.permutation(n_rows - 1)], self.n_blocks * LANES)
 
+    @cached_property
+    def place_of(self) -> Integers:
+        """Per row."""
+        return np.argsort(self.row_at).astype(np.int32)
+
     def arrange(self, residual: Floats) -> Floats:
         """What `block` takes: the dimensions x rows of a residual in the order of the places."""
         rows = np.r_[self.row_at, self.row_at[: self.n_blocks * LANES]] if self.slides else self.row_at
-        return np.take(residual.astype(np.float32), rows, axis=1)
+        return np.take(residual.astype(np.float32, copy=False), rows, axis=1)
 
     def block(self, number: int, arranged: Floats, skews: Floats) -> Block:
         n_rows = len(self.places)
@@ -68,4 +74,4 @@ class Lanes:
                 orders[:, 0] = self.places
         if n_rows * self.count <= _MOST_ORDERS_KEPT:
             self._orders[number] = orders
-        return orders
+        return np.asarray(orders)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._stats.contrasts import BinSizes, mid_ranks, standardised
 from ..._stats.surprise import surprise
 from ..._utils.arrays import Booleans, Floats, Integers
@@ -60,7 +60,7 @@ class PairSearch:
     def ranks(self, columns: Integers, rows: slice = slice(None)) -> Floats:
         """Columns x rows of centred ranks, with 0 for a missing value."""
         places = self._binned.codes[:, rows][columns] + (columns * self._ranks.shape[1])[:, np.newaxis]
-        return np.take(self._ranks, places)
+        return np.asarray(np.take(self._ranks, places))
 
     def __call__(self, columns: Integers, accepted: Integers, residual: Floats, fitted: Floats) -> Pairs:
         """`accepted` has the strongest columns first. `residual` is times the rows' weights."""

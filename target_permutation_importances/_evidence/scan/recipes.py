@@ -30,7 +30,7 @@ class Recipes(NamedTuple):
     log_priors: Floats  # x NAMES
 
     def take(self, columns: Integers | slice) -> "Recipes":
-        return Recipes(*(field[columns] for field in self))
+        return Recipes._make(field[columns] for field in self)
 
 
 def level_numbers(sizes: BinSizes) -> tuple[Floats, Floats, Floats]:
@@ -73,7 +73,7 @@ def surprises(squares: Floats, recipes: Recipes, n_dimensions: int, rows_are_fre
     n_ordered = recipes.n_ordered[:, np.newaxis].astype(np.float32)
     curve_freedom = n_dimensions * np.clip(n_ordered - 1, 1, N_SMOOTH)
     result = np.full((len(NAMES), *squares.shape[1:]), -np.inf, np.float32)
-    has = np.isfinite(recipes.log_priors).any(axis=0)
+    has = np.asarray(np.isfinite(recipes.log_priors).any(axis=0))
     # A statistic, its degrees of freedom, and the statistic whose width it shares
     for statistic, freedom, like, like_freedom in (
         (TREND, n_dimensions, TREND, n_dimensions),

@@ -8,21 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.cuts import BINS
+from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import BinSizes, smooth_contrasts
 from ..._utils.arrays import Floats, Integers
 from .targets import RowWeights, View
 
 _NOTHING_LEFT = 1e-9
+_CAP_OF_HEAVY_TAILS = 1.5  # Deviations
 
 
 class Residual(NamedTuple):
     values: Floats  # Dimensions x rows: uncorrelated, of variance 1, and times the moving weights
     skews: Floats  # Per dimension
-    real_width: (
-        float  # The variance of a real sum over that of a shuffled one; above 1 if large weights meet large residuals
-    )
+    # The variance of a real sum over that of a shuffled one; above 1 if large weights meet large residuals
+    real_width: float
     prior: float
     sign: int  # As in the view
 
@@ -32,8 +33,8 @@ class Explanation:
 
     def __init__(self, view: View, weights: RowWeights, blocks: Integers) -> None:
         self._view, self._row_weights, self._blocks = view, weights, blocks
-        self._weights = weights.moving * weights.staying
-        self._weights = self._weights / self._weights.mean()
+        self._weights = (weights.moving * weights.staying).astype(np.float32, copy=False)
+        self._weights /= self._weights.mean(dtype=np.float64)
         self._is_weighted = bool(np.ptp(self._weights))
         self._left = self._centred(view.values, self._weights)
         self._start = self._left.copy()
@@ -44,7 +45,7 @@ class Explanation:
     def fitted(self) -> Floats:
         return self._start - self._left
 
-    def fit_columns(self, binned: Binned, columns: Integers) -> None:
+    def fit_columns(self, binned: Binned | SparseBinned, columns: Integers) -> None:
         """Take out of the residual what each column's bins still explain."""
         noise = self._noise()
         for column in columns.tolist():
@@ -55,7 +56,7 @@ class Explanation:
                     codes, n_bins, binned.is_ordered[column], binned.has_missing[column]
                 )
             for left, variance in zip(self._left, noise, strict=True):
-                left -= self._effects(codes, left, *self._bins[column], variance)[codes]
+                left -= self._effects(codes, left, *self._bins[column], variance).astype(np.float32)[codes]
         self._left = self._centred(self._left, self._weights)
         self._is_fitted = True
 
@@ -63,7 +64,8 @@ class Explanation:
         """Take out a straight line in one value per row."""
         term = term - np.average(term, weights=self._weights)
         weighted = term * self._weights
-        self._left -= np.outer(self._left @ weighted / max(term @ weighted, _NOTHING_LEFT), term)
+        slopes = self._left @ weighted / max(float(term @ weighted), _NOTHING_LEFT)
+        self._left -= np.outer(slopes, term)
 
     def residual(self) -> Residual | None:
         """`None` if nothing is left to explain."""
@@ -72,29 +74,36 @@ class Explanation:
             for own, fitted, variance in zip(left, self.fitted, self._noise(), strict=True):
                 edges = np.quantile(fitted[:: max(len(fitted) // 10_000, 1)], np.linspace(0, 1, BINS + 1)[1:-1])
                 codes = np.searchsorted(edges, fitted)
-                own -= self._effects(codes, own, *self._describe_bins(codes, BINS, True, False), variance)[codes]
+                mass, smooth = self._describe_bins(codes, BINS, is_ordered=True, has_missing=False)
+                own -= self._effects(codes, own, mass, smooth, variance).astype(np.float32)[codes]
+        if self._is_fitted and self._view.has_heavy_tails:  # The fit has narrowed the bulk, and left the tails.
+            cap = _CAP_OF_HEAVY_TAILS * left.std()
+            np.clip(left, -cap, cap, out=left)
         moving, staying = self._row_weights
         values = self._centred(left, moving) * moving
 
-        variances, directions = np.linalg.eigh(values @ values.T / len(moving))
-        kept = np.flatnonzero(variances > _NOTHING_LEFT)[::-1]
+        variances, directions = np.linalg.eigh(np.einsum("ij,kj->ik", values, values, dtype=np.float64) / len(moving))
+        kept = np.flatnonzero(variances > _NOTHING_LEFT + 1e-6 * variances.max())[::-1]
         if len(kept) == 0:
             return None
-        values = (directions[:, kept] / np.sqrt(variances[kept])).T @ values
+        values = (directions[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32) @ values
         squares = values * values
         skews = (squares * values).mean(axis=1).astype(np.float32)
-        real_width = max(float((squares @ staying**2).mean() / (staying @ staying)), 1)
+        real_width = max(float((squares * staying**2).mean() / (staying**2).mean()), 1)
         return Residual(values, skews, real_width, self._view.prior, self._view.sign)
 
     def _noise(self) -> Floats:
-        return np.asarray(np.maximum((self._left * self._left) @ self._weights**2 / len(self._weights), _NOTHING_LEFT))
+        return np.asarray(np.maximum(((self._left * self._weights) ** 2).mean(axis=1, dtype=np.float64), _NOTHING_LEFT))
 
     def _centred(self, values: Floats, weights: Floats) -> Floats:
         """Without the mean of each block, which no shuffle could move."""
         if not self._blocks.any():
-            return np.asarray(values - (values @ weights / weights.sum())[:, np.newaxis])
+            means = np.einsum("ij,j->i", values, weights, dtype=np.float64) / weights.sum(dtype=np.float64)
+            return np.asarray(values - means[:, np.newaxis].astype(np.float32), np.float32)
         sums = np.array([np.bincount(self._blocks, dimension * weights) for dimension in values])
-        return np.asarray(values - (sums / np.maximum(np.bincount(self._blocks, weights), 1e-300))[:, self._blocks])
+        return np.asarray(
+            values - (sums / np.maximum(np.bincount(self._blocks, weights), 1e-300))[:, self._blocks], np.float32
+        )
 
     def _describe_bins(
         self, codes: Integers, n_bins: int, is_ordered: bool, has_missing: bool

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.shuffles import Shuffle
+from ..._data.sparse_binning import SparseBinned
 from ..._stats.levels import at_most
 from ..._stats.max_test import smallest_p_value
 from ..._stats.surprise import as_score
@@ -29,6 +30,7 @@ _MOST_ROUNDS = 8
 _FEWEST_LANES, _LANES_PER_ERROR = 640, 32
 _MOST_COLUMNS_FITTED = 200
 _MOST_PAIRS_FITTED = 10
+_LARGE_POOL = 2**22
 # The first scan sees columns that later ones explain away. The sum leaves room for what the other looks accept.
 _FIRST_PART_OF_FDR, _LAST_PART_OF_FDR = 0.1, 0.75
 
@@ -48,11 +50,11 @@ class ScanPlan:
 
 
 def scan_in_rounds(
-    binned: Binned, views: list[View], weights: RowWeights, plan: ScanPlan, spread: Spread
+    binned: Binned | SparseBinned, views: list[View], weights: RowWeights, plan: ScanPlan, spread: Spread
 ) -> list[Evidence]:
     lanes = Lanes(plan.shuffle, n_lanes_for(plan.alpha), weights.staying, plan.seed)
     scanner = Scanner(binned, lanes, spread, rows_are_free=plan.shuffle.kind == "rows")
-    pair_search = PairSearch(binned, scanner.sizes, spread) if plan.pair_share else None
+    pair_search = PairSearch(binned, scanner.sizes, spread) if plan.pair_share and isinstance(binned, Binned) else None
     explanations = [Explanation(view, weights, plan.shuffle.blocks) for view in views]
     accepted: Integers = np.empty(0, np.int64)  # Strongest first
     scans: list[Evidence] = []
@@ -94,7 +96,16 @@ def scan_in_rounds(
 
 
 def _scan_evidence(scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
-    look = evidence_from(scan.surprises, columns, alpha=plan.alpha, fwer_share=part * plan.scan_share, fdr_share=0)
+    # With many columns, a fifth of the shuffles fill the pool, and sorting all would take as long as the scan.
+    most_pooled = max(len(scan.surprises.null) // 5, _LARGE_POOL // len(columns))
+    look = evidence_from(
+        scan.surprises,
+        columns,
+        alpha=plan.alpha,
+        fwer_share=part * plan.scan_share,
+        fdr_share=0,
+        most_pooled=most_pooled,
+    )
     reasons = Reasons(scan.found_by, np.full(len(columns), NO_PARTNER), scan.signs)
     return replace(look, score=as_score(look.score), threshold=as_score(look.threshold), reasons=reasons)
 

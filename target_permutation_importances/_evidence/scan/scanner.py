@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.cuts import BINS
+from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import BinSizes
 from ..._stats.max_test import Centred
 from ..._utils.arrays import Array, Floats, Integers, aligned_zeros
 from ..._utils.threads import Spread
 from . import kernels
+from .entries import bin_sizes, entries_of
 from .kernels import LEVELS, N_STATISTICS, SIGNED_TREND, TREND, Block, Entries
 from .lanes import Lanes
 from .recipes import NAMES, Recipes, level_numbers, make_recipes, surprises
@@ -21,7 +23,7 @@ from .vectors import LANES
 
 # Limits on a batch of columns, which bound the memory that a scan needs.
 _ENTRIES_PER_BATCH = 2**26
-_LANE_VALUES_PER_BATCH = 2**19
+_LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
 _COLUMNS_PER_PIECE = 32  # Few enough for the arithmetic on their lanes to stay in the cache
 # Sums in float32 that differ by less are equal, and a tie counts against the column.
 _TOLERANCE = 1e-3
@@ -38,17 +40,14 @@ class Scan(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, binned: Binned, lanes: Lanes, spread: Spread, *, rows_are_free: bool) -> None:
+    def __init__(self, binned: Binned | SparseBinned, lanes: Lanes, spread: Spread, *, rows_are_free: bool) -> None:
         self._binned, self._lanes, self._spread, self._rows_are_free = binned, lanes, spread, rows_are_free
-        n_columns = len(binned.n_bins)
         self._many_levels = {
             column: self._level_sizes(column)
             for column in np.flatnonzero(binned.level_slot >= 0).tolist()
             if binned.column(column)[1] > BINS
         }
-        width = max(min(_ENTRIES_PER_BATCH // 64 // len(lanes.places), 1024), 1)
-        parts = spread(self._sizes, np.split(np.arange(n_columns), range(width, n_columns, width)))
-        self.sizes = BinSizes(*np.concatenate(parts).transpose(2, 0, 1))
+        self.sizes = bin_sizes(binned, lanes, spread)
         n_filled = np.count_nonzero(self.sizes.mass, axis=1)
         for column, sizes in self._many_levels.items():
             n_filled[column] = sizes.mass.size
@@ -57,12 +56,13 @@ class Scanner:
 
     def __call__(self, columns: Integers, residuals: list[Residual]) -> Scan:
         """Each column keeps its largest surprise over the statistics and the residuals."""
-        best = np.full((len(columns), self._lanes.count), -np.inf, np.float32)
+        best = np.full((self._lanes.count, len(columns)), -np.inf, np.float32)
         found_by = np.zeros(len(columns), np.int64)
         signs = np.zeros(len(columns), np.int64)
         arranged = [self._lanes.arrange(residual.values) for residual in residuals]
         for batch in self._batches(len(columns)):
-            entries, recipes = self._entries(columns[batch]), self._recipes.take(columns[batch])
+            entries = entries_of(self._binned, columns[batch], self._lanes, self._spread)
+            recipes = self._recipes.take(columns[batch])
             for residual, values in zip(residuals, arranged, strict=True):
                 work = partial(self._squares, columns[batch], entries, recipes, values, residual.skews)
                 blocks = self._spread(work, range(self._lanes.n_blocks))
@@ -75,15 +75,13 @@ class Scanner:
                 judged = self._spread(judge, pieces)
                 largest = np.concatenate([piece[0] for piece in judged])
                 winners = np.concatenate([piece[1] for piece in judged])
-                is_better = largest[:, 0] > best[batch, 0]
+                is_better = largest[:, 0] > best[0, batch]
                 kinds, own_signs = _describe(squares[:, :, 0], winners)
                 found_by[batch] = np.where(is_better, kinds, found_by[batch])
                 signs[batch] = np.where(is_better, own_signs * residual.sign, signs[batch])
-                best[batch] = np.maximum(best[batch], largest)
+                best[:, batch] = np.maximum(best[:, batch], largest.T)
         is_ordered = self._binned.is_ordered[columns]
-        centred = Centred(
-            best[:, 0].astype(np.float64), np.ascontiguousarray(best[:, 1:].T), _TOLERANCE, np.zeros(len(columns), bool)
-        )
+        centred = Centred(best[0].astype(np.float64), best[1:], _TOLERANCE, np.zeros(len(columns), bool))
         return Scan(centred, np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)], signs * is_ordered)
 
     def _judge(self, squares: Floats, recipes: Recipes, residual: Residual, piece: slice) -> tuple[Floats, Integers]:
@@ -94,35 +92,14 @@ class Scanner:
     def _batches(self, n_columns: int) -> Iterator[slice]:
         by_entries = _ENTRIES_PER_BATCH // len(self._lanes.places)
         width = max(min(by_entries, _LANE_VALUES_PER_BATCH // self._lanes.count), 1)
+        if isinstance(self._binned, SparseBinned):  # Its columns cost less than laying out the lanes for a batch.
+            width = max(_SPARSE_LANE_VALUES_PER_BATCH // self._lanes.count, 1)
         return (slice(start, start + width) for start in range(0, n_columns, width))
-
-    def _entries(self, columns: Integers, *, in_any_order: bool = False) -> Entries:
-        lanes, codes = self._lanes, self._binned.codes[columns]
-        if lanes.slides and not in_any_order:
-
-            def reorder(column: Integers) -> None:
-                column[:] = np.take(column, lanes.row_at)
-
-            self._spread(reorder, list(codes))
-        return Entries(
-            codes=codes.ravel(),
-            bounds=np.arange(len(columns) + 1) * len(lanes.places),
-            places=lanes.places,
-            first_place=np.zeros(len(columns), np.int64),
-            implied_bin=np.full(len(columns), -1),
-            n_bins=self._binned.n_bins[columns],
-        )
-
-    def _sizes(self, columns: Integers) -> Floats:
-        sizes = np.zeros((len(columns), BINS, 3))
-        entries = self._entries(columns, in_any_order=True)
-        kernels.add_powers_by_bin(sizes, entries, self._lanes.row_factors)
-        return sizes
 
     def _level_sizes(self, column: int) -> BinSizes:
         levels, n_levels = self._binned.column(column)
         factors = self._lanes.row_factors.astype(np.float64)
-        return BinSizes(*(np.bincount(levels, factors**power, n_levels)[np.newaxis] for power in (1, 2, 3)))
+        return BinSizes._make(np.bincount(levels, factors**power, n_levels)[np.newaxis] for power in (1, 2, 3))
 
     def _squares(
         self, columns: Integers, entries: Entries, recipes: Recipes, arranged: Floats, skews: Floats, number: int

@@ -21,6 +21,7 @@ class View(NamedTuple):
     values: Floats  # Dimensions x rows
     prior: float
     sign: int  # 1 if its one dimension rises with the target, -1 if it falls, 0 if it has several
+    has_heavy_tails: bool = False
 
 
 class RowWeights(NamedTuple):
@@ -44,11 +45,14 @@ def target_views(outputs: list[Output]) -> list[View]:
         main.append(standardise(scores[np.newaxis]))
         lower += [] if low is None else [standardise(low[np.newaxis])]
         upper += [] if high is None else [standardise(high[np.newaxis])]
-    tails = [np.concatenate(tail) for tail in (lower, upper) if tail]
-    dimensions = np.concatenate(main)
+    tails = [np.concatenate(tail, dtype=np.float32) for tail in (lower, upper) if tail]
+    dimensions = np.concatenate(main, dtype=np.float32)
     sign = _sign(outputs, dimensions)
     views = [View(tail, _PRIOR_OF_A_TAIL, sign) for tail in tails]
-    return [View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), sign), *views]
+    return [
+        View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), sign, has_heavy_tails=bool(tails) and len(outputs) == 1),
+        *views,
+    ]
 
 
 def _sign(outputs: list[Output], dimensions: Floats) -> int:
@@ -61,7 +65,7 @@ def _sign(outputs: list[Output], dimensions: Floats) -> int:
 
 def weigh_rows(weights: Floats | None, target: Floats, shuffle: Shuffle) -> tuple[RowWeights, Shuffle]:
     """The rows' weights, and the shuffle that goes with them."""
-    ones = np.ones(shuffle.n_rows)
+    ones = np.ones(shuffle.n_rows, np.float32)
     moving, staying = (ones, ones) if weights is None else split_weights(weights, target)
     if shuffle.kind != "between_groups" or shuffle.groups is None:
         return RowWeights(moving, staying), shuffle

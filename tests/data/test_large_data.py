@@ -1,0 +1,158 @@
+"""Named columns, lazy tables and large sparse matrices."""
+
+import datetime
+import decimal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet
+import pytest
+from scipy import sparse
+
+import target_permutation_importances as tpi
+from target_permutation_importances._data import sparse_binning
+from target_permutation_importances._data.frames import column_names
+from target_permutation_importances._data.lazy import reading, sources
+
+from ..helpers import EVERY, chosen, small
+
+LAZY = {
+    "polars": pl.scan_parquet,
+    "pyarrow": pyarrow.dataset.dataset,
+    "dask": lambda path: dd.read_parquet(path, split_row_groups=True),
+}
+
+
+@pytest.mark.parametrize("entry", [*EVERY, "default"])
+def test_the_target_may_be_a_columns_name(data, entry):
+    X, y = data
+    assert chosen(entry, X.assign(label=y), "label") == ["b"]
+    with pytest.raises(ValueError, match="y is 'lable', which is not a column"):
+        chosen(entry, X.assign(label=y), "lable")
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
+def test_named_columns_leave_the_features(data, container):
+    X, y = data
+    groups, weights = np.arange(120) % 20, 1 + np.arange(120) % 3
+    frame = container(X.assign(label=y, patient=groups, weight=weights))
+    options = {"shuffle": "between_groups", "progress": False}
+    by_name = tpi.select(frame, "label", groups="patient", sample_weight="weight", **options)
+    pd.testing.assert_frame_equal(
+        by_name.table, tpi.select(X, y, groups=groups, sample_weight=weights, **options).table
+    )
+    table = tpi.compute(
+        tpi.Forest, {}, {"sample_weight": "weight"}, frame, ["label", "d"], 1, 1, groups="patient", **options
+    )
+    assert list(table["feature"]) == ["a", "b", "c"]
+
+
+@pytest.fixture
+def table(rng):
+    """Sorted by target, with a level and gaps that only the last rows have."""
+    x = np.sort(rng.normal(size=900))
+    columns = {
+        "number": x + rng.normal(size=900),
+        "count": pa.array(np.round(3 * x + rng.normal(size=900)).astype(int), mask=np.arange(900) > 890),
+        "flag": pa.array(x + rng.normal(size=900) > 0, mask=np.arange(900) > 895),
+        "text": [None if row % 50 == 0 else "late" if row > 850 else "pq"[row % 2] for row in range(900)],
+        "category": pa.array(np.round(x + rng.normal(size=900)).astype(str)).dictionary_encode(),
+        "date": [datetime.date(2020, 1, 1) + datetime.timedelta(int(days)) for days in 99 * (x + rng.normal(size=900))],
+        "price": [decimal.Decimal(f"{value:.2f}") for value in x + rng.normal(size=900)],
+        "read": (x + rng.normal(size=900)).round(5).astype(str),
+        "id": [f"row {row}" for row in range(900)],
+        "noise": np.arange(900) * 37 % 101 / 7,
+        "y": np.where(x > 0, "yes", "no"),
+    }
+    return pa.table(columns)
+
+
+def written(table, folder, rows_per_group):
+    pyarrow.parquet.write_table(table, folder / f"{rows_per_group}.parquet", row_group_size=rows_per_group)
+    return folder / f"{rows_per_group}.parquet"
+
+
+@pytest.mark.parametrize("library", LAZY)
+def test_a_lazy_table_gives_the_result_of_the_same_rows_in_memory(table, library, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_CELLS_PER_BATCH", 2500)
+    lazy = LAZY[library](written(table, tmp_path, 300))
+    for method, options in ((tpi.select, {}), (tpi.boruta, {"max_trials": 8})):
+        got, expected = (method(X, "y", progress=False, **options) for X in (lazy, table))
+        pd.testing.assert_frame_equal(got.table, expected.table)
+        assert got.accepted == table.column_names[:8] or method is tpi.boruta
+        assert "Text read as numbers: 'read'" in repr(got)
+        assert [notice.columns for notice in got.warnings] == [["id"]]
+    kept = got.transform(lazy)
+    assert type(kept) is type(lazy)
+    assert column_names(kept) == got.accepted != []
+
+
+def test_beyond_the_sample_batches_change_nothing_and_rare_values_are_seen(table, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(reading, "_MOST_SAMPLED_ROWS", 200)
+    unsampled = (np.arange(900) > 700) & (np.arange(900) < 800)
+    table = table.append_column("rare", pa.array(unsampled)).append_column(
+        "gap", pa.array(np.ones(900), mask=unsampled)
+    )
+    few, many = (tpi.select(LAZY["pyarrow"](written(table, tmp_path, size)), "y") for size in (900, 130))
+    pd.testing.assert_frame_equal(few.table, many.table, check_exact=True)
+    assert few.accepted == tpi.select(table, "y", progress=False).accepted == [*table.column_names[:8], "rare", "gap"]
+    assert "rows read" in capsys.readouterr().err
+
+
+def test_lazy_tables_with_weights_checkpoints_and_selectors(data, tmp_path):
+    X, y = data
+    lazy = pl.from_pandas(X.assign(weight=np.arange(120) % 5)).lazy()
+    selector = tpi.ShadowSelector(checkpoint=tmp_path).fit(lazy, y, sample_weight="weight")
+    assert selector.selection_.settings["n_rows"] == 96
+    assert selector.transform(lazy).collect().columns == ["b"]
+
+
+def test_a_query_whose_order_changes_is_refused(data):
+    lazy = (
+        pl.from_pandas(data[0].assign(y=data[1]))
+        .lazy()
+        .map_batches(lambda frame: frame.sample(fraction=1, shuffle=True))
+    )
+    with pytest.raises(ValueError, match="another order"):
+        tpi.select(lazy, "y", progress=False)
+
+
+@pytest.mark.parametrize("library", LAZY)
+def test_a_users_model_needs_the_rows_in_memory(table, library, tmp_path):
+    lazy = LAZY[library](written(table, tmp_path, 900))
+    for method in (tpi.select, tpi.shortlist):
+        with pytest.raises(TypeError, match="Collect it or a sample"):
+            method(lazy, "y", small("lightgbm"))
+
+
+def test_sparse_bins_keep_the_order_of_values(rng):
+    dense = np.round(rng.normal(size=(500, 4)), 1) * (rng.random((500, 4)) < [0, 0.05, 0.5, 1])
+    dense[:9, 2] = np.nan
+    binned = sparse_binning.bin_sparse(sparse.csc_matrix(dense))
+    for position, values in enumerate(np.nan_to_num(dense, nan=-9).T):
+        codes, n_bins = binned.column(position)
+        assert (np.diff(codes[np.argsort(values)].astype(int)) >= 0).all()
+        assert set(codes[values == 0]).isdisjoint(codes[values != 0])
+        assert codes.max() < n_bins <= 32
+
+
+@pytest.mark.parametrize("n_rows", [2500, 20_000])
+def test_a_large_sparse_matrix_stays_sparse(rng, n_rows):
+    X = sparse.random(n_rows, 2000, density=10 / n_rows, format="lil", rng=rng)
+    X[rng.choice(n_rows, 300, replace=False), 7] = -1
+    y = X[:, 7].toarray()[:, 0] + rng.normal(size=n_rows)
+    selection = tpi.select(X.tocsr(), y, progress=False)
+    assert selection.accepted == [7]
+    assert selection.table["direction"][0] == "up"
+    assert "forest (large sparse data)" in repr(selection)
+
+
+@pytest.mark.parametrize("entry", ["select", "boruta", "compute", "BorutaShap"])
+def test_what_must_be_dense_has_a_limit(entry):
+    X = sparse.eye(20_000, 50_000, format="csr")
+    with pytest.raises(ValueError, match=r"dense, in about [\d.]+ GB.*select\(X, y\)"):
+        chosen(entry, X, np.arange(20_000) % 2)
