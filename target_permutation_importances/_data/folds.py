@@ -5,8 +5,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._utils.arrays import Array, Integers, Table
+from .._utils.arrays import Integers
 from .._utils.checks import check_count
+from .dataset import Dataset
 from .shuffles import Shuffle, places_in_strata
 
 Splitter: TypeAlias = Any  # With scikit-learn's split(X, y, groups), or a list of pairs of rows
@@ -50,12 +51,16 @@ def _deal_groups(sizes: Integers, n_folds: int, rng: np.random.Generator) -> Int
     return fold
 
 
-def splitter_folds(cv: Splitter, X: Table, y: Array, groups: Integers | None) -> list[Split]:
+def splitter_folds(cv: Splitter, dataset: Dataset) -> list[Split]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(f"cv must be a number of folds or a scikit-learn splitter; got {cv!r}.")
-    pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-    everything = np.arange(len(y))
-    return [Split(everything[train], everything[test]) for train, test in pairs]
+    places = np.arange(dataset.n_rows)
+    if hasattr(cv, "split"):
+        cv = cv.split(dataset.features.values, dataset.target.values, dataset.groups)
+    elif dataset.has_weight is not None:  # Listed rows count those of weight 0, which are gone.
+        places = np.where(dataset.has_weight, dataset.has_weight.cumsum() - 1, -1)
+    parts = ((places[train], places[test]) for train, test in cv)
+    return [Split(train[train >= 0], test[test >= 0]) for train, test in parts]
 
 
 def check_folds(folds: list[Split], shuffle: Shuffle) -> None:

@@ -35,6 +35,7 @@ from .wrappers import final_estimator, listed_columns, may_pick_columns
 
 _COLUMN_PARAMS = {*CATEGORICAL_PARAMS, *COLUMN_TYPE_PARAMS, *COLUMN_VALUE_PARAMS, *COLUMN_LIST_PARAMS}
 _NAMES_EXPLAINED = 10
+_LONE_SURROGATE = re.compile("[\\ud800-\\udfff]")  # From a file in another encoding. No library can store it.
 
 
 def accepted_names(model: Estimator, labels: list[Label]) -> list[Any]:
@@ -54,6 +55,7 @@ def accepted_names(model: Estimator, labels: list[Label]) -> list[Any]:
             or (frameworks and isinstance(name, tuple))
             or any(known.refused_name and known.refused_name.search(str(name)) for known in frameworks)
             or keys & stored
+            or (isinstance(name, str) and _LONE_SURROGATE.search(name))
         ):
             name = f"column{position}"
             while name in taken:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,7 +41,8 @@ class Context:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Context":
-        return cls(**state | {"notices": tuple(Notice(*fields) for fields in state.get("notices", ()))})
+        notices = tuple(Notice(*fields) for fields in state.get("notices", ()))
+        return replace(cls(**state), notices=notices)
 
 
 def record_settings(method: str, dataset: Dataset, model: object, options: Mapping[str, object]) -> Settings:

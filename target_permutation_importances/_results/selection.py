@@ -162,7 +162,7 @@ class Selection(Result):
             answer=answer,
             rows=rows,
             meaning=selection_meaning(self._context, is_boruta="hits" in table),
-            plot_caption="The strongest columns, and those around the boundary. A bar that reaches the line is accepted.",
+            plot_caption="The strongest columns, and those at the boundary. A bar that reaches the line is accepted.",
         )
 
     def _p_values_as_text(self, positions: Integers) -> list[str]:

@@ -67,7 +67,8 @@ class Shortlist(Result):
         """A row per column, the kept ones first.
 
         The columns are `feature`, `kept`, `reason`, `covered_by` (the kept column that stands in for it best, if
-        their `association` is at least 0.7), and `loss_without`: the fall in score without a kept column.
+        their `association` is at least 0.7), and `loss_without`: the fall in score without a kept column (of
+        more than 32, only for the first five).
         """
         choice, positions = self._choice, np.arange(len(self._context.labels))
         is_kept = np.isin(positions, self._kept)

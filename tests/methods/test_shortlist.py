@@ -203,3 +203,16 @@ def test_the_selector_tops_up_to_min_features(copies):
     selector = tpi.ShortlistSelector(LeastSquares(), tolerance=2, min_features=2).fit(*copies)
     assert len(selector.shortlist_.features) == 1
     assert [name[:4] for name in selector.get_feature_names_out()] == ["copy", "othe"]
+
+
+def test_listed_folds_count_the_rows_of_weight_zero(data):
+    X, y = data
+    rows, weights = np.arange(120), np.arange(120) % 4 > 0
+
+    def curve(X, y, rows, **options):
+        folds = [(rows < 60, rows >= 60), (np.flatnonzero(rows >= 60), np.flatnonzero(rows < 60))]
+        return tpi.shortlist(X, y, LogisticRegression(), cv=folds, progress=False, **options).curve
+
+    pd.testing.assert_frame_equal(
+        curve(X, y, rows, sample_weight=weights.astype(float)), curve(X[weights], y[weights], rows[weights])
+    )

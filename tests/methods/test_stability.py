@@ -52,7 +52,7 @@ def test_groups_are_drawn_whole_and_a_series_in_one_stretch(rng):
 
 def test_workers_and_checkpoints_change_nothing(rng, tmp_path):
     X = rng.normal(size=(100, 4))
-    y = X @ [0.4, 0.35, 0.3, 0] + rng.normal(size=100)
+    y = X @ [0.4, 0.3, 0.2, 0] + rng.normal(size=100)
     expected = stability(X, y, n_resamples=6)
     assert expected["frequency"].between(0.1, 0.9).any()
     stability(X, y, checkpoint=tmp_path)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._utils.arrays import Floats, Integers
 
 

@@ -5,21 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
+from ..._data.binning import bin_columns
 from ..._execution.engine import Engine
 from ..._forest.inputs import forest_input
 from ..._models.columns import has_column_params
 from ..._models.linear import is_unscaled_linear
 from ..._stats.decisions import ACCEPTED
 from ..._utils.arrays import Floats, Integers
-from ..default_test import bin_dataset
 from .curve import Fitter, trace_curve
 from .fits import Subset, SubsetFits
 from .plan import start_search
 from .problem import Problem
 from .search import sizes_to_try
 
-_MOST_LOSSES_MEASURED = 50
+_LONG_LIST, _LOSSES_OF_A_LONG_LIST = 32, 5  # Each loss takes a fit of the whole list on every fold.
 
 
 class Searched(NamedTuple):
@@ -42,7 +42,7 @@ def search_lists(
     plans = [(np.arange(dataset.n_rows), on_all_folds)]
     plans += [(np.sort(fold.train), [len(folds) + number]) for number, fold in enumerate(folds)]
     with engine.progress.doing("Scanning"), Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as compiled:
-        binned = bin_dataset(compiled, dataset)
+        binned = bin_columns(dataset.text_columns.read(dataset.features.values), compiled.spread)
         whole, *by_fold = (
             start_search(
                 compiled,
@@ -106,9 +106,12 @@ def search_lists(
 
 def losses_without(fitter: Fitter, columns: list[int], n_folds: int) -> Floats:
     """The fall in score without each column; NaN beyond the first ones of a long list."""
-    subsets = [sorted(set(columns) - {column}) for column in (None, *columns[:_MOST_LOSSES_MEASURED])]
+    measured = columns if len(columns) <= _LONG_LIST else columns[:_LOSSES_OF_A_LONG_LIST]
+    subsets = [sorted(set(columns) - {column}) for column in (None, *measured)]
     scores = fitter.scores([[tuple(subset)] * n_folds for subset in subsets]).mean(axis=1)
-    return np.r_[scores[0] - scores[1:], np.full(len(columns) + 1 - len(subsets), np.nan)]
+    losses = np.full(len(columns), np.nan)
+    losses[: len(measured)] = scores[0] - scores[1:]
+    return losses
 
 
 def _accepted(decisions: Integers, keep: Subset) -> Subset:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.features import take_columns, take_rows
 from ..._data.folds import Split
 from ..._execution.engine import Run, Stored

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binning import Binned
+from ..._data.binned import Binned
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
 from ..._data.shuffles import Shuffle
@@ -40,6 +40,7 @@ def start_search(
     seed: int,
 ) -> Start:
     """A search that sees only `rows`."""
+    is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
     outcome = default_test(
         engine,
@@ -49,10 +50,13 @@ def start_search(
         shuffle.take(rows),
         alpha=_ALPHA,
         seed=seed,
-        has_forest=len(rows) == dataset.n_rows,  # It is the slow part, and a fold's search takes only hints.
+        has_forest=is_whole,  # It is the slow part, and a fold's search takes only hints.
     )
     decisions = decide(*adjusted_p_values(combine(outcome.looks, dataset.n_columns), _ALPHA), alpha=_ALPHA, fdr=_FDR)
     ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))
     return Start(
-        Search(splits=splits, sizes=sizes, keep=keep, is_related=decisions != REJECTED, ranks=ranks), decisions
+        Search(
+            splits=splits, sizes=sizes, keep=keep, is_related=decisions != REJECTED, ranks=ranks, is_thorough=is_whole
+        ),
+        decisions,
     )

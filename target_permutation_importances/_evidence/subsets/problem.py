@@ -59,9 +59,7 @@ def pose_problem(
     strata = dataset.target.row_codes() if is_classification and len(outputs) == 1 else None
     rng = run_rng(seed, FOLD_STREAM)
 
-    folds = (
-        splitter_folds(cv, dataset.features.values, dataset.target.values, dataset.groups) if is_splitter(cv) else []
-    )
+    folds = splitter_folds(cv, dataset) if is_splitter(cv) else []
     if dataset.n_rows > MOST_ROWS:
         kept = rows.subsample(MOST_ROWS / dataset.n_rows, rng, strata)
         dataset, fit_params, rows = dataset.take(kept), fit_params.take(kept), rows.take(kept)
@@ -76,13 +74,9 @@ def pose_problem(
         model = estimators.own_copy(default_booster(dataset.n_rows, len(outputs), is_classification=is_classification))
         X = for_booster(dataset.text_columns.read(X))
         names = [f"column{position}" for position in range(len(labels))]
-        y = (
-            y
-            if is_classification
-            else np.column_stack(
-                [as_floats(values)[0] if values.dtype.kind in "mM" else values for values, _ in outputs]
-            ).reshape(y.shape)
-        )
+        if not is_classification:
+            numbers = [as_floats(values)[0] if values.dtype.kind in "mM" else values for values, _ in outputs]
+            y = np.column_stack(numbers).reshape(y.shape)
     else:
         names = accepted_names(model, labels) if dataset.features.is_named else labels
         y = labels_for(model, dataset.target)

@@ -25,6 +25,7 @@ _BY_TRIAL_UP_TO = 13  # Above, importance alone decides which column goes.
 _CANDIDATES = 3  # Columns whose removal is tried in a step
 _ALL_TRIED_UP_TO = 4
 _RETURNS_UP_TO = 9
+_SWAPS_UP_TO = 4
 _HOPELESS = 0.015  # A subset that trails by this share of the score on the first split gets no further fits.
 _DOUBT = 0.2  # The importance of a column that `select` rejects counts this much.
 
@@ -54,6 +55,7 @@ class Search:
     keep: Subset
     is_related: Booleans  # Per column: `select` accepts it, or finds it tentative
     ranks: Floats  # Columns x a sample of this search's rows, standardised
+    is_thorough: bool  # Swaps cost much and mend only the shortest lists. A fold's search, without them, errs low.
     best: dict[int, Tried] = field(default_factory=dict)
 
     def run(self) -> Steps[dict[int, Tried]]:
@@ -70,13 +72,28 @@ class Search:
             if 0 < size - n_kept < _RETURNS_UP_TO:
                 yield from self._replace_one(size)
         for size in self.sizes[: min(_RETURNS_UP_TO, len(self.sizes) - 2)]:
-            yield from self._try(self._with_leads(self.best[size], 2 if size - n_kept < _ALL_TRIED_UP_TO else 1))
+            yield from self._try(
+                self._with_leads(
+                    self.best[size].subset, self.best[size].leads, 2 if size - n_kept < _ALL_TRIED_UP_TO else 1
+                )
+            )
+            if self.is_thorough and 1 < size + 1 - n_kept <= _SWAPS_UP_TO:
+                yield from self._swap_each(self.best[size + 1])
         return self.best
+
+    def _swap_each(self, tried: Tried) -> Steps[None]:
+        """For each column, try in its place those that the errors without it point to."""
+        shorter = [_without(tried.subset, column) for column in tried.subset if column not in self.keep]
+        fits = yield [Request(self.splits[0], subset) for subset in shorter]
+        pairs = zip(shorter, fits, strict=True)
+        yield from self._try(
+            [swap for subset, fit in pairs for swap in self._with_leads(subset, fit["leads"], 2, tried.subset)]
+        )
 
     def _replace_one(self, size: int) -> Steps[None]:
         """Add the column that the errors point to. If that beats the longer list, try to drop another for it."""
         shorter, longer = self.best[size], self.best[size + 1]
-        yield from self._try(self._with_leads(shorter, 1, apart_from=longer.subset))
+        yield from self._try(self._with_leads(shorter.subset, shorter.leads, 1, apart_from=longer.subset))
         improved = self.best[size + 1]
         if improved is not longer:
             others = [column for column in self._dispensable(improved) if column in shorter.subset]
@@ -125,12 +142,12 @@ class Search:
         places = dict.fromkeys([by_unique_worth[0], worth.argmin(), *by_unique_worth[1:n_free]])
         return [tried.subset[place] for place in list(places)[: n_free if n_free <= _ALL_TRIED_UP_TO else _CANDIDATES]]
 
-    def _with_leads(self, tried: Tried, count: int, apart_from: Subset = ()) -> list[Subset]:
+    def _with_leads(self, subset: Subset, leads: Floats, count: int, apart_from: Subset = ()) -> list[Subset]:
         """The subset with each of the columns added that best explain its errors."""
-        leads = tried.leads * np.where(self.is_related, 1, _DOUBT)
-        leads[[*tried.subset, *apart_from]] = 0
+        leads = leads * np.where(self.is_related, 1, _DOUBT)
+        leads[[*subset, *apart_from]] = 0
         columns = [int(column) for column in np.argsort(-leads, kind="stable")[:count] if leads[column] > 0]
-        return [tuple(sorted((*tried.subset, column))) for column in columns]
+        return [tuple(sorted((*subset, column))) for column in columns]
 
 
 def _without(subset: Subset, column: int) -> Subset:
