@@ -70,8 +70,8 @@ class Shuffle:
         if self.groups is not None and self.groups.any():
             n_groups = int(self.groups.max()) + 1
             return np.flatnonzero((rng.permutation(n_groups) < max(round(fraction * n_groups), 2))[self.groups])
-        place, size = places_in_strata(self.n_rows, strata, rng)
-        return np.flatnonzero(place < np.maximum(np.round(fraction * size), 1))
+        places, sizes = places_in_strata(self.n_rows, strata, rng)
+        return np.flatnonzero(places < np.maximum(np.round(fraction * sizes), 1))
 
     def take(self, rows: Integers) -> "Shuffle":
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]

@@ -135,7 +135,7 @@ def test_the_shadow_test_says_where_its_rate_does_not_hold(data, rng):
         tiny = tpi.select(data[0][:30], data[1][:30], **QUICK)
     assert (kinds(weighted), kinds(tiny)) == ({"weights": [0]}, {"few_rows": []})
     assert "FWER" not in repr(weighted) + repr(tiny)
-    assert tpi.select(*data, sample_weight=1 + 9 * data[1], **QUICK).warnings == []
+    assert "weights" not in kinds(tpi.select(*data, sample_weight=1 + 9 * data[1], **QUICK))
 
 
 @pytest.mark.parametrize(

@@ -75,3 +75,11 @@ def test_shuffled_real_data_gets_no_warning(real_data, rng, name):
 
 def test_breast_cancer_gets_no_warning():
     assert found(*tpi.load_data()) == {}
+
+
+@pytest.mark.parametrize("dtype", [str, "category"])
+def test_a_rating_stored_as_text_is_no_id(rng, dtype):
+    quality = rng.normal(size=900)
+    rating = pd.Series(np.round(2 * quality + rng.normal(size=900))).astype(str).astype(dtype)
+    X = pd.DataFrame({"rating": rating, "price": quality + rng.normal(size=900)})
+    assert tpi.select(X, quality + rng.normal(size=900), progress=False).warnings == []

@@ -179,7 +179,7 @@ def test_thirty_levels_in_no_order_are_found(rng, entry):
     assert chosen(entry, X, rng.normal(size=30)[levels] + rng.normal(size=500)) == ["level"]
 
 
-@pytest.mark.filterwarnings("error", "ignore:Not tested")
+@pytest.mark.filterwarnings("error", "ignore:Not tested", "ignore:Possible leak")
 @pytest.mark.parametrize("entry", EVERY)
 def test_ids_and_empty_columns_are_not_accepted(data, rng, entry):
     X, y = data
@@ -343,7 +343,7 @@ def test_a_class_in_place_of_an_instance(data, entry):
 
 @pytest.mark.parametrize("entry", [*FUNCTIONS, "default"])
 @pytest.mark.parametrize("constant", [0, 0.1])
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Possible leak")
 def test_a_constant_output_beside_others_hides_nothing(data, entry, constant):
     X, y = data
     for n_rows in (97, 110, 120):

@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import special
 
 from ..._utils.arrays import Booleans, Floats, Integers, Label
-from ..features import column_of, value_codes
+from ..features import column_of, take_rows, value_codes
 from .sample import Sample, standard
 
 _FEWEST_GROUPS, _MANY_GROUPS = 8, 60
 _FEWEST_REPEATS = 40  # Rows that are not the first of their group
 _MOST_CANDIDATES = 300
+_ROWS_TO_TELL_WHOLE = 50
 _LEVEL = 0.002
 # The shares of variance that must lie between the groups.
 _OF_TARGET, _OF_COLUMN = 0.04, 0.25
@@ -35,7 +36,7 @@ def find_grouping(sample: Sample) -> Grouping | None:
     """The ID that ties the most columns together."""
     found = []
     for position in _candidates(sample):
-        codes, distinct, is_ordered = value_codes(column_of(sample.table, position))
+        codes, distinct, is_ordered = _codes_of(column_of(sample.table, position))
         sizes = np.bincount(codes[codes >= 0])
         if (codes < 0).mean() > 0.05 or len(sizes) < _FEWEST_GROUPS or sizes.max() > _LARGEST_GROUP * len(codes):
             continue
@@ -56,6 +57,15 @@ def find_grouping(sample: Sample) -> Grouping | None:
     return max(found, key=lambda grouping: grouping.is_clustered.sum(), default=None)
 
 
+def _codes_of(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
+    """Text that is all numbers is judged as numbers, since a rating may be stored either way."""
+    codes, distinct, is_ordered = value_codes(column)
+    numbers = pd.to_numeric(pd.Series(np.asarray(distinct, object)), errors="coerce") if not is_ordered else None
+    if numbers is None or numbers.isna().any():
+        return codes, distinct, is_ordered
+    return value_codes(numbers.reindex(codes))
+
+
 def _looks_like_ids(name: Label, distinct: pd.Index, is_ordered: bool) -> bool:
     """Whether values look handed out. Any real category, such as a district, also ties other columns together."""
     if re.search(r"(?i:\bid\b|_id|id_|group)|[a-z]I[dD]", str(name)):
@@ -68,16 +78,13 @@ def _looks_like_ids(name: Label, distinct: pd.Index, is_ordered: bool) -> bool:
 
 def _candidates(sample: Sample) -> list[int]:
     """Text, categories and whole numbers."""
-    positions = []
-    for position in np.flatnonzero(sample.binned.n_bins >= _FEWEST_GROUPS)[: 10 * _MOST_CANDIDATES].tolist():
-        column = column_of(sample.table, position)
-        is_whole = column.dtype.kind in "iu" or (
-            column.dtype.kind == "f"
-            and not (column.iloc[:50].dropna().to_numpy(np.float64).clip(-1e18, 1e18) % 1 > 0).any()
-        )
-        if is_whole or not sample.binned.is_ordered[position]:
-            positions.append(position)
-    return positions[:_MOST_CANDIDATES]
+    head = pd.DataFrame(take_rows(sample.table, np.arange(min(len(sample.rows), _ROWS_TO_TELL_WHOLE))))
+    kinds = np.array([dtype.kind for dtype in head.dtypes])
+    is_whole = np.isin(kinds, ["i", "u"])
+    floats = head.iloc[:, kinds == "f"].to_numpy(np.float64, na_value=np.nan)
+    is_whole[kinds == "f"] = ((floats == np.round(floats)) | np.isnan(floats)).all(axis=0)
+    is_candidate = (is_whole | ~sample.binned.is_ordered) & (sample.binned.n_bins >= _FEWEST_GROUPS)
+    return [int(position) for position in np.flatnonzero(is_candidate)[:_MOST_CANDIDATES]]
 
 
 def _between_groups(values: Floats, codes: Integers, is_ordered: bool) -> tuple[Floats, Floats, Booleans]:

@@ -88,4 +88,5 @@ def _leak_ranks(sample: Sample, ranks: Floats) -> Booleans:
     n_unset = np.take_along_axis(counts, usual, axis=1)[:, 0]
     gap = np.abs(np.take_along_axis(sums, usual, axis=1)[:, 0]) * n_rows / np.maximum(n_unset * (n_rows - n_unset), 1)
     has_both = (n_unset >= max(0.1 * n_rows, 20)) & (n_rows - n_unset >= 20)
-    return is_leak | (has_both & (0.5 + gap >= _PURE) & (np.count_nonzero(counts, axis=1) > 2))
+    is_set_by_outcome = has_both & (0.5 + gap >= _PURE) & (np.count_nonzero(counts, axis=1) > 2)
+    return np.asarray(is_leak | is_set_by_outcome)
