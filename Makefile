@@ -4,8 +4,10 @@ DATA ?= ../shared/data
 POETRY := .tools/bin/poetry
 BIN := .venv/bin
 READY := .venv/.installed
+# Without cached bytecode, every process that a test or a benchmark starts spends seconds on its imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint format docs check_wheel run_calibration_benchmark run_speed_benchmark \
+.PHONY: install demo test lint format docs check_wheel check_environments run_calibration_benchmark run_speed_benchmark \
 	run_tabular_benchmark run_compatibility_check
 
 install: $(READY)
@@ -40,7 +42,11 @@ docs: $(READY)
 check_wheel: $(READY)
 	$(POETRY) check --lock
 	$(POETRY) build --format wheel --clean
-	$(BIN)/python tests/check_install.py dist/*.whl
+	$(BIN)/python tests/environments/check_install.py dist/*.whl
+
+check_environments: $(READY)
+	$(POETRY) build --format wheel --clean
+	$(BIN)/python tests/environments/check_environments.py dist/*.whl $(ARGS)
 
 run_calibration_benchmark run_speed_benchmark run_tabular_benchmark run_compatibility_check: $(READY)
 	$(BIN)/python -m benchmarks.$@ --data "$(DATA)" $(ARGS)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._data.features import as_features
+from ._data.named_columns import Given, take_named_columns
 from ._utils.arrays import Array
 from ._utils.estimator_protocol import Parameters
 from ._utils.labels import label_index
@@ -78,8 +79,10 @@ class TargetPermutationImportancesWrapper(Parameters):
         """A new, unfitted model."""
         return self.model_cls(**self.model_cls_params)
 
-    def fit(self, X: XType, y: YType, groups: Any = None, **fit_params: Any) -> Self:
+    def fit(self, X: XType, y: YType | str, groups: Any = None, **fit_params: Any) -> Self:
         """Run `compute`. Other keywords go to the model's `fit`."""
+        X, y, weights, groups = take_named_columns(Given(X, y, fit_params.get("sample_weight"), groups))
+        fit_params |= {} if weights is None else {"sample_weight": weights}
         result = compute(X=X, y=y, groups=groups, model_fit_params=fit_params, **self.get_params(deep=False))
         table = result[0] if isinstance(result, list) else result
         labels = label_index(as_features(X).labels)

@@ -4,34 +4,38 @@ import os
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
 from .._data.features import as_features, pick_columns
 from .._data.folds import Splitter
-from .._data.frames import is_foreign_frame, is_frame, to_pandas
+from .._data.frames import is_foreign_frame, is_frame, is_lazy, to_pandas
 from .._data.shuffles import ShuffleKind
 from .._methods.boruta import boruta
 from .._methods.select import select
 from .._methods.shortlist import shortlist
+from .._models.estimators import walk
 from .._models.scoring import Scoring
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
 from .._utils.arrays import Array, Label, UserData
 from .._utils.checks import check_count
-from .._utils.private_apis import sklearn_output_setting
+from .._utils.private_apis import (
+    SelectorTags,
+    sklearn_check_against_fit,
+    sklearn_checks_of_shape,
+    sklearn_is_at_least,
+    sklearn_output_setting,
+)
 
-# Checks the shape, and leaves the values to the model.
-_ANY_VALUES = {"dtype": None, "accept_sparse": True, "ensure_all_finite": False}
 
-
-class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     min_features: int
 
     @abstractmethod
@@ -46,13 +50,15 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         """Choose the columns, and keep the result."""
         options = self.get_params(deep=False)
         min_features = check_count("min_features", options.pop("min_features"), least=0)
-        if not is_frame(X):
-            X = check_array(X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **_ANY_VALUES)
+        if not _has_names(X):
+            X = check_array(
+                X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **sklearn_checks_of_shape()
+            )
         n_kept = self._choose(X, y, sample_weight=sample_weight, groups=groups, **options)
 
         labels = self._result._context.labels
         self.n_features_in_ = len(labels)
-        if is_frame(X) and all(isinstance(label, str) for label in labels):
+        if _has_names(X) and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
@@ -68,8 +74,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: UserData) -> UserData:
         """The kept columns: by name from a frame, else by position."""
         check_is_fitted(self)
-        if not is_frame(X):
-            X = validate_data(self, X if hasattr(X, "shape") else as_features(X).values, reset=False, **_ANY_VALUES)
+        if not _has_names(X):
+            X = sklearn_check_against_fit(self, X if hasattr(X, "shape") else as_features(X).values)
         kept = pick_columns(
             X, self._result._context.labels, self._result._context.is_named, self.get_support(indices=True)
         )
@@ -90,13 +96,6 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         return self._mask.copy()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class _TestingSelector(_Selector):
@@ -255,6 +254,24 @@ class ShortlistSelector(_Selector):
         self.progress = progress
         self.checkpoint = checkpoint
 
+    def transform(self, X: UserData) -> UserData:
+        """The kept columns: by name from a frame, else by position."""
+        kept = super().transform(X)
+        if self._refuses_gaps() and not _has_names(X):
+            assert_all_finite(X if hasattr(X, "shape") else as_features(X).values, input_name="X")
+        return kept
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = not self._refuses_gaps()
+        return tags
+
+    def _refuses_gaps(self) -> bool:
+        """As in `RFE`, the model decides. The tags of a pipeline say no even if it has an imputer."""
+        if not sklearn_is_at_least(1, 6) or not type(self.model).__module__.startswith("sklearn."):
+            return False
+        return len(list(walk(self.model))) == 1 and not cast(Any, self.model).__sklearn_tags__().input_tags.allow_nan
+
     def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
         if self.max_features is not None and self.min_features > self.max_features:
             raise ValueError(f"min_features is {self.min_features}, above max_features, {self.max_features}.")
@@ -264,3 +281,7 @@ class ShortlistSelector(_Selector):
     @property
     def _result(self) -> Shortlist:
         return self.shortlist_
+
+
+def _has_names(X: UserData) -> bool:
+    return is_frame(X) or is_lazy(X)

@@ -28,7 +28,7 @@ def check_predicts_the_target(model: Estimator, measure: str = _PERMUTATION, cur
         if type(estimator).__name__ == "QuantileRegressor":
             losses = {"quantile": f"quantile {params['quantile']}"}
         quantile = next((params[name] for name in _QUANTILE_PARAMS if params.get(name) is not None), None)
-        is_median = np.ndim(quantile) == 0 and quantile == 0.5
+        is_median = np.isscalar(quantile) and quantile == 0.5
         for name, loss in losses.items():
             if any(part in loss.lower() for part in _OTHER_SCALES) and not (is_median and "quantile" in loss):
                 raise ValueError(_OTHER_SCALE.format(measure=measure, setting=f"{name}={params[name]!r}", cure=cure))

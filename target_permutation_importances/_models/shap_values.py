@@ -42,11 +42,16 @@ def _from_package(estimator: Estimator, X: Table) -> Array:
         X = np.asarray(X, np.float64)
         coefficients = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
         background = shap.maskers.Independent(X, max_samples=len(X))
-        return np.asarray(shap.LinearExplainer((coefficients, estimator.intercept_), background).shap_values(X))
+        return _outputs_last(shap.LinearExplainer((coefficients, estimator.intercept_), background).shap_values(X))
     try:
         explainer = shap.TreeExplainer(estimator)
     except shap_unsupported_model_error(shap) as error:
         raise ValueError(
             f"SHAP has no fast method for {type(estimator).__name__}. Use importance='permutation'."
         ) from error
-    return np.asarray(explainer.shap_values(X, check_additivity=False))
+    return _outputs_last(explainer.shap_values(X, check_additivity=False))
+
+
+def _outputs_last(values: Array | list[Array]) -> Array:
+    """Before release 0.45, the package returns a list with an array for each class or output."""
+    return np.stack(values, axis=-1) if isinstance(values, list) else np.asarray(values)

@@ -11,7 +11,7 @@ from scipy import sparse
 from .._data.features import take_rows
 from .._data.target import Target
 from .._utils.arrays import Array, Table
-from .._utils.private_apis import declared_estimator_type
+from .._utils.private_apis import declared_estimator_type, sklearn_is_at_least
 from .estimators import configure, unfitted_copy, walk
 from .frameworks import comes_from, framework_of
 from .types import Estimator
@@ -117,7 +117,7 @@ def final_estimator(model: Estimator) -> tuple[Any, str]:
 
         name, last = model.steps[-1]
         estimator, prefix = final_estimator(last)
-        return estimator, prefix if sklearn.get_config()["enable_metadata_routing"] else f"{name}__{prefix}"
+        return estimator, prefix if sklearn.get_config().get("enable_metadata_routing") else f"{name}__{prefix}"
     modules = ("sklearn.model_selection", "sklearn.multioutput", "sklearn.multiclass", "sklearn.compose")
     if any(comes_from(model, module) for module in modules):
         inner = getattr(model, "estimator", None), getattr(model, "regressor", None)
@@ -128,7 +128,7 @@ def final_estimator(model: Estimator) -> tuple[Any, str]:
 def task_of(model: Estimator) -> str | None:
     """`"classification"` or `"regression"`, if a model says which it does."""
     estimator, _ = final_estimator(model)
-    if comes_from(estimator, "sklearn.base") and hasattr(estimator, "__sklearn_tags__"):
+    if comes_from(estimator, "sklearn.base") and sklearn_is_at_least(1, 6):
         kind = estimator.__sklearn_tags__().estimator_type
     else:
         kind = declared_estimator_type(estimator) or ("classifier" if hasattr(estimator, "predict_proba") else None)

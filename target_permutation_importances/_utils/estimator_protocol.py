@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Mapping
 from typing import Any, Self
 
+from .private_apis import TagsBeforeSklearn16
 
-class Parameters:
+
+class Parameters(TagsBeforeSklearn16):
     """Gives `get_params`, `set_params` and a `repr` to a class that stores its arguments under their names."""
 
     @classmethod

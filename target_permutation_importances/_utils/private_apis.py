@@ -1,6 +1,7 @@
 """Every use of another library's private or undocumented API. Look here first when an upgrade breaks something."""
 
 import copy
+import re
 from typing import Any
 
 import joblib.parallel
@@ -9,6 +10,7 @@ import joblib.parallel
 NUMBA_WITHOUT_REFERENCE_COUNTS = {"_nrt": False}
 # What scikit-learn's `set_output` and `set_fit_request` store.
 _OUTPUT_SETTING, _REQUEST_SETTING = "_sklearn_output_config", "_metadata_request"
+_OLD_TAGS = {"allow_nan": True, "requires_y": True, "multioutput": True}
 
 
 def joblib_backend(prefer: str | None) -> Any:
@@ -53,3 +55,46 @@ def without_scipy_random_state(state: dict[str, Any]) -> dict[str, Any]:
 def shap_unsupported_model_error(shap: Any) -> type[Exception]:
     error: type[Exception] = shap.utils._exceptions.InvalidModelError
     return error
+
+
+def sklearn_is_at_least(major: int, minor: int) -> bool:
+    """Hosted notebooks have releases from 1.2 on, and the estimator protocol changed in 1.6."""
+    import sklearn
+
+    return tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) >= (major, minor)
+
+
+def sklearn_checks_of_shape() -> dict[str, Any]:
+    """Keywords of `check_array` that check the shape, and leave the values to the model."""
+    finite = "ensure_all_finite" if sklearn_is_at_least(1, 6) else "force_all_finite"
+    return {"dtype": None, "accept_sparse": True, finite: False}
+
+
+def sklearn_check_against_fit(estimator: Any, X: Any) -> Any:
+    """`X` as an array or a sparse matrix, if it has the columns of the estimator's fit."""
+    if not sklearn_is_at_least(1, 6):
+        return estimator._validate_data(X, reset=False, **sklearn_checks_of_shape())
+    from sklearn.utils.validation import validate_data
+
+    return validate_data(estimator, X, reset=False, **sklearn_checks_of_shape())
+
+
+class TagsBeforeSklearn16:
+    """What `__sklearn_tags__` says from 1.6 on."""
+
+    def _more_tags(self) -> dict[str, Any]:
+        return dict(_OLD_TAGS)
+
+
+class SelectorTags:
+    """scikit-learn's checks want the old and the new form of the tags in one class."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        return dict(_OLD_TAGS)

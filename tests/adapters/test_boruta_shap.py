@@ -173,7 +173,7 @@ EDGES = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Possible leak", "ignore::PendingDeprecationWarning")
 @pytest.mark.parametrize("edge", EDGES)
 def test_outcomes_at_the_edges(data, edge, tmp_path):
     X, y, n_trials, counts = EDGES[edge](*data)

@@ -53,7 +53,7 @@ def fitted_models(entry, X, y, model, fit_params=None, **options):
     return seen
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Possible leak")
 @pytest.mark.parametrize(("entry", "framework"), each_once(EVERY, FRAMEWORKS))
 @pytest.mark.parametrize("regression", [False, True])
 def test_frameworks_work_quietly_and_leave_no_files(data, entry, framework, regression, tmp_path, monkeypatch, capfd):

@@ -6,6 +6,7 @@ import pandas as pd
 from ..._data.features import value_codes
 from ..._stats.scores import without_dominating_outliers
 from ..._utils.arrays import Array
+from ..._utils.private_apis import sklearn_is_at_least
 
 # The trees take differences below fixed tolerances for none.
 _SMALLEST_SPREAD = 1e-3
@@ -21,6 +22,8 @@ def as_numbers(X: pd.DataFrame) -> pd.DataFrame:
             # Levels get random numbers: in order of appearance they would reveal a sorted target.
             numbers = np.arange(n_levels) if is_ordered else np.random.default_rng(position).permutation(n_levels)
             X.isetitem(position, np.append(numbers, np.nan)[codes])
+        if column.hasnans and not sklearn_is_at_least(1, 4):  # Its forests refuse NaN, which becomes the lowest rank.
+            X.isetitem(position, value_codes(X.iloc[:, position])[0])
     return X
 
 

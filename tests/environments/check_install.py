@@ -1,6 +1,6 @@
 """Install a wheel or a git URL in a fresh environment, and run the README's example outside the checkout.
 
-Usage: python tests/check_install.py dist/*.whl
+Usage: python tests/environments/check_install.py dist/*.whl
 """
 
 import re
@@ -24,7 +24,7 @@ assert tpi.compute(tpi.Forest, {}, {}, X, X[:, 1], progress=False)["importance"]
 
 
 def main(source):
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
     example, expected = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.DOTALL).groups()
     source = str(Path(source).resolve()) if Path(source).exists() else source
     with tempfile.TemporaryDirectory() as folder:
