@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 
-def timed(work):
-    start = time.perf_counter()
+def timed(work, clock=time.perf_counter):
+    start = clock()
     result = work()
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
 def named(X):
@@ -28,9 +28,11 @@ def positions(names):
 
 
 def warm(tpi, dtype):
-    X = np.random.default_rng(0).normal(size=(40, 2)).astype(dtype)
-    tpi.select(X, X[:, 0], progress=False)
-    tpi.boruta(X, X[:, 0], max_trials=1, progress=False)
+    X = np.random.default_rng(0).normal(size=(100, 3)).astype(dtype)
+    y = X[:, 0] + X[:, 1] * X[:, 2]
+    tpi.select(X, y, progress=False)
+    tpi.select(X, y, tpi.Forest(n_estimators=5), progress=False)
+    tpi.boruta(X, y, max_trials=1, progress=False)
 
 
 def peak_megabytes():
@@ -40,17 +42,62 @@ def peak_megabytes():
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), float("nan"))
 
 
-def ours(method, X, y, seed=0, n_jobs=1):
+def ours(method, X, y, seed=0, n_jobs=1, with_forest=False):
     import target_permutation_importances as tpi
 
     warm(tpi, X.dtype)
-    seconds, result = timed(lambda: getattr(tpi, method)(X, y, random_state=seed, n_jobs=n_jobs, progress=False))
+    call, model = getattr(tpi, method), tpi.Forest() if with_forest else None
+    seconds, result = timed(lambda: call(X, y, model, random_state=seed, n_jobs=n_jobs, progress=False))
     return {
         "seconds": seconds,
         "found": result.accepted,
-        "extra_megabytes": peak_megabytes() - X.nbytes / 1e6,
+        "peak_megabytes": peak_megabytes(),
         "digest": result.table.to_csv(),
     }
+
+
+def checks(X, y, seed=0):
+    """The part of `select` that looks for leaks, order, repeats and groups."""
+    import target_permutation_importances as tpi
+    from target_permutation_importances._data.dataset import make_dataset
+    from target_permutation_importances._methods.caveats import trap_notices
+
+    warm(tpi, X.dtype)
+    dataset = make_dataset(X, y)
+    return {"seconds": timed(lambda: trap_notices(dataset, "classification", "rows"))[0]}
+
+
+def sparse(size, seed=0):
+    """Ten ones to a column, but the first three are set in 2% of the rows, and add 1 to the log odds."""
+    import scipy.sparse
+
+    import target_permutation_importances as tpi
+
+    rng = np.random.default_rng(seed)
+    signal = scipy.sparse.csr_array(rng.random((size, 3)) < 0.02, dtype=float)
+    places = rng.integers(size, size=10 * size), rng.integers(size - 3, size=10 * size)
+    X = scipy.sparse.hstack([signal, scipy.sparse.csr_array((np.ones(10 * size), places), (size, size - 3))]).tocsr()
+    y = signal.sum(axis=1) + rng.logistic(size=size) > 0
+    warm(tpi, X.dtype)
+    seconds, result = timed(lambda: tpi.select(X, y, random_state=seed, progress=False))
+    return {
+        "seconds": seconds,
+        "found": result.accepted,
+        "peak_megabytes": peak_megabytes(),
+        "input_megabytes": (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes) / 1e6,
+    }
+
+
+def lazy(library, path, seed=0):
+    import polars
+    import pyarrow.dataset
+
+    import target_permutation_importances as tpi
+
+    table = polars.scan_parquet(path) if library == "polars" else pyarrow.dataset.dataset(path)
+    warm(tpi, np.float32)
+    seconds, result = timed(lambda: tpi.select(table, "y", random_state=seed, progress=False))
+    return {"seconds": seconds, "found": positions(result.accepted), "peak_megabytes": peak_megabytes()}
 
 
 def one_forest(library, X, y, seed=0, **sizes):
@@ -108,7 +155,9 @@ def probatus(X, y, is_classification, booster, sizes, seed=0):
     model = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(**booster)
     scoring = "neg_log_loss" if is_classification else "neg_mean_squared_error"
     search = ShapRFECV(model, step=0.2, cv=3, scoring=scoring, n_jobs=1, random_state=seed)
-    seconds, report = timed(lambda: search.fit_compute(named(X), pd.Series(y), check_additivity=False))
+    seconds, report = timed(
+        lambda: search.fit_compute(named(X), pd.Series(y), check_additivity=False), time.process_time
+    )
     best = report.loc[report["val_metric_mean"].idxmax()]
     # Where it skips a size, it gets its next larger list.
     at_size = {size: list(report[report["num_features"] >= size].iloc[-1]["features_set"]) for size in sizes}
@@ -120,7 +169,9 @@ def mrmr(X, y, is_classification, booster, sizes, seed=0):
     from mrmr import mrmr_classif, mrmr_regression
 
     rank = mrmr_classif if is_classification else mrmr_regression
-    seconds, ranked = timed(lambda: rank(named(X), pd.Series(y), K=max(sizes), n_jobs=1, show_progress=False))
+    seconds, ranked = timed(
+        lambda: rank(named(X), pd.Series(y), K=max(sizes), n_jobs=1, show_progress=False), time.process_time
+    )
     return {"seconds": seconds, "at_size": {size: ranked[:size] for size in sizes}}
 
 

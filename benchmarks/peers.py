@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
+)
+_RELEASE_3_0_0 = f"git+{Path(__file__).resolve().parents[1].as_uri()}@328466a"
 _FOLDER = Path(__file__).parent / ".peers"
 _SHARED_WITH_2_1_0 = ("numpy", "pandas", "scipy", "beartype", "tqdm", "scikit-learn", "lightgbm", "xgboost", "catboost")
 
@@ -34,6 +37,7 @@ def _installs(peer: str) -> list[list[str]]:
             [*ours.values(), "typing_extensions"],
             ["--no-deps", "target-permutation-importances==2.1.0"],
         ],
+        "release_3_0_0": [[_RELEASE_3_0_0, *basics, ours["scipy"], f"numba=={metadata.version('numba')}"]],
     }[peer]
 
 

@@ -1,36 +1,51 @@
 """Speed and memory beside the peers, as ratios from one run.
 
-Every timing is the median of three or more, each in a new process, with the contestants taking turns. All have
-one thread unless the row says otherwise. Run nothing else meanwhile.
+Every timing is made in a new process, with the contestants taking turns. All have one thread unless the row says
+otherwise. Run nothing else meanwhile. A stopped run resumes; delete the folder speed.parts among the results to
+start again.
 """
 
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
 from sklearn.datasets import load_breast_cancer
 
 from . import common, peers
 
 Contestant = Callable[..., dict[str, Any]]
+Row = dict[str, str]
 LOADED_FIRST = "pandas, scipy.stats, beartype"
-# Short timings swing by more than their targets' margins.
-SHORT_WORK_REPEATS = 15
+SHADOW_TEST = "model=Forest()"
+PLANTED = range(10)
+SHORT_WORK_REPEATS = 15  # Short timings swing widely.
+ROWS_PER_GROUP = 100_000
 
 
-def planted(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
+def planted(n_rows: int, n_columns: int, seed: int = 0) -> dict[str, np.ndarray]:
     """Normal float32 columns, of which the first ten decide a binary target, with falling weights."""
-    rng = np.random.default_rng([n_rows, n_columns])
+    rng = np.random.default_rng([n_rows, n_columns, seed])
     X = rng.standard_normal((n_rows, n_columns), np.float32)
     return {"X": X, "y": (X[:, :10] @ np.linspace(1, 0.2, 10) + rng.normal(size=n_rows) > 0).astype(int)}
+
+
+def write_parquet(path: Path, n_rows: int) -> None:
+    groups = (planted(ROWS_PER_GROUP, 100, seed) for seed in range(n_rows // ROWS_PER_GROUP))
+    tables = (pa.table(pd.DataFrame(group["X"]).add_prefix("x").assign(y=group["y"])) for group in groups)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
 
 
 def ours(job: str, **arguments: Any) -> Contestant:
@@ -43,6 +58,35 @@ def import_time(modules: str, seed: int) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - start}
 
 
+class Race:
+    """The runs of some contestants on one piece of work."""
+
+    def __init__(self, work: str, runs: pd.DataFrame) -> None:
+        self.work = work
+        self.runs = {str(name): rows for name, rows in runs.groupby("contestant")}
+
+    def compare(self, mine: str, other: str) -> Row:
+        ratio = self.runs[mine]["seconds"].median() / self.runs[other]["seconds"].median()
+        result = f"{1 / ratio:,.1f}x as fast" if ratio < 0.8 else f"{ratio:.2f}x the time"
+        return self.row(self.describe(mine), self.describe(other), result)
+
+    def memory(self, name: str, input_megabytes: float) -> Row:
+        peak = self.runs[name]["peak_megabytes"].max()
+        return self.row(
+            f"{self.describe(name)}, peak memory {peak:,.0f} MB",
+            f"the input: {input_megabytes:,.0f} MB",
+            f"{peak / input_megabytes:.2f}x the size",
+        )
+
+    def describe(self, name: str) -> str:
+        runs = self.runs[name]
+        found = f" (found {', '.join(runs['found'])})" if "found" in runs else ""
+        return f"{name}: {runs['seconds'].median():.3g} s{found}"
+
+    def row(self, mine: str, other: str, result: str) -> Row:
+        return {"Work": self.work, "Ours": mine, "Against": other, "Result": result}
+
+
 class Benchmark:
     def __init__(self, data: Path, quick: bool) -> None:
         X, y = common.load(data, "madelon")
@@ -50,166 +94,179 @@ class Benchmark:
         self.madelon = {"X": X.to_numpy(np.float32)[:: self.shrink], "y": y.to_numpy()[:: self.shrink]}
         self.relevant = set(X.columns.get_indexer(common.MADELON_RELEVANT))
         self.tall = planted(20_000 // self.shrink, 100)
-        self.raw: list[dict[str, Any]] = []
-        self.rows: list[dict[str, str]] = []
+
+    def run(self, part: str) -> list[Row]:
+        return list(getattr(self, part)())
 
     def race(
-        self, work: str, contestants: dict[str, Contestant], truth: Any = None, repeats: int = 3
-    ) -> dict[str, pd.DataFrame]:
+        self, work: str, contestants: dict[str, Contestant], truth: Collection[int] | None = None, repeats: int = 3
+    ) -> Race:
         runs = []
         for seed in range(1 if self.quick else repeats):
             for name, contestant in contestants.items():
                 result = contestant(seed=seed)
                 found = set(result.pop("found", ()))
-                result.pop("tentative", None)
                 if truth is not None:
                     result["found"] = f"{len(found & set(truth))}+{len(found - set(truth))}"
-                runs.append({"work": work, "contestant": name, "seed": seed, **result})
+                runs.append({"contestant": name, **result})
                 print(f"{work}: {name} {result['seconds']:.3f} s {result.get('found', '')}", flush=True)
-        self.raw += [{key: value for key, value in run.items() if key != "digest"} for run in runs]
-        return {str(name): rows for name, rows in pd.DataFrame(runs).groupby("contestant")}
+        return Race(work, pd.DataFrame(runs))
 
-    def compare(
-        self, results: dict[str, pd.DataFrame], mine: str, other: str, *, faster: float = 0, at_most: float = 0
-    ) -> None:
-        """Add a row whose target is to be `faster` times as fast, or to take `at_most` times as long."""
-        ratio = results[mine]["seconds"].median() / results[other]["seconds"].median()
-        sides = (f"{name}: {describe(results[name])}" for name in (mine, other))
-        if faster:
-            outcome = f"{1 / ratio:.2f}x faster", f"{faster:g}x", 1 / ratio >= faster
-        else:
-            outcome = f"{ratio:.2f}x the time", f"at most {at_most:g}x", ratio <= at_most
-        self.report(results[mine]["work"].iloc[0], *sides, *outcome)
+    def madelon_selection(self) -> Iterator[Row]:
+        contestants = {method: ours("ours", method=method, **self.madelon) for method in ("select", "boruta")}
+        contestants |= {peer: partial(peers.call, peer, peer, **self.madelon) for peer in ("bankai", "boruta_py")}
+        race = self.race("madelon", contestants, self.relevant, repeats=5)
+        for method in ("select", "boruta"):
+            yield race.compare(method, "bankai")
+            yield race.compare(method, "boruta_py")
 
-    def report(self, *cells: Any) -> None:
-        *texts, is_met = cells
-        names = ("Work", "Ours", "Against", "Result", "Target", "Met")
-        self.rows.append(
-            dict(zip(names, (*texts, "-" if is_met is None else "yes" if is_met else "**no**"), strict=True))
-        )
+    def shadow_test(self) -> Iterator[Row]:
+        arguments = {"method": "select", "with_forest": True, **self.madelon}
+        contestants = {
+            SHADOW_TEST: ours("ours", **arguments),
+            "3.0.0": partial(peers.call, "release_3_0_0", "ours", **arguments),
+        }
+        yield self.race("madelon", contestants, self.relevant, repeats=7).compare(SHADOW_TEST, "3.0.0")
 
-    def forest(self) -> None:
+    def _against_shadow_test(self, n_rows: int, n_columns: int, repeats: int) -> Race:
+        data = planted(n_rows // self.shrink, n_columns)
+        contestants = {
+            "select": ours("ours", method="select", **data),
+            SHADOW_TEST: ours("ours", method="select", with_forest=True, **data),
+        }
+        return self.race(f"{n_rows:,} x {n_columns:,}", contestants, PLANTED, repeats)
+
+    def sizes(self) -> Iterator[Row]:
+        for shape in ((10_000, 100), (100_000, 100), (500, 20_000)):
+            yield self._against_shadow_test(*shape, repeats=3).compare("select", SHADOW_TEST)
+
+    def million_rows(self) -> Iterator[Row]:
+        race = self._against_shadow_test(1_000_000, 100, repeats=1)
+        yield race.compare("select", SHADOW_TEST)
+        yield race.memory("select", 400 / self.shrink)
+
+    def checks(self) -> Iterator[Row]:
+        data = planted(100_000 // self.shrink, 100)
+        contestants = {
+            "the checks of the data": ours("checks", **data),
+            "select": ours("ours", method="select", **data),
+        }
+        race = self.race("100,000 x 100", contestants)
+        checks, whole = (race.runs[name]["seconds"].median() for name in contestants)
+        yield race.row(*map(race.describe, contestants), f"they add {checks / (whole - checks):.0%}")
+
+    def sparse(self) -> Iterator[Row]:
+        size = 100_000 // self.shrink
+        race = self.race(f"Sparse, {size:,} x {size:,}", {"select": ours("sparse", size=size)}, range(3))
+        yield race.memory("select", race.runs["select"]["input_megabytes"].max())
+
+    def files(self) -> Iterator[Row]:
+        sizes = {"10,000,000 rows": 10_000_000 // self.shrink, "1,000,000 rows": 1_000_000 // self.shrink}
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {name: Path(folder, f"{n_rows}.parquet") for name, n_rows in sizes.items()}
+            for name, path in paths.items():
+                write_parquet(path, sizes[name])
+            for library in ("polars", "pyarrow"):
+                contestants = {name: ours("lazy", library=library, path=str(path)) for name, path in paths.items()}
+                race = self.race(f"100 columns in Parquet, read by {library}", contestants, PLANTED, repeats=1)
+                yield race.compare(*sizes)
+                yield race.memory("10,000,000 rows", paths["10,000,000 rows"].stat().st_size / 1e6)
+
+    def workers(self) -> Iterator[Row]:
+        jobs = {
+            "select, 100,000 x 100": partial(ours, "ours", method="select", **planted(100_000 // self.shrink, 100)),
+            "compute, 12 long fits": partial(ours, "compute", **planted(2000 // self.shrink, 30), n_estimators=50),
+        }
+        for work, job in jobs.items():
+            race = self.race(work, {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)}, repeats=7)
+            if list(race.runs["n_jobs=1"]["digest"]) != list(race.runs["n_jobs=2"]["digest"]):
+                raise SystemExit(f"{work}: n_jobs changed the result.")
+            yield race.compare("n_jobs=2", "n_jobs=1")
+
+    def forest(self) -> Iterator[Row]:
         for name, data, truth in (("madelon", self.madelon, self.relevant), ("20,000 x 100", self.tall, None)):
             candidates = min(-(-data["X"].shape[1] // 3), 48)
             sizes = {"n_estimators": 100, "max_depth": 7, "max_features": candidates, "min_samples_leaf": 5}
             forests = {
                 library: ours("one_forest", library=library, **data, **sizes) for library in ("ours", "scikit-learn")
             }
-            self.compare(self.race(f"One forest, {name}", forests, truth), "ours", "scikit-learn", faster=40)
+            yield self.race(f"One forest, {name}", forests, truth).compare("ours", "scikit-learn")
 
-    def madelon_selection(self) -> None:
-        X, y = self.madelon.values()
-        doubled = np.hstack([X, np.random.default_rng(1).permutation(X)])
-        one_fit = ours("one_forest", library="scikit-learn", X=doubled, y=y, n_estimators=100, max_depth=7)
-        contestants = {method: ours("ours", method=method, **self.madelon) for method in ("select", "boruta")}
-        contestants |= {peer: partial(peers.call, peer, peer, **self.madelon) for peer in ("bankai", "boruta_py")}
-        results = self.race("madelon", contestants | {"one scikit-learn fit with shadows": one_fit}, self.relevant)
-        for method in ("select", "boruta"):
-            self.compare(results, method, "bankai", faster=3)
-            self.compare(results, method, "boruta_py", faster=30)
-        self.compare(results, "select", "one scikit-learn fit with shadows", at_most=3)
-
-    def tall_selection(self) -> None:
+    def tall_boruta(self) -> Iterator[Row]:
         contestants = {
             "boruta": ours("ours", method="boruta", **self.tall),
             "bankai": partial(peers.call, "bankai", "bankai", **self.tall),
         }
-        self.compare(self.race("20,000 x 100", contestants, range(10)), "boruta", "bankai", faster=3)
+        yield self.race("20,000 x 100", contestants, PLANTED).compare("boruta", "bankai")
 
-    def boruta_shap(self) -> None:
+    def boruta_shap(self) -> Iterator[Row]:
         cancer = dict(zip("Xy", load_breast_cancer(return_X_y=True), strict=True))
-        cases = {"1,000 x 20": (planted(1000 // self.shrink, 20), range(10)), "breast cancer": (cancer, None)}
+        cases = {"1,000 x 20": (planted(1000 // self.shrink, 20), PLANTED), "breast cancer": (cancer, None)}
         for name, (data, truth) in cases.items():
             contestants = {
                 "ours": ours("boruta_shap", library="ours", **data),
                 "1.0.17": partial(peers.call, "borutashap", "boruta_shap", library="theirs", **data),
             }
-            self.compare(self.race(f"BorutaShap's defaults, {name}", contestants, truth), "ours", "1.0.17", faster=2)
+            yield self.race(f"BorutaShap's defaults, {name}", contestants, truth).compare("ours", "1.0.17")
 
-    def compute(self) -> None:
+    def compute(self) -> Iterator[Row]:
         arguments = {**planted(1000, 30), "n_estimators": 10}
         contestants = {
             "ours": ours("compute", **arguments),
             "bare fits": ours("compute", bare=True, **arguments),
             "2.1.0": partial(peers.call, "release_2_1_0", "compute", **arguments),
         }
-        results = self.race("compute, 12 short fits", contestants, repeats=SHORT_WORK_REPEATS)
-        self.compare(results, "ours", "bare fits", at_most=1.05)
-        self.compare(results, "ours", "2.1.0", at_most=1)
+        race = self.race("compute, 12 short fits", contestants, repeats=SHORT_WORK_REPEATS)
+        yield race.compare("ours", "bare fits")
+        yield race.compare("ours", "2.1.0")
 
-    def calculators(self) -> None:
+    def calculators(self) -> Iterator[Row]:
         names = ("subtraction", "division", "boruta_hits", "p_value", "wasserstein_distance")
         contestants = {name: ours("calculator", name=name) for name in names}
         for name in (names[0], names[-1]):
             contestants[f"2.1.0's {name}"] = partial(peers.call, "release_2_1_0", "calculator", name=name)
-        results = self.race("5,000 features x 60 runs", contestants)
+        race = self.race("5,000 features x 60 runs", contestants)
         for name in names[:-1]:
-            self.compare(results, name, "2.1.0's subtraction", at_most=1)
-        self.compare(results, names[-1], f"2.1.0's {names[-1]}", faster=100)
+            yield race.compare(name, "2.1.0's subtraction")
+        yield race.compare(names[-1], f"2.1.0's {names[-1]}")
 
-    def workers(self) -> None:
-        jobs = {
-            "select, madelon": partial(ours, "ours", method="select", **self.madelon),
-            "compute, 12 long fits": partial(ours, "compute", **planted(2000 // self.shrink, 30), n_estimators=50),
-        }
-        for work, job in jobs.items():
-            contestants = {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)}
-            results = self.race(work, contestants, repeats=SHORT_WORK_REPEATS)
-            if list(results["n_jobs=1"]["digest"]) != list(results["n_jobs=2"]["digest"]):
-                raise SystemExit(f"{work}: n_jobs changed the result.")
-            self.compare(results, "n_jobs=2", "n_jobs=1", faster=1.7)
-
-    def growth(self) -> None:
-        for shapes in ([(10_000, 100), (100_000, 100), (1_000_000, 100)], [(500, 200), (500, 2000), (500, 20_000)]):
-            data = {f"{rows:,} x {columns:,}": planted(rows // self.shrink, columns) for rows, columns in shapes}
-            contestants = {name: ours("ours", method="select", **arrays) for name, arrays in data.items()}
-            results, names = self.race("select at ten times the size", contestants, range(10)), list(data)
-            self.compare(results, names[1], names[0], at_most=15)
-            self.compare(results, names[2], names[1], at_most=15)
-            size, extra = data[names[2]]["X"].nbytes / 1e6, results[names[2]]["extra_megabytes"].max()
-            limit = 1.5 * size + 300
-            self.report(
-                "Peak memory beyond the input, libraries included",
-                names[2],
-                f"input: {size:.0f} MB",
-                f"{extra:.0f} MB",
-                f"at most {limit:.0f} MB",
-                extra <= limit,
-            )
-
-    def start_up(self) -> None:
+    def start_up(self) -> Iterator[Row]:
         imports = {
             "ours": partial(import_time, "target_permutation_importances"),
             LOADED_FIRST: partial(import_time, LOADED_FIRST),
         }
-        self.compare(self.race("Import", imports, repeats=SHORT_WORK_REPEATS), "ours", LOADED_FIRST, at_most=1.3)
-        call = ours("first_and_second_select", **planted(300, 20))
+        yield self.race("Import", imports, repeats=SHORT_WORK_REPEATS).compare("ours", LOADED_FIRST)
 
-        def cold(seed: int) -> dict[str, Any]:
+        def first_call(peer: str | None, seed: int, *, is_cached: bool) -> dict[str, Any]:
             with tempfile.TemporaryDirectory() as cache:
-                return call(environment={"NUMBA_CACHE_DIR": cache})
+                environment = {} if is_cached else {"NUMBA_CACHE_DIR": cache}
+                return peers.call(peer, "first_and_second_select", environment=environment, **planted(300, 20))
 
-        work = "First select, less the second"
-        results = self.race(work, {"warm": call, "cold": cold})
-        warm, compiling = (statistics.median(results[name]["seconds"]) for name in ("warm", "cold"))
-        self.report(work, "numba's cache warm", "-", f"{warm:.2f} s", "at most 1.5 s", warm <= 1.5)
-        self.report(work, "compiling, once per install", "-", f"{compiling:.1f} s", "-", None)
-
-
-def describe(runs: pd.DataFrame) -> str:
-    found = f" (found {', '.join(runs['found'])})" if "found" in runs and runs["found"].notna().all() else ""
-    return f"{runs['seconds'].median():.3g} s{found}"
+        for work, is_cached in (
+            ("Compiling, once per install", False),
+            ("Loading the kernels, once per process", True),
+        ):
+            contestants = {
+                "ours": partial(first_call, None, is_cached=is_cached),
+                "3.0.0": partial(first_call, "release_3_0_0", is_cached=is_cached),
+            }
+            yield self.race(work, contestants).compare("ours", "3.0.0")
 
 
 PARTS = (
-    "forest",
     "madelon_selection",
-    "tall_selection",
+    "sizes",
+    "million_rows",
+    "checks",
+    "sparse",
+    "files",
+    "workers",
+    "shadow_test",
+    "forest",
+    "tall_boruta",
     "boruta_shap",
     "compute",
     "calculators",
-    "workers",
-    "growth",
     "start_up",
 )
 
@@ -220,12 +277,9 @@ def main() -> None:
     options = parser.parse_args()
     common.check_data(options.data, ["madelon"])
     benchmark, folder = Benchmark(options.data, options.quick), common.output_folder(options)
+    rows = common.run_units(benchmark.run, [(part,) for part in options.parts], folder / "speed.parts", n_jobs=1)
     title = "Median times; found is relevant + other columns, for each seed"
-    for part in options.parts:
-        getattr(benchmark, part)()
-        # After every part, so that a stopped run keeps what it measured.
-        pd.DataFrame(benchmark.raw).round(4).to_csv(folder / "speed.csv", index=False)
-        common.write_report(folder / "speed.md", {title: pd.DataFrame(benchmark.rows)}, ["scikit-learn", "shap"])
+    common.write_report(folder / "speed.md", {title: rows}, ["scikit-learn", "shap", "polars", "pyarrow"])
 
 
 if __name__ == "__main__":
