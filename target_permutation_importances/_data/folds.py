@@ -12,6 +12,7 @@ from .shuffles import Shuffle, places_in_strata
 
 Splitter: TypeAlias = Any  # With scikit-learn's split(X, y, groups), or a list of pairs of rows
 _DEFAULT_FOLDS = 3
+_ROWS_FOR_INNER_FOLDS = range(100, 1000)  # On fewer, further splits only repeat the same noise.
 
 
 class Split(NamedTuple):
@@ -76,12 +77,17 @@ def check_folds(folds: list[Split], shuffle: Shuffle) -> None:
             raise ValueError("With groups, cv must not train on a fold's own groups. Use GroupKFold, or a number.")
 
 
-def inner_split(
+def inner_splits(
     rows: Integers, folds: list[Split], shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator
-) -> Split:
-    """One split of a fold's training rows, which follows time if the folds do."""
+) -> list[Split]:
+    """Splits of a fold's training rows, which follow time if the folds do. One is enough, unless rows are few."""
     rows = np.sort(rows)
     is_in_time = all(train.max() < test.min() for train, test in folds)
     own = Shuffle("circular", len(rows)) if is_in_time else shuffle.take(rows)
-    train, test = own.split(rng, None if strata is None else strata[rows])
-    return Split(rows[train], rows[test])
+    own_strata = None if strata is None else strata[rows]
+    has_enough_groups = own.groups is None or own.groups.max() >= _DEFAULT_FOLDS
+    if len(rows) in _ROWS_FOR_INNER_FOLDS and has_enough_groups and not is_in_time:
+        splits = own_folds(None, own, own_strata, rng)
+    else:
+        splits = [Split(*own.split(rng, own_strata))]
+    return [Split(rows[train], rows[test]) for train, test in splits]

@@ -129,7 +129,7 @@ def plot_curve(
     ax.set(
         xlim=(sizes[0] - 0.3, None), ylim=(low - margin, scores.max() + margin), title=title, xlabel="Number of columns"
     )
-    ax.set_ylabel(f"{metric}, on unseen rows (higher is better)", **PLAIN_TEXT)
+    ax.set_ylabel(f"{metric}\non unseen rows (higher is better)", **PLAIN_TEXT)
     _legend(ax)
     return ax
 

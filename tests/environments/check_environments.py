@@ -39,7 +39,8 @@ def check(name, wheel):
     version, requirements = HOSTED.get(name) or ("3.11", " ".join(lowest_requirements()))
     interpreter = os.environ.get(f"PYTHON{version.replace('.', '')}", f"python{version}")
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([interpreter, "-m", "venv", Path(folder, "env")], check=True)
+        for_pyenv = os.environ | {"PYENV_VERSION": version}
+        subprocess.run([interpreter, "-m", "venv", Path(folder, "env")], env=for_pyenv, check=True)
 
         def python(*arguments, **options):
             command = [Path(folder, "env", "bin", "python"), "-m", *arguments]

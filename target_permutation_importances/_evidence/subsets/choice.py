@@ -37,10 +37,12 @@ def search_lists(
 ) -> Searched:
     dataset, folds = problem.dataset, problem.folds
     sizes = sizes_to_try(dataset.n_columns, len(keep), max_features)
-    on_all_folds = list(range(len(folds)))
-    # The search on all rows compares on the folds. A fold's search compares on its own inner split.
-    plans = [(np.arange(dataset.n_rows), on_all_folds)]
-    plans += [(np.sort(fold.train), [len(folds) + number]) for number, fold in enumerate(folds)]
+    # The search on all rows compares on the folds. A fold's search compares on its own inner splits.
+    all_splits = list(folds)
+    plans = [(np.arange(dataset.n_rows), dict(enumerate(folds)))]
+    for fold, inner in zip(folds, problem.inner_splits, strict=True):
+        plans.append((np.sort(fold.train), dict(enumerate(inner, start=len(all_splits)))))
+        all_splits += inner
     with engine.progress.doing("Scanning"), Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as compiled:
         binned = bin_columns(dataset.text_columns.read(dataset.features.values), compiled.spread)
         whole, *by_fold = (
@@ -69,7 +71,7 @@ def search_lists(
         y=problem.y,
         fit_params=problem.fit_params,
         scorer=problem.scorer,
-        splits=[*folds, *problem.inner_splits],
+        splits=all_splits,
         binned=binned,
         targets=forest_input(dataset, "classification" if problem.scorer.is_classification else "regression").targets,
         seed=seed,

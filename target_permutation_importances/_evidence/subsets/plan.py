@@ -7,6 +7,7 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
+from ..._data.folds import Split
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
 from ..._stats.decisions import REJECTED, decide
@@ -34,12 +35,12 @@ def start_search(
     shuffle: Shuffle,
     *,
     rows: Integers,
-    splits: list[int],
+    splits: dict[int, Split],
     sizes: list[int],
     keep: Subset,
     seed: int,
 ) -> Start:
-    """A search that sees only `rows`."""
+    """A search that sees only `rows`. `splits` has its own, by their numbers in the job."""
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
     outcome = default_test(
@@ -54,9 +55,13 @@ def start_search(
     )
     decisions = decide(*adjusted_p_values(combine(outcome.looks, dataset.n_columns), _ALPHA), alpha=_ALPHA, fdr=_FDR)
     ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))
-    return Start(
-        Search(
-            splits=splits, sizes=sizes, keep=keep, is_related=decisions != REJECTED, ranks=ranks, is_thorough=is_whole
-        ),
-        decisions,
+    search = Search(
+        splits=list(splits),
+        n_scored_rows=min(len(split.test) for split in splits.values()),
+        sizes=sizes,
+        keep=keep,
+        is_related=decisions != REJECTED,
+        ranks=ranks,
+        is_thorough=is_whole,
     )
+    return Start(search, decisions)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output, as_floats, split_outputs
-from ..._data.folds import Split, Splitter, check_folds, inner_split, is_splitter, own_folds, splitter_folds
+from ..._data.folds import Split, Splitter, check_folds, inner_splits, is_splitter, own_folds, splitter_folds
 from ..._data.shuffles import Shuffle, make_shuffle
 from ..._data.target import check_classes_repeat
 from ..._models import estimators
@@ -37,7 +37,7 @@ class Problem:
     fit_params: FitParams
     scorer: Scorer
     folds: list[Split]
-    inner_splits: list[Split]  # One inside each fold's training rows
+    inner_splits: list[list[Split]]  # Inside each fold's training rows
 
 
 def pose_problem(
@@ -95,7 +95,7 @@ def pose_problem(
         fit_params=fit_params,
         scorer=make_scorer(scoring, model, is_classification=is_classification),
         folds=folds,
-        inner_splits=[inner_split(fold.train, folds, rows, strata, rng) for fold in folds],
+        inner_splits=[inner_splits(fold.train, folds, rows, strata, rng) for fold in folds],
     )
 
 

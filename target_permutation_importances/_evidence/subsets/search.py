@@ -26,7 +26,8 @@ _CANDIDATES = 3  # Columns whose removal is tried in a step
 _ALL_TRIED_UP_TO = 4
 _RETURNS_UP_TO = 9
 _SWAPS_UP_TO = 4
-_HOPELESS = 0.015  # A subset that trails by this share of the score on the first split gets no further fits.
+# A subset that trails by this share of the score on the first split gets no further fits. On fewer rows, by more.
+_HOPELESS, _ROWS_TO_JUDGE = 0.015, 600
 _DOUBT = 0.2  # The importance of a column that `select` rejects counts this much.
 
 
@@ -51,6 +52,7 @@ def sizes_to_try(n_columns: int, n_kept: int, also: int | None) -> list[int]:
 @dataclass(kw_only=True)
 class Search:
     splits: list[int]  # Every comparison is a mean over these.
+    n_scored_rows: int  # In a split
     sizes: list[int]
     keep: Subset
     is_related: Booleans  # Per column: `select` accepts it, or finds it tentative
@@ -107,9 +109,8 @@ class Search:
         firsts = yield [Request(self.splits[0], subset) for subset in subsets]
         scores = [float(fit["score"]) for fit in firsts]
         lead = max(*scores, self.best[size].first_score if size in self.best else -np.inf)
-        hopeful = [
-            subset for subset, score in zip(subsets, scores, strict=True) if score >= lead - _HOPELESS * abs(lead)
-        ]
+        margin = _HOPELESS * max(_ROWS_TO_JUDGE / self.n_scored_rows, 1) * abs(lead)
+        hopeful = [subset for subset, score in zip(subsets, scores, strict=True) if score >= lead - margin]
         # A long list has no rival, and is fitted only for its importances.
         splits = self.splits[:1] if size - len(self.keep) > _BY_TRIAL_UP_TO else self.splits
         results = yield [Request(split, subset) for subset in hopeful for split in splits]
