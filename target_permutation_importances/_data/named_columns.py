@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from .._utils.arrays import Label, UserData
+from .._utils.text import listed
 from .features import pick_columns
 from .frames import column_names, is_frame, to_pandas
 
@@ -42,6 +43,8 @@ def take_named_columns(given: Given) -> Given:
     named = [name for names in taken.values() for name in names]
     if not named:
         return given
+    if set(columns) <= set(named):
+        raise ValueError(f"X has no column but {listed(columns)}. If it was read from a file, check the separator.")
 
     def pick(names: list[Label]) -> UserData:
         return pick_columns(given.X, names, is_named=True, chosen=range(len(names)))

@@ -52,7 +52,7 @@ class TextColumns(NamedTuple):
     def notices(self, labels: list[Label]) -> list[Notice]:
         columns = [labels[position] for position in self.untested]
         message = (
-            f"Not tested, bar values that repeat, since most rows have a value of their own: {listed(columns)}. "
+            f"Not tested: {listed(columns)}. Most rows have a value of their own, and only values that repeat count. "
             "If such a column holds numbers or dates, convert it. If it is an ID or a name, drop it."
         )
         return [Notice("not_tested", columns, message)] if columns else []

@@ -99,9 +99,15 @@ def shortlist(
         notices += outlier_notices(dataset, task) if own_model is None else []
         warn(notices)
         searched = search_lists(
-            engine, problem, keep=tuple(asked_for), max_features=max_features, n_jobs=n_jobs, seed=seed
+            engine,
+            problem,
+            keep=tuple(asked_for),
+            tolerance=float(tolerance),
+            max_features=max_features,
+            n_jobs=n_jobs,
+            seed=seed,
         )
-        choice = _choose(problem, searched, asked_for, tolerance=float(tolerance), max_features=max_features)
+        choice = _choose(problem, searched, asked_for, max_features=max_features)
     warn(late := _constant_notices(searched, labels))
 
     options = {
@@ -157,15 +163,12 @@ def _identity(problem: Problem, seed: int) -> list[object]:
     ]
 
 
-def _choose(
-    problem: Problem, searched: "Searched", asked_for: list[int], *, tolerance: float, max_features: int | None
-) -> Choice:
+def _choose(problem: Problem, searched: "Searched", asked_for: list[int], *, max_features: int | None) -> Choice:
     from .._evidence.subsets.association import associations
     from .._evidence.subsets.choice import losses_without
 
     lists, scores = list(searched.lists), searched.scores[:, 0]
-    score_to_reach = searched.reference - tolerance * abs(searched.reference)
-    chosen = int(np.flatnonzero(scores >= score_to_reach)[0])
+    chosen = int(np.flatnonzero(scores >= searched.score_to_reach)[0])
     if max_features is not None and len(lists[chosen]) > max_features:
         chosen = best_within(lists, scores, max_features)
 
@@ -187,7 +190,7 @@ def _choose(
         chosen=chosen,
         metric=problem.scorer.name,
         score_of_all=float(scores[-1]),
-        score_to_reach=score_to_reach,
+        score_to_reach=searched.score_to_reach,
         asked_for=asked_for,
         losses_without=losses[order],
         is_related=searched.decisions != REJECTED,

@@ -156,3 +156,8 @@ def test_what_must_be_dense_has_a_limit(entry):
     X = sparse.eye(20_000, 50_000, format="csr")
     with pytest.raises(ValueError, match=r"dense, in about [\d.]+ GB.*select\(X, y\)"):
         chosen(entry, X, np.arange(20_000) % 2)
+
+
+def test_a_file_that_was_read_as_one_column():
+    with pytest.raises(ValueError, match=r"no column but 'x;y'.*separator"):
+        tpi.select(pd.DataFrame({"x;y": ["1;2", "3;4"]}), "x;y")

@@ -216,3 +216,10 @@ def test_listed_folds_count_the_rows_of_weight_zero(data):
     pd.testing.assert_frame_equal(
         curve(X, y, rows, sample_weight=weights.astype(float)), curve(X[weights], y[weights], rows[weights])
     )
+
+
+def test_a_long_list_is_not_rounded_up_to_the_next_large_step(rng):
+    X = rng.normal(size=(1500, 60))
+    short = tpi.shortlist(X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LinearRegression(), progress=False)
+    assert set(short.features) >= set(range(29))
+    assert len(short.features) <= 32

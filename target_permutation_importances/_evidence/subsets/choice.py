@@ -13,12 +13,13 @@ from ..._models.columns import has_column_params
 from ..._models.linear import is_unscaled_linear
 from ..._stats.decisions import ACCEPTED
 from ..._utils.arrays import Floats, Integers
-from .curve import Fitter, trace_curve
+from .curve import Fitter, fill_in, trace_curve
 from .fits import Subset, SubsetFits
 from .plan import start_search
 from .problem import Problem
-from .search import sizes_to_try
+from .search import Tried, sizes_to_try
 
+_WIDE_GAP = 1.2
 _LONG_LIST, _LOSSES_OF_A_LONG_LIST = 32, 5  # Each loss takes a fit of the whole list on every fold.
 
 
@@ -26,6 +27,7 @@ class Searched(NamedTuple):
     lists: list[list[int]]  # By rising size, each with its most important column first
     scores: Floats  # Lists x (score, lower end, upper end)
     reference: float  # The score of all columns, or of `select`'s if that is better
+    score_to_reach: float
     score_of_constant: float
     decisions: Integers  # `select`'s
     binned: Binned
@@ -33,7 +35,14 @@ class Searched(NamedTuple):
 
 
 def search_lists(
-    engine: Engine, problem: Problem, *, keep: Subset, max_features: int | None, n_jobs: int | None, seed: int
+    engine: Engine,
+    problem: Problem,
+    *,
+    keep: Subset,
+    tolerance: float,
+    max_features: int | None,
+    n_jobs: int | None,
+    seed: int,
 ) -> Searched:
     dataset, folds = problem.dataset, problem.folds
     sizes = sizes_to_try(dataset.n_columns, len(keep), max_features)
@@ -77,11 +86,9 @@ def search_lists(
         seed=seed,
     )
     fitter = Fitter(engine, job)
-    curve = trace_curve(engine, fitter, whole.search, [start.search for start in by_fold])
-    lists = {
-        len(tried.subset): [tried.subset[place] for place in np.argsort(-tried.importances, kind="stable")]
-        for tried in curve.lists
-    }
+    searches = [start.search for start in by_fold]
+    curve = trace_curve(engine, fitter, whole.search, searches)
+    lists = {len(tried.subset): _by_importance(tried) for tried in curve.lists}
     scores = dict(zip(lists, curve.scores, strict=True))
     of_all = scores[dataset.n_columns]
 
@@ -95,10 +102,16 @@ def search_lists(
             scores[size] = of_accepted
     elif size == len(keep):  # `select` adds nothing, and its list is the shortest of the curve.
         reference = max(reference, scores[size].mean())
+
+    score_to_reach = reference - tolerance * abs(reference)
+    while (middle := _size_in_the_gap(scores, score_to_reach)) is not None:
+        tried, scores[middle] = fill_in(fitter, whole.search, searches, middle)
+        lists[middle] = _by_importance(tried)
     return Searched(
         lists=[lists[size] for size in sorted(lists)],
         scores=_with_intervals(np.array([scores[size] for size in sorted(scores)]), of_all),
         reference=float(reference),
+        score_to_reach=float(score_to_reach),
         score_of_constant=float(of_constant.mean()),
         decisions=whole.decisions,
         binned=binned,
@@ -114,6 +127,18 @@ def losses_without(fitter: Fitter, columns: list[int], n_folds: int) -> Floats:
     losses = np.full(len(columns), np.nan)
     losses[: len(measured)] = scores[0] - scores[1:]
     return losses
+
+
+def _by_importance(tried: Tried) -> list[int]:
+    return [tried.subset[place] for place in np.argsort(-tried.importances, kind="stable")]
+
+
+def _size_in_the_gap(scores: dict[int, Floats], score_to_reach: float) -> int | None:
+    """Between the first size that is good enough and the one before, if they are far apart."""
+    enough = min(size for size, own in scores.items() if own.mean() >= score_to_reach)
+    too_few = max((size for size in scores if size < enough), default=enough)
+    is_wide = enough > max(too_few + 1, _WIDE_GAP * too_few)
+    return (too_few + enough) // 2 if is_wide else None
 
 
 def _accepted(decisions: Integers, keep: Subset) -> Subset:

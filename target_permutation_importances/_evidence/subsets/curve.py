@@ -44,6 +44,12 @@ def trace_curve(engine: Engine, fitter: Fitter, whole: Search, by_fold: list[Sea
     return Curve([final[size] for size in whole.sizes], scores)
 
 
+def fill_in(fitter: Fitter, whole: Search, by_fold: list[Search], size: int) -> tuple[Tried, Floats]:
+    """One more point of the curve: the list, and each fold's score."""
+    final, *found = _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)])
+    return final[size], fitter.scores([[best[size].subset for best in found]])[0]
+
+
 def _run_together(fitter: Fitter, searches: list[Steps[dict[int, Tried]]]) -> list[dict[int, Tried]]:
     """Take the next step of every search in one batch of fits."""
     finished: dict[int, dict[int, Tried]] = {}

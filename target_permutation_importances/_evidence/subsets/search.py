@@ -83,6 +83,12 @@ class Search:
                 yield from self._swap_each(self.best[size + 1])
         return self.best
 
+    def fill_in(self, size: int) -> Steps[dict[int, Tried]]:
+        """After `run`, add a size that lies between two of the large steps."""
+        larger = min(known for known in self.best if known > size)
+        yield from self._try([self._strongest(self.best[larger], size)])
+        return self.best
+
     def _swap_each(self, tried: Tried) -> Steps[None]:
         """For each column, try in its place those that the errors without it point to."""
         shorter = [_without(tried.subset, column) for column in tried.subset if column not in self.keep]
