@@ -55,7 +55,7 @@ def shortlist(
 ) -> Shortlist:
     """Find the fewest columns on which a model scores as well as on all of them.
 
-    It takes some four hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a sample.
+    It takes several hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a sample.
     `select` describes the arguments that are not listed here.
 
     Args:

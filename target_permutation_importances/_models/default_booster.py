@@ -10,6 +10,7 @@ from .._utils.imports import require
 from .types import Estimator
 
 _FEWEST_ROWS_OF_A_LEVEL = 2
+_FEWEST_ROWS_FOR_THREADS = 10_000  # On fewer, they mostly wait for one another.
 
 
 def default_booster(n_rows: int, n_outputs: int, *, is_classification: bool) -> Estimator:
@@ -29,6 +30,7 @@ def default_booster(n_rows: int, n_outputs: int, *, is_classification: bool) -> 
         importance_type="gain",
         deterministic=True,
         force_col_wise=True,
+        n_jobs=1 if n_rows < _FEWEST_ROWS_FOR_THREADS else None,
     )
     if n_outputs == 1:
         return booster

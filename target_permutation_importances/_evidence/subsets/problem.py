@@ -22,7 +22,7 @@ from ..._utils.arrays import Array, Label, Table
 from ..._utils.estimator_protocol import params_of
 from ..._utils.seeds import FOLD_STREAM, run_rng, run_seed
 
-MOST_ROWS = 20_000  # A search takes some four hundred fits.
+MOST_ROWS = 20_000  # A search takes several hundred fits.
 
 
 @dataclass(frozen=True, kw_only=True)
