@@ -54,8 +54,20 @@ def column_names(frame: UserData) -> list[Label]:
 def select_columns(frame: UserData, positions: list[int]) -> UserData:
     """Some columns, in the frame's own type."""
     if is_arrow_dataset(frame):
-        return frame.replace_schema(sys.modules["pyarrow"].schema([frame.schema[position] for position in positions]))
+        return _narrowed_dataset(frame, positions)
     return nw.from_native(frame).select(nw.nth(*positions) if positions else []).to_native()
+
+
+def _narrowed_dataset(dataset: UserData, positions: list[int]) -> UserData:
+    pyarrow = sys.modules["pyarrow"]
+    narrowed = dataset.replace_schema(pyarrow.schema([dataset.schema[position] for position in positions]))
+    try:
+        narrowed.scanner()
+    except pyarrow.ArrowInvalid as error:
+        raise ValueError(
+            "This Dataset is filtered by a column that is not kept. Read it with dataset.to_table(columns=...)."
+        ) from error
+    return narrowed
 
 
 def to_pandas(data: UserData) -> pd.DataFrame | pd.Series:

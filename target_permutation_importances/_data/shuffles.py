@@ -122,15 +122,19 @@ def _size_bands(sizes: Integers, fewest: int) -> Integers:
     return bands[size_rank]
 
 
-def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:
-    """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
-    groups, target = dataset.groups, dataset.target
+def check_shuffle(kind: str, *, has_groups: bool) -> None:
     check_choice("shuffle", kind, ("rows", *_GROUP_SHUFFLES, "circular"))
-    if groups is not None and kind not in _GROUP_SHUFFLES:
+    if has_groups and kind not in _GROUP_SHUFFLES:
         raise ValueError(
             f"groups has no effect with shuffle={kind!r}. Pass shuffle='within_groups' to ask what matters "
             "inside a group, or shuffle='between_groups' to ask what tells groups apart."
         )
+
+
+def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:
+    """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
+    groups, target = dataset.groups, dataset.target
+    check_shuffle(kind, has_groups=groups is not None)
     if queries is not None:
         if kind not in ("rows", "within_groups"):
             raise ValueError(f"A ranker's rows are shuffled within each query. Leave out shuffle={kind!r}.")

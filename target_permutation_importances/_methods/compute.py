@@ -1,13 +1,15 @@
 """`compute`: what a model gives each column, against what it gives when the target is shuffled."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import numpy as np
 import pandas as pd
 from beartype import beartype
+from beartype.vale import Is
 
 from .._data.dataset import make_dataset
+from .._data.frames import is_lazy
 from .._data.notices import warn
 from .._evidence.null_runs import plan_null_runs
 from .._evidence.shadows.study import checked_task
@@ -30,6 +32,7 @@ from .caveats import input_notices, no_split_notices
 from .null_importances import Calculators, Integer, Tables, calculate, run_all
 
 ColumnName = str | Integer
+LazyTable = Annotated[object, Is[lambda table: is_lazy(table)]]  # Let through, so that its refusal names the cure.
 
 
 @beartype
@@ -37,7 +40,7 @@ def compute(
     model_cls: Any,
     model_cls_params: dict[str, Any],
     model_fit_params: ModelFitParamsBuilderType | dict[str, Any],
-    X: XType,
+    X: XType | LazyTable,
     y: YType | ColumnName,
     num_actual_runs: PositiveInt = 2,
     num_random_runs: PositiveInt = 10,

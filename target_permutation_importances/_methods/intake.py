@@ -2,7 +2,7 @@
 
 from .._data.frames import is_lazy
 from .._data.named_columns import Given
-from .._data.shuffles import ShuffleKind
+from .._data.shuffles import ShuffleKind, check_shuffle
 from .._evidence.shadows.study import Study, plan_study
 from .._execution.progress import Progress
 from .._forest.estimator import Forest
@@ -25,6 +25,7 @@ def study_of(
     if is_lazy(given.X) and getattr(type(model), "fit", None) is Forest.fit and importance == "model":
         from .._data.lazy.reading import read_lazy  # It loads numba.
 
+        check_shuffle(shuffle, has_groups=given.groups is not None)  # Reading is the long work.
         with Progress(is_shown=progress, watches_compiler=True, unit=" rows read") as display:
             given = read_lazy(given, display.expect, display.advance)
     X, y, sample_weight, groups = given

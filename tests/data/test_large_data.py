@@ -127,6 +127,24 @@ def test_a_users_model_needs_the_rows_in_memory(table, library, tmp_path):
     for method in (tpi.select, tpi.shortlist):
         with pytest.raises(TypeError, match="Collect it or a sample"):
             method(lazy, "y", small("lightgbm"))
+    with pytest.raises(TypeError, match="Collect it or a sample"):
+        chosen("compute", lazy, "y")
+
+
+def test_mistakes_are_refused_before_a_lazy_table_is_read(data, capsys):
+    X, y = data
+    for options, message in (({"y": y[:9]}, "y has 9"), ({"y": y, "groups": y}, "groups has no effect")):
+        with pytest.raises(ValueError, match=message):
+            tpi.select(pl.from_pandas(X).lazy(), **options)
+    assert "100%" not in capsys.readouterr().err
+
+
+def test_a_dataset_cannot_lose_the_column_that_it_is_filtered_by(data):
+    filtered = pyarrow.dataset.dataset(pa.table(data[0].assign(y=data[1]))).filter(pyarrow.dataset.field("a") < 9)
+    selection = tpi.select(filtered, "y", progress=False)
+    assert selection.accepted == ["b"]
+    with pytest.raises(ValueError, match="filtered by a column"):
+        selection.transform(filtered)
 
 
 def test_sparse_bins_keep_the_order_of_values(rng):

@@ -31,6 +31,10 @@ def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[in
     features = [name for name in source.schema if name not in others]
     if not source.n_rows or not features:
         raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
+    for role, names in named.items():
+        values = getattr(given, role)
+        if not names and hasattr(values, "__len__") and len(values) != source.n_rows:
+            raise ValueError(f"X has {source.n_rows} rows, but {role} has {len(values)}. Give one entry per row.")
     n_sampled = int(np.clip(_MOST_SAMPLED_CELLS // len(features), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
     survey = Survey(
         features=features,
@@ -48,8 +52,8 @@ def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[in
         raise ValueError(_UNSTABLE)
     columns = pd.concat([part.others for part in parts], ignore_index=True)
     columns = columns.astype({name: "category" for name in others if source.schema[name] in (nw.Categorical, nw.Enum)})
-    values = {role: columns[names if len(names) > 1 else names[0]] for role, names in named.items() if names}
-    return given._replace(X=_coded(source, survey, parts, advance), **values)
+    taken = {role: columns[names if len(names) > 1 else names[0]] for role, names in named.items() if names}
+    return given._replace(X=_coded(source, survey, parts, advance), **taken)
 
 
 def _is_text(name: Label, dtype: nw.dtypes.DType) -> bool:
