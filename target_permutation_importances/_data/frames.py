@@ -29,15 +29,21 @@ def is_foreign(value: UserData) -> bool:
 
 
 def _wrapped(value: UserData) -> UserData:
-    return nw.from_native(value, allow_series=True, pass_through=True)
+    # narwhals is moving its support for Dask to another package.
+    return value if is_dask_frame(value) else nw.from_native(value, allow_series=True, pass_through=True)
 
 
 def is_lazy(value: UserData) -> bool:
     """A polars LazyFrame, a pyarrow Dataset or a Dask DataFrame."""
-    if is_arrow_dataset(value):
+    if is_arrow_dataset(value) or is_dask_frame(value):
         return True
     wrapped = _wrapped(value)
-    return isinstance(wrapped, nw.LazyFrame) and str(wrapped.implementation) in ("polars", "dask")
+    return isinstance(wrapped, nw.LazyFrame) and str(wrapped.implementation) == "polars"
+
+
+def is_dask_frame(value: UserData) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(value, module.DataFrame)
 
 
 def is_arrow_dataset(value: UserData) -> bool:
@@ -48,13 +54,17 @@ def is_arrow_dataset(value: UserData) -> bool:
 def column_names(frame: UserData) -> list[Label]:
     if is_arrow_dataset(frame):
         return list(frame.schema.names)
-    return list(frame.columns if isinstance(frame, pd.DataFrame) else nw.from_native(frame).collect_schema().names())
+    if isinstance(frame, pd.DataFrame) or is_dask_frame(frame):
+        return list(frame.columns)
+    return list(nw.from_native(frame).collect_schema().names())
 
 
 def select_columns(frame: UserData, positions: list[int]) -> UserData:
     """Some columns, in the frame's own type."""
     if is_arrow_dataset(frame):
         return _narrowed_dataset(frame, positions)
+    if is_dask_frame(frame):
+        return frame[list(frame.columns[positions])]
     return nw.from_native(frame).select(nw.nth(*positions) if positions else []).to_native()
 
 

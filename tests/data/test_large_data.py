@@ -76,6 +76,7 @@ def written(table, folder, rows_per_group):
     return folder / f"{rows_per_group}.parquet"
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("library", LAZY)
 def test_a_lazy_table_gives_the_result_of_the_same_rows_in_memory(table, library, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "_CELLS_PER_BATCH", 2500)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..._utils.arrays import UserData
 from ..._utils.imports import require
-from ..frames import is_arrow_dataset, to_pandas
+from ..frames import is_arrow_dataset, is_dask_frame, to_pandas
 
 Result = TypeVar("Result")
 _CELLS_PER_BATCH = 2**23
@@ -87,4 +87,4 @@ class _Dask(Source):
 def open_source(table: UserData) -> Source:
     if is_arrow_dataset(table):
         return _Arrow(table)
-    return _Dask(table) if hasattr(table, "map_partitions") else _Polars(table)
+    return _Dask(table) if is_dask_frame(table) else _Polars(table)
