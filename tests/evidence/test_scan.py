@@ -10,6 +10,7 @@ from scipy import stats
 from target_permutation_importances._data.binning import bin_columns
 from target_permutation_importances._data.shuffles import Shuffle
 from target_permutation_importances._evidence.scan import kernels
+from target_permutation_importances._evidence.scan.corners import best_corner
 from target_permutation_importances._evidence.scan.entries import entries_of
 from target_permutation_importances._evidence.scan.lanes import Lanes
 from target_permutation_importances._evidence.scan.pairs import PairSearch
@@ -99,7 +100,7 @@ def test_pairs_against_a_plain_calculation(rng):
     ranks = standard(stats.rankdata(X.T, axis=1))
     residual = standard(0.4 * ranks[3] * ranks[7] + rng.normal(size=(1, 300)))
     binned, _, scanner = scanner_of(X)
-    pairs = PairSearch(binned, scanner.sizes, in_turn)(np.arange(25), np.arange(0), residual, 0 * residual)
+    pairs = PairSearch(binned, scanner.sizes, in_turn)(np.arange(25), np.arange(0), residual, 0 * residual, None)
     product = ranks[3] * ranks[7]
     z = product @ residual[0] / np.sqrt(max((product**2).sum(), ((product * residual[0]) ** 2).sum()))
     assert list(pairs.partners[[3, 7]]) == [7, 3]
@@ -116,3 +117,10 @@ def test_explaining_takes_the_signal_and_leaves_the_noise(rng):
     )
     explanation.fit_columns(bin_columns(X), np.array([0, 1, 0, 1]))
     assert np.corrcoef(explanation.residual().values[0], noise)[0, 1] > 0.95
+
+
+def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):
+    X = rng.integers(10, size=(1000, 3)).astype(float)
+    binned, corner, noise = bin_columns(X), (X[:, 0] < 4) & (X[:, 2] > 5), rng.normal(size=1000)
+    np.testing.assert_array_equal(best_corner(binned, np.arange(3), 3 * corner + noise), corner)
+    assert best_corner(binned, np.arange(3), X.sum(axis=1) + noise) is None

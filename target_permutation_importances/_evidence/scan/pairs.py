@@ -16,6 +16,7 @@ from ..._stats.contrasts import BinSizes, mid_ranks, standardised
 from ..._stats.surprise import surprise
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread
+from .corners import best_corner
 
 MOST_COLUMNS_FOR_ALL_PAIRS = 3000
 _MOST_COLUMNS_FOR_TRIPLES = 20
@@ -62,7 +63,12 @@ class PairSearch:
         places = self._binned.codes[:, rows][columns] + (columns * self._ranks.shape[1])[:, np.newaxis]
         return np.asarray(np.take(self._ranks, places))
 
-    def __call__(self, columns: Integers, accepted: Integers, residual: Floats, fitted: Floats) -> Pairs:
+    def corner(self, accepted: Integers, target: Floats) -> Booleans | None:
+        return best_corner(self._binned, accepted[self._has_ranks[accepted]], target[0])
+
+    def __call__(
+        self, columns: Integers, accepted: Integers, residual: Floats, fitted: Floats, corner: Booleans | None
+    ) -> Pairs:
         """`accepted` has the strongest columns first. `residual` is times the rows' weights."""
         places = np.flatnonzero(self._has_ranks[columns])
         result = Pairs(
@@ -71,7 +77,8 @@ class PairSearch:
         if len(places) == 0:
             return result
         residual = residual[:_MOST_DIMENSIONS].astype(np.float32)
-        kinds = self._candidates(columns[places], accepted, residual, fitted)
+        regions = _regions(fitted[:_MOST_DIMENSIONS], corner) if len(accepted) else fitted[:0].astype(np.float32)
+        kinds = self._candidates(columns[places], accepted, residual, regions)
         total_part = sum(kind.part for kind in kinds)
         for kind in kinds:
             best = kind.squares.max(axis=0).astype(np.float64)
@@ -86,11 +93,10 @@ class PairSearch:
             result.partners[improved] = kind.partners[kind.squares.argmax(axis=0)][is_better]
         return result
 
-    def _candidates(self, tested: Integers, accepted: Integers, residual: Floats, fitted: Floats) -> list[_Candidates]:
+    def _candidates(self, tested: Integers, accepted: Integers, residual: Floats, regions: Floats) -> list[_Candidates]:
         known = accepted[self._has_ranks[accepted]]
         strongest = known[:_MOST_ACCEPTED_PARTNERS]
         others = np.r_[known[len(strongest) :], tested] if self.tries_all else tested[:0]
-        regions = _regions(fitted[:_MOST_DIMENSIONS]) if len(accepted) else fitted[:0].astype(np.float32)
         if len(regions) + len(others) == 0:
             return []
         squares = self._product_squares(tested, np.r_[strongest, others], regions, residual)
@@ -131,11 +137,12 @@ class PairSearch:
         return _studentised(np.asarray(sums), residual[:, ::step])
 
 
-def _regions(fitted: Floats) -> Floats:
-    """Flags for the rows where the fitted values are lowest and highest."""
+def _regions(fitted: Floats, corner: Booleans | None) -> Floats:
+    """Flags for the rows where the fitted values are lowest and highest, and for those of the corner."""
     centred = fitted - fitted.mean(axis=1, keepdims=True)
     low, high = np.quantile(centred[:, :: max(centred.shape[1] // 10_000, 1)], [0.2, 0.8], axis=1, keepdims=True)
-    return np.concatenate([centred <= low, centred >= high], dtype=np.float32)
+    corners = [] if corner is None else [corner]
+    return np.vstack([centred <= low, centred >= high, *corners], dtype=np.float32)
 
 
 def _product_sums(left: Floats, right: Floats, residual: Floats) -> Floats:

@@ -37,13 +37,13 @@ class Explanation:
         self._weights /= self._weights.mean(dtype=np.float64)
         self._is_weighted = bool(np.ptp(self._weights))
         self._left = self._centred(view.values, self._weights)
-        self._start = self._left.copy()
+        self.target = self._left.copy()
         self._is_fitted = False
         self._bins: dict[int, tuple[Floats, Floats]] = {}
 
     @property
     def fitted(self) -> Floats:
-        return self._start - self._left
+        return self.target - self._left
 
     def fit_columns(self, binned: Binned | SparseBinned, columns: Integers) -> None:
         """Take out of the residual what each column's bins still explain."""

@@ -11,7 +11,7 @@ from ..._data.sparse_binning import SparseBinned
 from ..._stats.levels import at_most
 from ..._stats.max_test import smallest_p_value
 from ..._stats.surprise import as_score
-from ..._utils.arrays import Integers
+from ..._utils.arrays import Booleans, Integers
 from ..._utils.threads import Spread
 from ..evidence import Evidence, Reasons, evidence_from
 from .lanes import Lanes
@@ -59,6 +59,7 @@ def scan_in_rounds(
     accepted: Integers = np.empty(0, np.int64)  # Strongest first
     scans: list[Evidence] = []
     pair_looks: list[Evidence] = []
+    corner: Booleans | None = None
     has_spent_level = False
     for number in range(_MOST_ROUNDS):
         columns = np.setdiff1d(np.flatnonzero(scanner.varies), accepted)
@@ -69,7 +70,8 @@ def scan_in_rounds(
         best_p = smallest_p_value(scan.surprises) / plan.scan_share
         pairs = None
         if pair_search is not None:
-            pairs = pair_search(columns, accepted, residuals[0].values * weights.staying, explanations[0].fitted)
+            weighted = residuals[0].values * weights.staying
+            pairs = pair_search(columns, accepted, weighted, explanations[0].fitted, corner)
             best_p = min(best_p, pairs.p_family.min() / plan.pair_share)
 
         has_clear = best_p <= _CLEAR * plan.alpha and number < _MOST_ROUNDS - 1
@@ -87,6 +89,9 @@ def scan_in_rounds(
 
         found = columns[is_found][np.argsort(-scan.surprises.score[is_found], kind="stable")]
         accepted = np.r_[accepted, found]
+        corner = pair_search.corner(accepted, explanations[0].target) if pair_search else None
+        if corner is not None:
+            explanations[0].fit_term(corner.astype(np.float32))
         for explanation in explanations:
             explanation.fit_columns(binned, np.r_[found[:_MOST_COLUMNS_FITTED], accepted[:_MOST_COLUMNS_FITTED]])
         if pair_search is not None and pairs is not None:
