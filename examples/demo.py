@@ -1,22 +1,26 @@
-"""The main job, on breast cancer data with useless columns added."""
+"""The main job: from a raw frame, through the columns that matter, to a short list and its curve."""
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+import pandas as pd
 
 import target_permutation_importances as tpi
 
-X, y = tpi.load_data()
+X, y = tpi.load_data()  # Breast cancer
 rng = np.random.default_rng(2026)
 X = X.assign(**{f"shuffled {name}": rng.permutation(X[name]) for name in X.columns[:10]})
+X["mean texture"] = X["mean texture"].mask(rng.random(len(X)) < 0.2)
+X["clinic"] = rng.choice(["north", "south", "east"], len(X))
+X["visit"] = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(1000, size=len(X)), "D")
 X["patient id"] = rng.permutation(len(X))
 
-print("Importances of a random forest, less what it gives to a shuffled target\n")
-table = tpi.compute(RandomForestClassifier, {"n_estimators": 50}, {}, X, y)
-table = table.sort_values("importance", ascending=False).iloc[:, :4]
-print(table.to_string(index=False, max_rows=16, float_format="{:.3f}".format))
-
-print("\nWhich columns matter? The built-in forest also takes text\n")
-selection = tpi.select(X.assign(record=[f"R{number}" for number in X["patient id"]]), y)
+print("Which columns are related to the diagnosis?\n")
+selection = tpi.select(X, y)
 print(selection)
-print("\nTentative:", selection.tentative)
-print("Rejected:", selection.rejected)
+print("\nRejected:", selection.rejected)
+
+print("\nWhich of them does a model need?\n")
+short = tpi.shortlist(X, y, tolerance=0.05)  # It may lose 5% of the score.
+print(short)
+
+print("\nThe score at each size\n")
+print(short.curve.drop(columns="features").to_string(index=False, float_format="{:.3f}".format))
