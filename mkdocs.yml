@@ -4,7 +4,9 @@ theme:
   highlightjs: false
 nav:
   - Start: index.md
+  - walkthrough.md
   - methods.md
+  - shortlist.md
   - inputs.md
   - dependent-rows.md
   - custom-models.md

@@ -28,18 +28,28 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("page", sorted(filter(snippets, ROOT.glob("docs/*.md"))), ids=lambda page: page.name)
-def test_the_manual(page, run):
-    run("\n".join(snippets(page)))
+def words_and_numbers(text):
+    """The last digits of a number may differ between processors."""
+    parts = re.split(r"(-?\d+\.\d+(?:e-\d+)?)", text)
+    return [part.split() for part in parts[::2]], [float(part) for part in parts[1::2]]
 
 
-def test_the_readme_shows_real_output(run):
-    readme = ROOT / "README.md"
-    shown = re.search(r"```text\n(.*?)```", readme.read_text(encoding="utf-8"), re.DOTALL)[1]
-    assert run("\n".join(snippets(readme))).startswith(shown)
+@pytest.mark.parametrize(
+    "page", sorted(filter(snippets, [ROOT / "README.md", *ROOT.glob("docs/*.md")])), ids=lambda page: page.name
+)
+def test_a_page_runs_and_shows_its_real_output(page, run):
+    words, numbers = words_and_numbers(run("\n".join(snippets(page))))
+    shown = re.findall(r"```text\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    if shown:
+        shown_words, shown_numbers = words_and_numbers("".join(shown))
+        assert words == shown_words
+        assert numbers == pytest.approx(shown_numbers, rel=0.02, abs=0.005)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("demo", "Rejected: .*patient id"), ("generic_compute_adapter", "bmi")])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("demo", "(?s)Rejected: .*patient id.*keep the score.*n_features"), ("generic_compute_adapter", "bmi")],
+)
 def test_the_example_scripts(name, expected, run):
     assert re.search(expected, run((ROOT / "examples" / f"{name}.py").read_text(encoding="utf-8")))
 
@@ -49,4 +59,4 @@ def test_the_notebook(tmp_path, monkeypatch):
     notebook = nbformat.read(ROOT / "examples" / "feature_selection.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=tmp_path)
     outputs = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert sum("image/png" in output for output in outputs) == 2
+    assert sum("image/png" in output for output in outputs) == 3
