@@ -116,7 +116,7 @@ def _peer(peer: str) -> Any:
 
 # Each method, and how many seeds it runs on.
 METHODS = {
-    OURS: (_shortlist, 3),
+    OURS: (_shortlist, 2),
     "top k by gain": (_gain, 1),
     "RFECV": (_rfecv, 1),
     "ShapRFECV": (_peer("probatus"), 1),

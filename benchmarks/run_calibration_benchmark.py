@@ -23,7 +23,7 @@ from .traps import TRAPS
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
 _REPEATS_PER_UNIT = 20
-_REPEATS_OF_TRAPS = 300
+_REPEATS_OF_TRAPS = 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
@@ -88,11 +88,11 @@ METHODS = {
     "default": Method(_select("select"), dict.fromkeys(SCENARIOS, 1000)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
-    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 500)),
+    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
     "forest": Method(
-        _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 60) | dict.fromkeys(BASIC, 200)
+        _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 40) | dict.fromkeys(BASIC, 200)
     ),
-    "lightgbm": Method(_lightgbm("select, LightGBM", "model"), dict.fromkeys(BASIC, 60)),
+    "lightgbm": Method(_lightgbm("select, LightGBM", "model"), dict.fromkeys(BASIC, 40)),
     "shap": Method(_lightgbm("select, LightGBM with SHAP", "shap"), dict.fromkeys(BASIC, 40)),
     "boruta": Method(_boruta, dict.fromkeys(BASIC, 200)),
     "calculators": Method(_calculators, dict.fromkeys(BASIC, 200)),
