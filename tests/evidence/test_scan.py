@@ -102,7 +102,8 @@ def test_pairs_against_a_plain_calculation(rng):
     binned, _, scanner = scanner_of(X)
     pairs = PairSearch(binned, scanner.sizes, in_turn)(np.arange(25), np.arange(0), residual, 0 * residual, None)
     product = ranks[3] * ranks[7]
-    z = product @ residual[0] / np.sqrt(max((product**2).sum(), ((product * residual[0]) ** 2).sum()))
+    terms = [product * residual[0], product, ranks[3] * residual[0], ranks[7] * residual[0]]
+    z = terms[0].sum() / max(map(np.linalg.norm, terms))
     assert list(pairs.partners[[3, 7]]) == [7, 3]
     assert pairs.p_family[3] == pytest.approx(300 * 2 * stats.norm.sf(z), rel=1e-3)
     assert np.delete(pairs.p_family, [3, 7]).min() > 0.01

@@ -139,3 +139,10 @@ def test_the_display_says_when_kernels_compile(capsys):
         assert "Compiling" not in capsys.readouterr().err
         numba.njit(lambda: 1)()
     assert "Compiling, once per install..." in capsys.readouterr().err
+
+
+def test_a_nearly_constant_column_does_not_borrow_the_effect_of_a_partner(rng):
+    strong = rng.normal(size=1000)
+    flags = np.eye(1000)[np.argsort(np.abs(strong))[:10]]  # Each is set in one row, where `strong` is near its middle.
+    result = tpi.select(np.column_stack([strong, *flags]), strong + rng.normal(size=1000), progress=False)
+    assert result.accepted == [0]

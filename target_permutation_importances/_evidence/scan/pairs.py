@@ -1,7 +1,8 @@
 """Columns that matter only together: products of centred ranks, scored by matrix multiplication.
 
-A product's sum with the residual is divided by the larger of its deviation under shuffles and its own, which makes
-the normal tail safe for rare values. Bonferroni's bound then pays for the number of products.
+A product's sum with the residual is divided by the largest of its own deviation and those under shuffles of the
+residual or of either factor, which makes the normal tail safe for rare values. Bonferroni's bound then pays for the
+number of products.
 """
 
 import itertools
@@ -124,11 +125,11 @@ class PairSearch:
         n_tasks = 1 if n_partners * len(tested) > _VALUES_PER_CHUNK else 8  # Each task holds sums of its own.
 
         def add_up(starts: Integers) -> Floats:
-            sums = np.zeros((1 + 2 * len(residual), n_partners, len(tested)), np.float32)
+            sums = np.zeros((1 + 2 * len(residual), n_partners + 1, len(tested) + 1), np.float32)
             for start in starts:
                 rows = slice(start, start + span, step)
-                left = np.concatenate([regions[:, rows], self.ranks(partners, rows)])
-                right = left[-len(tested) :] if self.tries_all else self.ranks(tested, rows)
+                left = _with_ones(regions[:, rows], self.ranks(partners, rows))
+                right = left[-len(tested) - 1 :] if self.tries_all else _with_ones(self.ranks(tested, rows))
                 sums += _product_sums(left, right, residual[:, rows])
             return sums
 
@@ -145,6 +146,11 @@ def _regions(fitted: Floats, corner: Booleans | None) -> Floats:
     return np.vstack([centred <= low, centred >= high, *corners], dtype=np.float32)
 
 
+def _with_ones(*factors: Floats) -> Floats:
+    """A last factor of ones, whose products give the sums of each other factor by itself."""
+    return np.concatenate([*factors, np.ones((1, factors[0].shape[1]), np.float32)])
+
+
 def _product_sums(left: Floats, right: Floats, residual: Floats) -> Floats:
     """Sums over rows: of squared products, then for each dimension of products x residual, and of their squares."""
     left_squares, right_squares = left * left, (right * right).T
@@ -155,8 +161,14 @@ def _product_sums(left: Floats, right: Floats, residual: Floats) -> Floats:
 
 
 def _studentised(sums: Floats, residual: Floats) -> Floats:
-    shuffled = sums[0] * (residual**2).mean(axis=1)[:, np.newaxis, np.newaxis]
-    return np.asarray((sums[1::2] ** 2 / np.maximum(np.maximum(shuffled, sums[2::2]), 1e-12)).sum(axis=0))
+    """The squares of the products' sums over their variances, less the factors of ones."""
+    sizes, totals, own = sums[0], sums[1::2], sums[2::2]
+    n_rows = sizes[-1, -1]
+    variances = np.maximum(own, sizes * (residual**2).mean(axis=1)[:, np.newaxis, np.newaxis])
+    # A nearly constant factor makes the product a small copy of the other, whose effect it would else borrow.
+    np.maximum(variances, own[:, :, -1:] * (sizes[-1:] / n_rows), out=variances)
+    np.maximum(variances, own[:, -1:] * (sizes[:, -1:] / n_rows), out=variances)
+    return np.asarray((totals**2 / np.maximum(variances, 1e-12)).sum(axis=0)[:-1, :-1])
 
 
 def _triple_squares(ranks: Floats, residual: Floats) -> Floats:
@@ -165,6 +177,7 @@ def _triple_squares(ranks: Floats, residual: Floats) -> Floats:
     # Without its straight-line part. Else two correlated noise columns would borrow the effect of a third.
     design = np.vstack([np.ones(ranks.shape[1], np.float32), ranks])
     residual = residual - residual @ design.T @ np.linalg.pinv(design @ design.T, rcond=1e-5) @ design
-    squares = _studentised(_product_sums(ranks[first] * ranks[second], ranks, residual), residual)
+    sums = _product_sums(_with_ones(ranks[first] * ranks[second]), _with_ones(ranks), residual)
+    squares = _studentised(sums, residual)
     squares[np.arange(len(first)), first] = squares[np.arange(len(first)), second] = 0
     return squares
