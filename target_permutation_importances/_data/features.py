@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Booleans, Integers, Label, Table, UserData
+from .._utils.arrays import Array, Booleans, Integers, Label, Table, UserData
 from .._utils.labels import label_index
 from .coded_table import CodedTable
 from .frames import (
@@ -59,7 +59,7 @@ class Features:
         if sparse.issparse(X):
             return np.asarray((X.max(axis=0).toarray() == X.min(axis=0).toarray()).ravel())
         first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8)))).to_numpy(object)
-        is_constant = np.array([len({str(value).lstrip("-") for value in column}) == 1 for column in first_rows.T])
+        is_constant = np.array([_look_alike(column) for column in first_rows.T])
         for position in np.flatnonzero(is_constant).tolist():  # Most columns have shown two values by now.
             column = column_of(X, position)
             values = column.astype(str) if column.dtype.kind == "O" else column
@@ -203,3 +203,10 @@ def check_can_be_dense(X: Table, *, bytes_per_cell: int, purpose: str) -> None:
             f"{n_cells * bytes_per_cell / 1e9:,.1f} GB. The limit is {MOST_DENSE_CELLS:,} cells. "
             "Call select(X, y) without a model, which keeps it sparse, and go on with the columns that it accepts."
         )
+
+
+def _look_alike(values: Array) -> bool:
+    """As text, which any value has, and without the sign, since -0.0 is 0."""
+    texts = (str(value).lstrip("-") for value in values)
+    first = next(texts)
+    return all(text == first for text in texts)

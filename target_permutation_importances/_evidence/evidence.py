@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._stats.levels import at_most
-from .._stats.max_test import Centred, fwer_p_values, fwer_thresholds, pooled_shares
+from .._stats.max_test import Centred, StepDown, pooled_shares
 from .._utils.arrays import Array, Booleans, Floats, Integers
 
 
@@ -79,21 +79,16 @@ def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
 
 
 def evidence_from(
-    centred: Centred,
-    columns: Integers,
-    *,
-    alpha: float,
-    fwer_share: float,
-    fdr_share: float,
-    most_pooled: int | None = None,
+    centred: Centred, columns: Integers, *, alpha: float, fwer_share: float, fdr_share: float
 ) -> Evidence:
     """The step-down test of scores against their null draws."""
+    test = StepDown(centred)
     return Evidence(
         columns=columns,
         score=centred.score,
-        threshold=fwer_thresholds(centred, alpha * fwer_share),
-        p_family=fwer_p_values(centred),
-        p_single=pooled_shares(centred, most_pooled),
+        threshold=test.thresholds(alpha * fwer_share),
+        p_family=test.p_values(),
+        p_single=pooled_shares(centred) if fdr_share else np.ones(len(columns)),
         fwer_share=fwer_share,
         fdr_share=fdr_share,
         p_floor=1 / (len(centred.null) + 1),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.arrays import Booleans, Floats, Integers
+from .._utils.arrays import Booleans, Floats
 from .levels import TOLERANCE
 
 
@@ -39,40 +39,42 @@ def signed_roots(values: Floats) -> Floats:
     return np.copysign(np.sqrt(roots, out=roots), values, out=roots)
 
 
-def _step_down(centred: Centred) -> tuple[Integers, Floats]:
-    """Features by falling score, and for each rank the largest null value at that rank or below."""
-    order = np.argsort(-centred.score, kind="stable")
-    rising = np.take(centred.null, order[::-1], axis=1)
-    return order, np.maximum.accumulate(rising, axis=1, out=rising)[:, ::-1]
+class StepDown:
+    """Features by falling score, each against the largest null value at its rank or below."""
+
+    def __init__(self, centred: Centred) -> None:
+        self._is_unused = centred.is_unused
+        self._order = np.argsort(-centred.score, kind="stable")
+        rising = np.take(centred.null, self._order[::-1], axis=1)
+        self._maxima = np.maximum.accumulate(rising, axis=1, out=rising)[:, ::-1]
+        self._reached = (self._maxima >= centred.score[self._order] - centred.tolerance).sum(axis=0)
+
+    def p_values(self) -> Floats:
+        p_values = np.empty(len(self._order))
+        p_values[self._order] = np.maximum.accumulate((1 + self._reached) / (len(self._maxima) + 1))
+        return np.where(self._is_unused, 1.0, p_values)
+
+    def thresholds(self, alpha: float) -> Floats:
+        """The score that each feature had to pass for its p-value to be at most `alpha`."""
+        allowed = max(math.floor(alpha * (len(self._maxima) + 1) + TOLERANCE), 1)
+        failed = self._reached >= allowed
+        n_tested = int(failed.argmax()) + 1 if failed.any() else len(failed)
+        bars = np.sort(self._maxima[:, :n_tested], axis=0)[-allowed]
+        # The test stops at its first failure, so that bar holds for all below.
+        thresholds = np.full(len(failed), bars[-1], np.float64)
+        thresholds[self._order[:n_tested]] = bars
+        return thresholds
 
 
 def fwer_p_values(centred: Centred) -> Floats:
     """Step-down max-statistic p-values, which bound the chance of any false acceptance."""
-    order, maxima = _step_down(centred)
-    reached = (maxima >= centred.score[order] - centred.tolerance).sum(axis=0)
-    p_values = np.empty(len(order))
-    p_values[order] = np.maximum.accumulate((1 + reached) / (len(maxima) + 1))
-    return np.where(centred.is_unused, 1.0, p_values)
+    return StepDown(centred).p_values()
 
 
 def smallest_p_value(centred: Centred) -> float:
     """That of the best feature, which needs no stepping down."""
     reached = np.count_nonzero(centred.null.max(axis=1) >= centred.score.max() - centred.tolerance)
     return float((1 + reached) / (len(centred.null) + 1))
-
-
-def fwer_thresholds(centred: Centred, alpha: float) -> Floats:
-    """The score that each feature had to pass for its step-down p-value to be at most `alpha`."""
-    order, maxima = _step_down(centred)
-    allowed = math.floor(alpha * (len(maxima) + 1) + TOLERANCE)
-    maxima.sort(axis=0)
-    bars = maxima[-max(allowed, 1)]
-    failed = centred.score[order] - centred.tolerance <= bars
-    if failed.any():  # The test stops at its first failure, so that bar holds for all below.
-        bars[failed.argmax() :] = bars[failed.argmax()]
-    thresholds = np.empty(len(order))
-    thresholds[order] = bars
-    return thresholds
 
 
 def pooled_shares(centred: Centred, most_draws: int | None = None) -> Floats:

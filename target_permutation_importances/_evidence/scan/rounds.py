@@ -9,7 +9,7 @@ from ..._data.binned import Binned
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
 from ..._stats.levels import at_most
-from ..._stats.max_test import smallest_p_value
+from ..._stats.max_test import pooled_shares, smallest_p_value
 from ..._stats.surprise import as_score
 from ..._utils.arrays import Booleans, Integers
 from ..._utils.threads import Spread
@@ -80,6 +80,8 @@ def scan_in_rounds(
         part = _CLEAR if not is_final else _AFTER_CLEAR_ROUNDS if number else 1.0
         part *= _FOR_SERIES if plan.shuffle.kind == "circular" and is_final else 1
         scans.append(_scan_evidence(scan, columns, plan, part))
+        if number == 0:
+            scans[0] = _with_fdr(scans[0], scan, _FIRST_PART_OF_FDR)
         is_found = scans[-1].accepts(plan.alpha)
         if pairs is not None:
             pair_looks.append(_pair_evidence(pairs, scan, columns, plan, part))
@@ -97,20 +99,13 @@ def scan_in_rounds(
         if pair_search is not None and pairs is not None:
             for pair in _strongest_pairs(pairs, columns, part * plan.alpha * plan.pair_share):
                 explanations[0].fit_term(pair_search.ranks(pair).prod(axis=0))
-    return _with_fdr_shares(scans) + pair_looks
+    if scans:
+        scans[-1] = _with_fdr(scans[-1], scan, _LAST_PART_OF_FDR)
+    return scans + pair_looks
 
 
 def _scan_evidence(scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
-    # With many columns, a fifth of the shuffles fill the pool, and sorting all would take as long as the scan.
-    most_pooled = max(len(scan.surprises.null) // 5, _LARGE_POOL // len(columns))
-    look = evidence_from(
-        scan.surprises,
-        columns,
-        alpha=plan.alpha,
-        fwer_share=part * plan.scan_share,
-        fdr_share=0,
-        most_pooled=most_pooled,
-    )
+    look = evidence_from(scan.surprises, columns, alpha=plan.alpha, fwer_share=part * plan.scan_share, fdr_share=0)
     reasons = Reasons(scan.found_by, np.full(len(columns), NO_PARTNER), scan.signs)
     return replace(look, score=as_score(look.score), threshold=as_score(look.threshold), reasons=reasons)
 
@@ -139,8 +134,8 @@ def _strongest_pairs(pairs: Pairs, columns: Integers, level: float) -> Integers:
     return np.column_stack([columns[found], pairs.partners[found]])
 
 
-def _with_fdr_shares(scans: list[Evidence]) -> list[Evidence]:
-    shares = np.zeros(len(scans))
-    shares[:1] += _FIRST_PART_OF_FDR
-    shares[-1:] += _LAST_PART_OF_FDR
-    return [replace(look, fdr_share=float(share)) for look, share in zip(scans, shares, strict=True)]
+def _with_fdr(look: Evidence, scan: Scan, share: float) -> Evidence:
+    # With many columns, a fifth of the shuffles fill the pool, and sorting all would take as long as the scan.
+    most_pooled = max(len(scan.surprises.null) // 5, _LARGE_POOL // len(look.columns))
+    p_single = look.p_single if look.fdr_share else pooled_shares(scan.surprises, most_pooled)
+    return replace(look, p_single=p_single, fdr_share=look.fdr_share + share)
