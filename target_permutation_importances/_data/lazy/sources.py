@@ -58,12 +58,13 @@ class _Arrow(_LocalSource):
         self.n_rows = int(dataset.count_rows())
 
     def _batches(self, n_rows: int) -> Iterator[UserData]:
-        table = require("pyarrow", "A pyarrow Dataset").Table
+        pyarrow = require("pyarrow", "A pyarrow Dataset")
         # Reading ahead would fill the memory faster than the batches are binned.
         batches = self._dataset.to_batches(
             batch_size=n_rows, batch_readahead=0, fragment_readahead=0, use_threads=False
         )
-        return (table.from_batches([batch]) for batch in batches)
+        yield from (pyarrow.Table.from_batches([batch]) for batch in batches)
+        pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes during the test.
 
 
 class _Dask(Source):

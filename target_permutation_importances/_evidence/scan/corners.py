@@ -21,7 +21,7 @@ def best_corner(binned: Binned, columns: Integers, target: Floats) -> Booleans |
     for first, second in itertools.combinations(binned.codes[columns[:_MOST_COLUMNS]], 2):
         cells = first[rows].astype(np.intp) * BINS + second[rows]
         counts = np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS)
-        sums = np.bincount(cells, centred, BINS**2).reshape(BINS, BINS)
+        sums = np.bincount(cells, centred, BINS**2).astype(np.float64).reshape(BINS, BINS)
         by_themselves = sum((sums.sum(axis) ** 2 / np.maximum(counts.sum(axis), 1)).sum() for axis in (0, 1))
         for down, across in itertools.product((1, -1), repeat=2):
             explained = _explained_by_corners(counts[::down, ::across], sums[::down, ::across])

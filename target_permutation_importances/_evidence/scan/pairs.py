@@ -77,8 +77,8 @@ class PairSearch:
         )
         if len(places) == 0:
             return result
-        residual = residual[:_MOST_DIMENSIONS].astype(np.float32)
-        regions = _regions(fitted[:_MOST_DIMENSIONS], corner) if len(accepted) else fitted[:0].astype(np.float32)
+        residual = residual[:_MOST_DIMENSIONS].astype(np.float32, copy=False)
+        regions = _regions(fitted[:_MOST_DIMENSIONS], corner) if len(accepted) else fitted[:0].astype(bool)
         kinds = self._candidates(columns[places], accepted, residual, regions)
         total_part = sum(kind.part for kind in kinds)
         for kind in kinds:
@@ -94,7 +94,9 @@ class PairSearch:
             result.partners[improved] = kind.partners[kind.squares.argmax(axis=0)][is_better]
         return result
 
-    def _candidates(self, tested: Integers, accepted: Integers, residual: Floats, regions: Floats) -> list[_Candidates]:
+    def _candidates(
+        self, tested: Integers, accepted: Integers, residual: Floats, regions: Booleans
+    ) -> list[_Candidates]:
         known = accepted[self._has_ranks[accepted]]
         strongest = known[:_MOST_ACCEPTED_PARTNERS]
         others = np.r_[known[len(strongest) :], tested] if self.tries_all else tested[:0]
@@ -116,7 +118,7 @@ class PairSearch:
             kinds.append(_Candidates(of_triples, partners, math.comb(len(tested), 3), _PART_OF_TRIPLES))
         return [kind for kind in kinds if kind.squares.size and kind.n_tests > 0]
 
-    def _product_squares(self, tested: Integers, partners: Integers, regions: Floats, residual: Floats) -> Floats:
+    def _product_squares(self, tested: Integers, partners: Integers, regions: Booleans, residual: Floats) -> Floats:
         """Regions, then partners, x tested columns."""
         n_rows, n_partners = residual.shape[1], len(regions) + len(partners)
         step = math.ceil(n_rows / max(_MOST_PRODUCTS / (n_partners * len(tested)), _FEWEST_ROWS_KEPT))
@@ -138,15 +140,15 @@ class PairSearch:
         return _studentised(np.asarray(sums), residual[:, ::step])
 
 
-def _regions(fitted: Floats, corner: Booleans | None) -> Floats:
+def _regions(fitted: Floats, corner: Booleans | None) -> Booleans:
     """Flags for the rows where the fitted values are lowest and highest, and for those of the corner."""
     centred = fitted - fitted.mean(axis=1, keepdims=True)
     low, high = np.quantile(centred[:, :: max(centred.shape[1] // 10_000, 1)], [0.2, 0.8], axis=1, keepdims=True)
     corners = [] if corner is None else [corner]
-    return np.vstack([centred <= low, centred >= high, *corners], dtype=np.float32)
+    return np.vstack([centred <= low, centred >= high, *corners])
 
 
-def _with_ones(*factors: Floats) -> Floats:
+def _with_ones(*factors: Floats | Booleans) -> Floats:
     """A last factor of ones, whose products give the sums of each other factor by itself."""
     return np.concatenate([*factors, np.ones((1, factors[0].shape[1]), np.float32)])
 

@@ -69,18 +69,8 @@ class Explanation:
 
     def residual(self) -> Residual | None:
         """`None` if nothing is left to explain."""
-        left = self._left.copy()
-        if self._is_fitted:  # A curve in the fitted value stands in for a link function, and for some interactions.
-            for own, fitted, variance in zip(left, self.fitted, self._noise(), strict=True):
-                edges = np.quantile(fitted[:: max(len(fitted) // 10_000, 1)], np.linspace(0, 1, BINS + 1)[1:-1])
-                codes = np.searchsorted(edges, fitted)
-                mass, smooth = self._describe_bins(codes, BINS, is_ordered=True, has_missing=False)
-                own -= self._effects(codes, own, mass, smooth, variance).astype(np.float32)[codes]
-        if self._is_fitted and self._view.has_heavy_tails:  # The fit has narrowed the bulk, and left the tails.
-            cap = _CAP_OF_HEAVY_TAILS * left.std()
-            np.clip(left, -cap, cap, out=left)
         moving, staying = self._row_weights
-        values = self._centred(left, moving) * moving
+        values = self._centred(self._left_after_link() if self._is_fitted else self._left, moving) * moving
 
         variances, directions = np.linalg.eigh(np.einsum("ij,kj->ik", values, values, dtype=np.float64) / len(moving))
         kept = np.flatnonzero(variances > _NOTHING_LEFT + 1e-6 * variances.max())[::-1]
@@ -91,6 +81,19 @@ class Explanation:
         skews = (squares * values).mean(axis=1).astype(np.float32)
         real_width = max(float((squares * staying**2).mean() / (staying**2).mean()), 1)
         return Residual(values, skews, real_width, self._view.prior, self._view.sign)
+
+    def _left_after_link(self) -> Floats:
+        """A curve in the fitted value stands in for a link function, and for some interactions."""
+        left = self._left.copy()
+        for own, fitted, variance in zip(left, self.fitted, self._noise(), strict=True):
+            edges = np.quantile(fitted[:: max(len(fitted) // 10_000, 1)], np.linspace(0, 1, BINS + 1)[1:-1])
+            codes = np.searchsorted(edges, fitted)
+            mass, smooth = self._describe_bins(codes, BINS, is_ordered=True, has_missing=False)
+            own -= self._effects(codes, own, mass, smooth, variance).astype(np.float32)[codes]
+        if self._view.has_heavy_tails:  # The fit has narrowed the bulk, and left the tails.
+            cap = _CAP_OF_HEAVY_TAILS * left.std()
+            np.clip(left, -cap, cap, out=left)
+        return left
 
     def _noise(self) -> Floats:
         return np.asarray(np.maximum(((self._left * self._weights) ** 2).mean(axis=1, dtype=np.float64), _NOTHING_LEFT))

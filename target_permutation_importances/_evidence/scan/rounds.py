@@ -70,8 +70,8 @@ def scan_in_rounds(
         best_p = smallest_p_value(scan.surprises) / plan.scan_share
         pairs = None
         if pair_search is not None:
-            weighted = residuals[0].values * weights.staying
-            pairs = pair_search(columns, accepted, weighted, explanations[0].fitted, corner)
+            main = explanations[0]
+            pairs = pair_search(columns, accepted, residuals[0].values * weights.staying, main.fitted, corner)
             best_p = min(best_p, pairs.p_family.min() / plan.pair_share)
 
         has_clear = best_p <= _CLEAR * plan.alpha and number < _MOST_ROUNDS - 1
