@@ -125,3 +125,17 @@ def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):
     binned, corner, noise = bin_columns(X), (X[:, 0] < 4) & (X[:, 2] > 5), rng.normal(size=1000)
     np.testing.assert_array_equal(best_corner(binned, np.arange(3), 3 * corner + noise), corner)
     assert best_corner(binned, np.arange(3), X.sum(axis=1) + noise) is None
+
+
+def test_the_better_of_two_scans_is_taken_in_every_lane(rng):
+    X = rng.normal(size=(200, 5))
+    _, _, scanner = scanner_of(X)
+    targets = X[:, 1] + rng.normal(size=200), rng.normal(size=200) - X[:, 4]
+    first, last = ([Residual(standard(values[None]), np.zeros(1, np.float32), 1, 1, 1)] for values in targets)
+    columns = np.array([1, 3, 4])
+    earlier, own, both = scanner(columns, first), scanner(columns, last), scanner(columns, last)
+    both.take_better_of(scanner(np.arange(5), first), prior=0.5)
+    for part in ("score", "null"):
+        expected = np.maximum(getattr(own.surprises, part), getattr(earlier.surprises, part) - np.log(2))
+        np.testing.assert_allclose(getattr(both.surprises, part), expected, atol=1e-5)
+    assert list(both.signs[[0, 2]]) == [1, -1]

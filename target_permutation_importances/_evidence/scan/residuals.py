@@ -45,6 +45,12 @@ class Explanation:
     def fitted(self) -> Floats:
         return self.target - self._left
 
+    @property
+    def share_left(self) -> float:
+        """Of the target's variance."""
+        left, whole = (np.sum((values * self._weights) ** 2, dtype=np.float64) for values in (self._left, self.target))
+        return float(min(left / whole, 1))
+
     def fit_columns(self, binned: Binned | SparseBinned, columns: Integers) -> None:
         """Take out of the residual what each column's bins still explain."""
         noise = self._noise()

@@ -23,9 +23,9 @@ from .vectors import LANES
 
 # A round that finds columns at this part of its level takes only those. The whole level is spent once.
 _CLEAR = 0.25
-# Rounds see much the same noise, so the earlier ones cost less than their parts. A rotation has a seam that the
+# Rounds see much the same pairs, so the earlier ones cost less than their parts. A rotation has a seam that the
 # real series lacks, which narrows the null. Both allowances were chosen by simulation.
-_AFTER_CLEAR_ROUNDS, _FOR_SERIES = 0.8, 0.6
+_FOR_PAIRS_AFTER_CLEAR_ROUNDS, _FOR_SERIES = 0.8, 0.6
 _MOST_ROUNDS = 8
 _FEWEST_LANES, _LANES_PER_ERROR = 640, 32
 _MOST_COLUMNS_FITTED = 200
@@ -60,7 +60,9 @@ def scan_in_rounds(
     scans: list[Evidence] = []
     pair_looks: list[Evidence] = []
     corner: Booleans | None = None
+    first_scan: Scan | None = None
     has_spent_level = False
+    whole = _FOR_SERIES if plan.shuffle.kind == "circular" else 1.0
     for number in range(_MOST_ROUNDS):
         columns = np.setdiff1d(np.flatnonzero(scanner.varies), accepted)
         residuals = [residual for explanation in explanations if (residual := explanation.residual())]
@@ -77,14 +79,20 @@ def scan_in_rounds(
         has_clear = best_p <= _CLEAR * plan.alpha and number < _MOST_ROUNDS - 1
         is_final = not (has_clear or has_spent_level)
         has_spent_level |= is_final
-        part = _CLEAR if not is_final else _AFTER_CLEAR_ROUNDS if number else 1.0
-        part *= _FOR_SERIES if plan.shuffle.kind == "circular" and is_final else 1
-        scans.append(_scan_evidence(scan, columns, plan, part))
+        part = pair_part = whole if is_final else _CLEAR
+        if is_final and first_scan is not None:
+            # The fit also explains away the weak relatives of accepted columns, so the first scan counts again. The
+            # less the fit explains, the more alike the two scans' noise is, and the less that costs.
+            scan.take_better_of(first_scan, prior=max(explanations[0].share_left, _CLEAR))
+            first_scan = None
+            pair_part *= _FOR_PAIRS_AFTER_CLEAR_ROUNDS
+        scans.append(_scan_evidence(scan, plan, part))
         if number == 0:
+            first_scan = scan
             scans[0] = _with_fdr(scans[0], scan, _FIRST_PART_OF_FDR)
         is_found = scans[-1].accepts(plan.alpha)
         if pairs is not None:
-            pair_looks.append(_pair_evidence(pairs, scan, columns, plan, part))
+            pair_looks.append(_pair_evidence(pairs, scan, plan, pair_part))
             is_found |= pair_looks[-1].accepts(plan.alpha)
         if not is_found.any():
             break
@@ -97,21 +105,23 @@ def scan_in_rounds(
         for explanation in explanations:
             explanation.fit_columns(binned, np.r_[found[:_MOST_COLUMNS_FITTED], accepted[:_MOST_COLUMNS_FITTED]])
         if pair_search is not None and pairs is not None:
-            for pair in _strongest_pairs(pairs, columns, part * plan.alpha * plan.pair_share):
+            for pair in _strongest_pairs(pairs, columns, pair_part * plan.alpha * plan.pair_share):
                 explanations[0].fit_term(pair_search.ranks(pair).prod(axis=0))
     if scans:
         scans[-1] = _with_fdr(scans[-1], scan, _LAST_PART_OF_FDR)
     return scans + pair_looks
 
 
-def _scan_evidence(scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
+def _scan_evidence(scan: Scan, plan: ScanPlan, part: float) -> Evidence:
+    columns = scan.columns
     look = evidence_from(scan.surprises, columns, alpha=plan.alpha, fwer_share=part * plan.scan_share, fdr_share=0)
     reasons = Reasons(scan.found_by, np.full(len(columns), NO_PARTNER), scan.signs)
     return replace(look, score=as_score(look.score), threshold=as_score(look.threshold), reasons=reasons)
 
 
-def _pair_evidence(pairs: Pairs, scan: Scan, columns: Integers, plan: ScanPlan, part: float) -> Evidence:
+def _pair_evidence(pairs: Pairs, scan: Scan, plan: ScanPlan, part: float) -> Evidence:
     """The normal tail is not trusted beyond the scan's own floor, and at that floor the scan gets the credit."""
+    columns = scan.columns
     floor = 1.001 * plan.pair_share / plan.scan_share / (len(scan.surprises.null) + 1)
     share = part * plan.pair_share
     found_by = np.where(pairs.partners == NO_PARTNER, "interaction", "pair").astype(object)

@@ -34,9 +34,22 @@ _MOSTLY_TREND, _PARTLY_TREND = 0.8, 0.4
 class Scan(NamedTuple):
     """An entry for each column scanned."""
 
+    columns: Integers  # Positions in X, rising
     surprises: Centred
     found_by: Array
     signs: Integers  # Of the trend, or 0 if there is none to speak of
+
+    def take_better_of(self, earlier: "Scan", prior: float) -> None:
+        """Give each column, in each lane, the larger of its surprises in two scans, less what the prior charges."""
+        places = np.searchsorted(earlier.columns, self.columns)
+        charge = np.float32(-np.log(prior))
+        score = earlier.surprises.score[places] - charge
+        is_better = score > self.surprises.score
+        self.surprises.score[is_better] = score[is_better]
+        self.found_by[is_better] = earlier.found_by[places[is_better]]
+        self.signs[is_better] = earlier.signs[places[is_better]]
+        for lane, earlier_lane in zip(self.surprises.null, earlier.surprises.null, strict=True):
+            np.maximum(lane, earlier_lane[places] - charge, out=lane)
 
 
 class Scanner:
@@ -82,7 +95,8 @@ class Scanner:
                 best[:, batch] = np.maximum(best[:, batch], largest.T)
         is_ordered = self._binned.is_ordered[columns]
         centred = Centred(best[0].astype(np.float64), best[1:], _TOLERANCE, np.zeros(len(columns), bool))
-        return Scan(centred, np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)], signs * is_ordered)
+        names = np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)]
+        return Scan(columns, centred, names, signs * is_ordered)
 
     def _judge(self, squares: Floats, recipes: Recipes, residual: Residual, piece: slice) -> tuple[Floats, Integers]:
         """Columns x lanes of the largest surprise, and which statistic gave it for the real target."""
