@@ -16,7 +16,8 @@ def surprise(squares: Floats, freedom: Floats | float) -> Floats:
     beyond = ratio.clip(1, np.inf)  # Twice as fast as `maximum` with a number
     excess = beyond - 1
     deviance = freedom * (excess - np.log(beyond))
-    return np.asarray(deviance / 2 + np.log1p(ratio.clip(-np.inf, 1) + excess * (np.pi * freedom) ** 0.5))
+    # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
+    return np.asarray(deviance / 2 + np.log(1 + ratio.clip(-np.inf, 1) + excess * (np.pi * freedom) ** 0.5))
 
 
 def as_score(surprises: Floats) -> Floats:
