@@ -15,9 +15,6 @@ from .files import write_state
 from .report import Story, write_report
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import target_permutation_importances as tpi
 from benchmarks.traps import TRAPS
@@ -83,3 +84,65 @@ def test_a_rating_stored_as_text_is_no_id(rng, dtype):
     rating = pd.Series(np.round(2 * quality + rng.normal(size=900))).astype(str).astype(dtype)
     X = pd.DataFrame({"rating": rating, "price": quality + rng.normal(size=900)})
     assert tpi.select(X, quality + rng.normal(size=900), progress=False).warnings == []
+
+
+def noise(rng, n_rows, n_columns=6):
+    return pd.DataFrame(rng.gamma(2, size=(n_rows, n_columns)))
+
+
+def test_a_rare_class_makes_no_column_a_leak(rng):
+    X, y = noise(rng, 9000), np.arange(9000) % 260 == 0
+    assert found(X.assign(copy=y), y) == {"leak": {"copy"}}
+
+
+@pytest.mark.parametrize("is_classification", [True, False])
+def test_a_copy_with_gaps_is_a_leak_and_noise_with_gaps_is_none(rng, is_classification):
+    y = rng.normal(size=800)
+    y = (y > 0).astype(int) if is_classification else y
+    X = noise(rng, 800, 3).assign(copy=y)
+    assert found(X.mask(rng.random(X.shape) < 0.3), y) == {"leak": {"copy"}}
+
+
+def test_traps_in_sparse_data(rng):
+    X, y = sparse.random(1500, 1000, density=0.05, format="csr", random_state=0), rng.random(1500) < 0.03
+    assert found(sparse.hstack([X, y[:, None]]), y) == {"leak": {1000}}
+    X, rows = X.multiply(X > 0.9).tocsr(), rng.integers(500, size=1500)
+    assert found(X, y) == {}
+    assert found(X[rows], y[rows]) == {"repeated_rows": set()}
+
+
+def test_other_kinds_of_copies(rng):
+    X, y = noise(rng, 80_000, 2), rng.normal(size=80_000)
+    assert found(pd.concat([X, X]), np.r_[y, y]) == {"repeated_rows": set()}
+    X, rows = noise(rng, 300), rng.integers(300, size=1500)
+    joined = X.iloc[rows].assign(item=rng.integers(5, size=1500))
+    assert found(joined, y[rows]) == found(X.iloc[rows], y[rows], "within_groups") == {"repeated_rows": set()}
+
+
+@pytest.mark.parametrize("form", ["trend", "running total", "change of regime", "second output"])
+def test_other_kinds_of_series(rng, form):
+    X, steps = pd.DataFrame(rng.normal(size=(1000, 6)).cumsum(axis=0)), rng.normal(size=1000)
+    y = {
+        "trend": (steps + 0.5).cumsum(),
+        "running total": np.abs(steps).cumsum(),
+        "change of regime": np.arange(1000) > 400,
+        "second output": np.column_stack([rng.normal(size=1000), steps.cumsum()]),
+    }[form]
+    kinds = found(X.assign(date=pd.date_range("2020", periods=1000)), y)
+    assert len(kinds.pop("time_order") - {"date"}) >= 3
+    assert kinds == {}
+
+
+def test_an_id_with_gaps_still_shows_groups(rng):
+    data = TRAPS["groups"](rng, False)
+    X = data.X.assign(patient=data.X["patient"].mask(rng.random(len(data.y)) < 0.1))
+    assert found(X, data.y) == {"groups": data.columns}
+
+
+@pytest.mark.parametrize("form", ["subtotals", "placeholders"])
+def test_rows_that_are_no_observations(rng, form):
+    table = noise(rng, 400)
+    odd = table.groupby(table.index % 3).sum() if form == "subtotals" else 0 * table[:3] - 9999
+    table = pd.concat([table, odd], ignore_index=True)
+    assert found(table.drop(columns=0), table[0]) == {"odd_rows": set()}
+    assert found(noise(rng, 403), table[0]) == {}

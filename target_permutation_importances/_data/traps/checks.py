@@ -3,13 +3,14 @@
 import numpy as np
 from scipy import special
 
-from ..._utils.arrays import Floats
+from ..._utils.arrays import Floats, Label
 from ..._utils.text import listed
 from ..dataset import Dataset
 from ..encoded_target import Output
 from ..notices import Notice
 from .groups import find_grouping
 from .leaks import find_leaks
+from .odd_rows import find_odd_rows
 from .order import find_row_numbers, find_series, is_serial, is_sorted_by_target
 from .repeats import share_of_copies
 from .sample import Sample, draw_sample
@@ -25,21 +26,23 @@ def find_traps(
     if sample is None:
         return []
     is_sorted = is_sorted_by_target(sample)
-    notices = _giveaways(sample, is_sorted)
-    if shuffle in ("rows", "circular") and (share := share_of_copies(dataset)):
+    series = sample.names(find_series(sample, is_sorted)) if shuffle == "rows" else []
+    notices = _giveaways(sample, is_sorted, is_series=bool(series)) + _odd_rows(dataset, outputs[0])
+    # Between groups, copies move together. Within them, rows share most columns by design.
+    if shuffle != "between_groups" and (share := share_of_copies(dataset, is_strict=shuffle == "within_groups")):
         message = (
             f"At least {share:.0%} of the rows are copies of other rows, as after a bootstrap, oversampling or a join. "
             "Copies count as new evidence, so noise gets accepted. Drop them, or pass their counts as sample_weight."
         )
         notices.append(Notice("repeated_rows", [], message))
     elif shuffle == "rows":  # Copies would also look like groups, or like a series.
-        notices += _dependence(sample, is_sorted)
+        notices += _dependence(sample, series)
     if unfair_weights is not None:
         notices += _weighted_columns(sample, unfair_weights[sample.rows])
     return notices
 
 
-def _giveaways(sample: Sample, is_sorted: bool) -> list[Notice]:
+def _giveaways(sample: Sample, is_sorted: bool, *, is_series: bool) -> list[Notice]:
     notices = []
     is_counter = find_row_numbers(sample) if is_sorted else np.zeros(len(sample.labels), bool)
     if leaks := sample.names(find_leaks(sample) & ~is_counter):
@@ -48,7 +51,7 @@ def _giveaways(sample: Sample, is_sorted: bool) -> list[Notice]:
             "or only known afterwards, drop it."
         )
         notices.append(Notice("leak", leaks, message))
-    if counters := sample.names(is_counter):
+    if not is_series and (counters := sample.names(is_counter)):
         message = (
             f"The rows are sorted by the target, and {listed(counters)} follows the order of the rows. If it is a row "
             "number or a date of entry, it only seems to matter: drop it."
@@ -57,8 +60,17 @@ def _giveaways(sample: Sample, is_sorted: bool) -> list[Notice]:
     return notices
 
 
-def _dependence(sample: Sample, is_sorted: bool) -> list[Notice]:
-    series = [] if is_sorted else sample.names(find_series(sample))
+def _odd_rows(dataset: Dataset, target: Output) -> list[Notice]:
+    rows = find_odd_rows(dataset, target)
+    message = (
+        f"{len(rows):,} rows lie far from all others in the target and in most columns, as totals or a placeholder do. "
+        f"Their targets are {listed(target.values.iloc[rows].unique().tolist())}. Such rows make noise look "
+        "important: drop them."
+    )
+    return [Notice("odd_rows", [], message)] if len(rows) else []
+
+
+def _dependence(sample: Sample, series: list[Label]) -> list[Notice]:
     grouping = find_grouping(sample)
     if grouping is not None and series:
         # Groups that lie together look like a series, and the months of a series look like groups.

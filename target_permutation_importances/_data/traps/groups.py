@@ -15,6 +15,7 @@ _FEWEST_GROUPS, _MANY_GROUPS = 8, 60
 _FEWEST_REPEATS = 40  # Rows that are not the first of their group
 _MOST_CANDIDATES = 300
 _ROWS_TO_TELL_WHOLE = 50
+_FEWEST_WITH_ID = 0.7  # Of the rows
 _LEVEL = 0.002
 # The shares of variance that must lie between the groups.
 _OF_TARGET, _OF_COLUMN = 0.04, 0.25
@@ -37,23 +38,23 @@ def find_grouping(sample: Sample) -> Grouping | None:
     found = []
     for position in _candidates(sample):
         codes, distinct, is_ordered = _codes_of(column_of(sample.table, position))
-        sizes = np.bincount(codes[codes >= 0])
-        if (codes < 0).mean() > 0.05 or len(sizes) < _FEWEST_GROUPS or sizes.max() > _LARGEST_GROUP * len(codes):
+        has_id = codes >= 0
+        sizes = np.bincount(codes[has_id])
+        if has_id.mean() < _FEWEST_WITH_ID or len(sizes) < _FEWEST_GROUPS or sizes.max() > _LARGEST_GROUP * len(codes):
             continue
         is_whole_data = sample.rows[-1] < len(sample.rows)
         is_mostly_alone = is_whole_data and np.count_nonzero(sizes == 1) > len(codes) / 2
         if is_mostly_alone or sizes.sum() - len(sizes) < _FEWEST_REPEATS:
             continue
-        codes = np.where(codes < 0, len(distinct), codes)
-        share, p_value, _ = _between_groups(sample.target_ranks, codes, is_ordered)
+        share, p_value, _ = _between_groups(sample.target_ranks[:, has_id], codes[has_id], is_ordered)
         if share.mean() < _OF_TARGET or p_value.min() * len(p_value) > _LEVEL:
             continue
-        share, p_value, is_constant = _between_groups(sample.ranks, codes, is_ordered)
+        share, p_value, is_constant = _between_groups(sample.ranks[:, has_id], codes[has_id], is_ordered)
         is_clustered = (share > _OF_COLUMN) & (p_value * len(share) < _LEVEL)
         is_clustered[position] = False
         has_constant = bool((is_constant & is_clustered).any())
         if has_constant or (is_clustered.any() and _looks_like_ids(sample.labels[position], distinct, is_ordered)):
-            found.append(Grouping(position, codes, is_clustered, has_constant))
+            found.append(Grouping(position, np.where(has_id, codes, len(distinct)), is_clustered, has_constant))
     return max(found, key=lambda grouping: grouping.is_clustered.sum(), default=None)
 
 

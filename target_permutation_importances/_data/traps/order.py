@@ -13,6 +13,8 @@ _TARGET_LEVEL, _COLUMNS_LEVEL = 0.005, 0.001  # Of the tests for serial dependen
 _IN_STEP = 0.97  # A rank correlation with the row number
 # Dependence widens the null by about twice the product of the target's and the column's autocorrelations.
 _HARMFUL_PRODUCT = 0.08
+# Under a sorted target, a column counts if it is this like its past, and this share of its steps goes the other way.
+_WANDERING, _TURNS, _FEWEST_WANDERING = 0.9, 0.1, 2
 
 
 def is_sorted_by_target(sample: Sample) -> bool:
@@ -49,8 +51,11 @@ def is_serial(sample: Sample, target: Floats) -> bool:
     return bool(_autocorrelations(sample, target).mean() * np.sqrt(len(sample.follows)) > -special.ndtri(_TARGET_LEVEL))
 
 
-def find_series(sample: Sample) -> Booleans:
-    """The columns that depend on their past, if the target does too."""
+def find_series(sample: Sample, is_sorted: bool) -> Booleans:
+    """The columns that depend on their past, if the target does too.
+
+    A target with a trend looks sorted. Sorting can make one column look like a series, but hardly several wander.
+    """
     target = sample.target_ranks
     if not is_serial(sample, target):
         return np.zeros(len(sample.labels), bool)
@@ -60,8 +65,14 @@ def find_series(sample: Sample) -> Booleans:
     is_significant = likeness * np.sqrt(len(sample.follows)) > -special.ndtri(_COLUMNS_LEVEL / len(own))
     is_harmful = likeness * _autocorrelations(sample, target).mean() > _HARMFUL_PRODUCT
     steps = np.diff(sample.ranks, axis=1)
-    is_sort_key = (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)  # Sorting by a column makes no series.
-    return np.asarray(is_significant & is_harmful & ~is_sort_key)
+    n_up, n_down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+    turns = np.minimum(n_up, n_down) / np.maximum(n_up + n_down, 1)
+    is_series: Booleans = is_significant & is_harmful & (turns > 0)  # Sorting by a column makes no series.
+    if is_sorted:
+        is_in_step = np.abs(sample.ranks @ sample.positions) > _IN_STEP * len(sample.rows)
+        is_series &= (likeness > _WANDERING) & (turns > _TURNS) & ~is_in_step
+        is_series &= is_series.sum() >= _FEWEST_WANDERING
+    return is_series
 
 
 def _autocorrelations(sample: Sample, values: Floats) -> Floats:

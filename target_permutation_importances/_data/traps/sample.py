@@ -17,7 +17,8 @@ from ..features import column_of, stretches, take_columns, take_rows, value_code
 from ..text_columns import find_text_columns
 
 _MOST_ROWS = 10_000
-_MOST_SPARSE_COLUMNS = 500
+_MOST_OUTPUTS = 5
+_FULLEST_SPARSE_COLUMNS, _CLOSEST_SPARSE_COLUMNS = 500, 50
 _MOST_RARE_ROWS = 1000
 _VALUES_PER_BLOCK = 2**18
 
@@ -40,13 +41,8 @@ class Sample:
 
     @cached_property
     def target_ranks(self) -> Floats:
-        """Dimensions x rows of the first output: its ranks, or a flag for each of its largest classes."""
-        values, is_classes = self.outputs[0]
-        if not is_classes:
-            return standard(ranks_of(values)[np.newaxis])
-        codes = pd.factorize(values)[0]
-        largest = np.argsort(-np.bincount(codes), kind="stable")[: min(codes.max(), 4)]
-        return standard((codes == largest[:, np.newaxis]).astype(np.float32))
+        """Dimensions x rows."""
+        return np.concatenate([_as_ranks(output) for output in self.outputs])
 
     @cached_property
     def positions(self) -> Floats:
@@ -82,14 +78,32 @@ def ranks_of(values: pd.Series) -> Floats:
     return np.asarray((pd.Series(as_floats(values)[0]).rank().to_numpy() - 0.5) / len(values))
 
 
-def plain_part(dataset: Dataset, rows: Integers) -> tuple[Table, list[Label]]:
-    """Some rows of the columns that can be checked: not lists, and of sparse data only the fullest."""
+def _as_ranks(output: Output) -> Floats:
+    """Dimensions x rows: its ranks, or a flag for each of its largest classes."""
+    if not output.is_classes:
+        return standard(ranks_of(output.values)[np.newaxis])
+    codes = pd.factorize(output.values)[0]
+    largest = np.argsort(-np.bincount(codes), kind="stable")[: min(codes.max(), 4)]
+    return standard((codes == largest[:, np.newaxis]).astype(np.float32))
+
+
+def _dense_part(X: Table, target: Floats) -> tuple[Floats, Integers]:
+    """Of a sparse matrix: the fullest columns and those whose stored values go most with the target, and which."""
+    is_set = (X != 0).astype(np.float32)
+    sizes = is_set.getnnz(axis=0)
+    links = ((is_set.T @ target.T) ** 2).sum(axis=1) / np.maximum(sizes, 1)
+    fullest, closest = np.argsort(-sizes, kind="stable"), np.argsort(-links, kind="stable")
+    columns = np.union1d(fullest[:_FULLEST_SPARSE_COLUMNS], closest[:_CLOSEST_SPARSE_COLUMNS])
+    return X.tocsc()[:, columns].toarray(), columns
+
+
+def plain_part(dataset: Dataset, rows: Integers, target: Output | None = None) -> tuple[Table, list[Label]]:
+    """Some rows of the columns that can be checked: not lists, and with the rows' `target`, a part of sparse data."""
     X = dataset.features.values
     X = take_rows(X, rows) if len(rows) < X.shape[0] else X
     columns = np.arange(X.shape[1])
-    if sparse.issparse(X):
-        columns = np.sort(np.argsort(-X.getnnz(axis=0), kind="stable")[:_MOST_SPARSE_COLUMNS])
-        X = X.tocsc()[:, columns].toarray()
+    if sparse.issparse(X) and target is not None:
+        X, columns = _dense_part(X, _as_ranks(target))
     elif isinstance(X, pd.DataFrame) or X.dtype.kind not in "biuf":
         dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * len(columns)
         columns = np.flatnonzero(
@@ -114,7 +128,8 @@ def draw_sample(dataset: Dataset, outputs: list[Output]) -> Sample | None:
         codes = pd.factorize(outputs[0].values)[0]
         rare = np.flatnonzero(np.bincount(codes)[codes] * len(even) / dataset.n_rows < _MOST_RARE_ROWS / 10)
         rows = np.union1d(even, rare[:: len(rare) // _MOST_RARE_ROWS + 1])
-    table, labels = plain_part(dataset, rows)
+    outputs = [Output(values.iloc[rows], is_classes) for values, is_classes in outputs[:_MOST_OUTPUTS]]
+    table, labels = plain_part(dataset, rows, outputs[0])
     if not labels:
         return None
     table = find_text_columns(table).read(table)
@@ -125,5 +140,5 @@ def draw_sample(dataset: Dataset, outputs: list[Output]) -> Sample | None:
         binned=bin_columns(table),
         rows=rows,
         follows=np.flatnonzero((np.diff(rows) == 1) & is_even[1:] & is_even[:-1]) + 1,
-        outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
+        outputs=outputs,
     )

@@ -36,7 +36,7 @@ def target_views(outputs: list[Output]) -> list[View]:
     main, lower, upper = [], [], []
     for values, is_classes in outputs:
         if is_classes:
-            main.append(standardise(class_corners(values)))
+            main.append(standardise(_without_lone_classes(class_corners(values), values)))
             continue
         numbers = as_floats(values)[0]
         numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
@@ -53,6 +53,14 @@ def target_views(outputs: list[Output]) -> list[View]:
         View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), sign, has_heavy_tails=bool(tails) and len(outputs) == 1),
         *views,
     ]
+
+
+def _without_lone_classes(corners: Floats, classes: pd.Series) -> Floats:
+    """A class of one row, such as a totals row under a 0/1 target, would outweigh the others. It goes to their mean."""
+    is_alone = ~classes.duplicated(keep=False).to_numpy()
+    if is_alone.any() and classes[~is_alone].nunique() > 1:
+        corners[:, is_alone] = corners[:, ~is_alone].mean(axis=1, keepdims=True)
+    return corners
 
 
 def _sign(outputs: list[Output], dimensions: Floats) -> int:

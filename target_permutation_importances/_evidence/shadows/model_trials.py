@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,10 +17,6 @@ from ..._models.types import Estimator
 from ..._utils.arrays import Array, Integers
 from ..._utils.seeds import run_seed
 from . import tables
-
-if TYPE_CHECKING:
-    pass
-
 from .trials import Trial
 
 

@@ -1,7 +1,7 @@
 """One trial of `select` or `boruta`: fit columns beside their shadows, and get the importances of both."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,9 +11,6 @@ from ..._execution.fingerprint import fingerprint
 from ..._models.wrappers import PREPROCESS_FIRST
 from ..._utils.arrays import Floats, Integers
 from ..._utils.seeds import FIRST_STAGE_STREAM, SECOND_STAGE_STREAM, run_rng
-
-if TYPE_CHECKING:
-    pass
 
 _FEWEST_SEPARATE_SHADOWS = 5
 _USES_THAT_RULE_OUT_CHANCE = 30
