@@ -14,8 +14,8 @@ from .._data.target import Target
 from .._utils.arrays import Array, Integers, Table
 from .._utils.checks import check_choice
 from .estimators import unset, walk
-from .frameworks import comes_from, framework_of
-from .linear import in_larger_units, spreads
+from .frameworks import framework_of
+from .linear import in_ordinary_units, is_bare_linear, spreads
 from .permutation import permutation_importances
 from .refusals import check_custom_objective, check_predicts_the_target
 from .rows import FitParams
@@ -49,8 +49,8 @@ class Measure:
                 f"Predictions leave out {fit_params.offset_key}, so their loss would be wrong. "
                 "Use importance='shap' or 'model' in place of 'permutation'."
             )
-        if self.ignores_units and comes_from(model, "sklearn.linear_model"):
-            X = in_larger_units(X)
+        if self.ignores_units and is_bare_linear(model):
+            X = in_ordinary_units(X)
         measured: Integers = np.arange(len(y))
         weights = fit_params.weights
         if self.holds_out:

@@ -11,16 +11,20 @@ from .types import Estimator
 from .wrappers import final_estimator
 
 _MODULES = ("sklearn.linear_model", "sklearn.svm", "sklearn.discriminant_analysis", "sklearn.cross_decomposition")
-# A penalty would erase a column that varies less, however well it predicts.
-_SMALLEST_SPREAD = 0.1
+# A penalty would erase a column that varies less, however well it predicts. One that varies more stalls the solver.
+_SMALLEST_SPREAD, _LARGEST_SPREAD = 0.1, 100
 
 
 def is_unscaled_linear(model: Estimator) -> bool:
     """Whether a model's importances are coefficients of columns in the user's units."""
     estimator, _ = final_estimator(model)
     sets_coefficients = "coef_" in getattr(getattr(estimator.fit, "__code__", None), "co_names", ())
-    is_linear = sets_coefficients or any(comes_from(estimator, module) for module in _MODULES)
+    is_linear = sets_coefficients or is_bare_linear(estimator)
     return is_linear and not any(type(step).__name__.endswith("Scaler") for step in walk(model))
+
+
+def is_bare_linear(model: Estimator) -> bool:
+    return any(comes_from(model, module) for module in _MODULES)
 
 
 def spreads(X: Table) -> Floats:
@@ -35,19 +39,18 @@ def spreads(X: Table) -> Floats:
     return np.asarray(numbers.astype(np.float64).std(ddof=0).fillna(1).to_numpy())
 
 
-def in_larger_units(X: Table) -> Table:
-    """`X`, with the columns that barely vary scaled to a deviation of 1."""
+def in_ordinary_units(X: Table) -> Table:
+    """`X`, with the columns that vary very little or very much scaled to a deviation of 1."""
     spread = spreads(X)
-    small = np.flatnonzero((spread > 0) & (spread < _SMALLEST_SPREAD))
-    if len(small) == 0:
+    is_odd = (spread > 0) & ((spread < _SMALLEST_SPREAD) | (spread > _LARGEST_SPREAD))
+    if not is_odd.any():
         return X
-    factors = np.ones(len(spread))
-    factors[small] = 1 / spread[small]
+    factors = 1 / np.where(is_odd, spread, 1)
     if sparse.issparse(X):
         return (X @ sparse.diags(factors)).asformat(X.format)
-    if not isinstance(X, pd.DataFrame):
-        return X.astype(np.float64) * factors
-    X = X.copy(deep=False)
-    for position in small:
-        X.isetitem(position, X.iloc[:, position].astype(np.float64) * factors[position])
-    return X
+    frame = pd.DataFrame(X).copy(deep=False)
+    for position in np.flatnonzero(is_odd):
+        scaled = frame.iloc[:, position].astype(np.float64) * factors[position]
+        # A far origin, as timestamps have, stalls a solver too.
+        frame.isetitem(position, scaled - max(scaled.min() - 1, 0))
+    return frame if isinstance(X, pd.DataFrame) else frame.to_numpy(np.float64)

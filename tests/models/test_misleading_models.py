@@ -11,8 +11,9 @@ import xgboost
 from scipy import sparse
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 import target_permutation_importances as tpi
 
@@ -26,6 +27,12 @@ from ..helpers import QUICK, chosen, small
 def test_with_shadows_a_columns_units_do_not_matter(data, entry, model, factor):
     X, y = data
     assert chosen(entry, X.assign(b=factor * X["b"]), y, model) == ["b"]
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), LogisticRegression(), LinearSVC()])
+def test_a_column_of_timestamps_does_not_stall_a_linear_model(data, rng, model):
+    X, y = data
+    assert chosen("select", X.assign(time=1.6e9 + rng.uniform(0, 1e5, len(y))), y, model) == ["b"]
 
 
 def test_units_behind_an_imputer_and_in_sparse_data(data):
