@@ -74,6 +74,7 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
     def transform(self, X: UserData) -> UserData:
         """The kept columns: by name from a frame, else by position."""
         check_is_fitted(self)
+        self._check_can_return(X)
         if not _has_names(X):
             X = sklearn_check_against_fit(self, X if hasattr(X, "shape") else as_features(X).values)
         kept = pick_columns(
@@ -82,6 +83,15 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
         if is_foreign_frame(kept) and self._output_container() == "pandas":
             return to_pandas(kept)  # scikit-learn's own conversion would lose the dtypes.
         return np.asarray(kept) if is_frame(kept) and self._output_container() == "default" else kept
+
+    def fit_transform(self, X: UserData, y: UserData = None, **fit_params: Any) -> UserData:
+        """`fit`, then `transform`."""
+        self._check_can_return(X)
+        return super().fit_transform(X, y, **fit_params)
+
+    def _check_can_return(self, X: UserData) -> None:
+        if is_lazy(X) and self._output_container() != "default":
+            raise TypeError("A lazy table comes back lazy. Leave out set_output, and collect the result.")
 
     def _output_container(self) -> str:
         return sklearn_output_setting(self) or str(get_config()["transform_output"])

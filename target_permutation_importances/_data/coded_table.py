@@ -16,6 +16,7 @@ class CodedTable:
     sample_rows: Integers
     readable: dict[int, str]  # As in `TextColumns`
     untested: list[int]
+    index: pd.Index | None = None  # The rows' labels, if a pandas input must match them
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -25,4 +26,6 @@ class CodedTable:
         """`rows` must be rising."""
         is_kept = np.isin(self.sample_rows, rows)
         sample_rows = np.searchsorted(rows, self.sample_rows[is_kept])
-        return replace(self, binned=self.binned.take_rows(rows), sample=self.sample[is_kept], sample_rows=sample_rows)
+        return replace(
+            self, binned=self.binned.take_rows(rows), sample=self.sample[is_kept], sample_rows=sample_rows, index=None
+        )

@@ -73,7 +73,7 @@ class Features:
 def as_features(X: UserData) -> Features:
     """Check `X`. A frame, an array or a CSR or CSC matrix is not copied."""
     if isinstance(X, CodedTable):
-        return Features(X, list(X.sample.columns), is_named=True, index=None)
+        return Features(X, list(X.sample.columns), is_named=True, index=X.index)
     values = _as_container(X)
     if len(values.shape) != 2:
         raise ValueError(
@@ -84,7 +84,7 @@ def as_features(X: UserData) -> Features:
         raise ValueError(f"X has no {'rows' if values.shape[0] == 0 else 'columns'}: its shape is {values.shape}.")
     if not is_frame(X):
         return Features(values, list(range(values.shape[1])), is_named=False, index=None)
-    _check_unique(values.columns)
+    check_unique(values.columns)
     return Features(values, list(values.columns), True, X.index if isinstance(X, pd.DataFrame) else None, library_of(X))
 
 
@@ -118,7 +118,7 @@ def _from_rows(rows: Sequence[Any]) -> Any:
     return frame.to_numpy() if all(dtype.kind in "iuf" for dtype in frame.dtypes) else frame
 
 
-def _check_unique(columns: pd.Index) -> None:
+def check_unique(columns: pd.Index) -> None:
     if not columns.is_unique:
         repeated = list(columns[columns.duplicated()].unique())
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
@@ -134,14 +134,18 @@ def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
     if kind in _DATE_KINDS and column.dtype == object:
         column = pd.to_datetime(column, utc=True)
     is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
+    return *factorize(column, sort=is_ordered), is_ordered
+
+
+def factorize(column: pd.Series, *, sort: bool = False) -> tuple[Integers, pd.Index]:
     try:
-        codes, distinct = pd.factorize(column, sort=is_ordered)
+        codes, distinct = pd.factorize(column, sort=sort)
     except (TypeError, NotImplementedError) as error:  # pyarrow raises the second.
         raise TypeError(
             f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
             "a string, a date or a number: expand the column, or drop it."
         ) from error
-    return codes, distinct, is_ordered
+    return codes, distinct
 
 
 def take_rows(values: Table, rows: Integers) -> Table:
@@ -161,7 +165,7 @@ def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: S
         raise TypeError("This selection was made without column names, which a lazy table needs. Collect it first.")
     if (is_frame(X) or is_lazy(X)) and is_named:
         if isinstance(X, pd.DataFrame):
-            _check_unique(X.columns)
+            check_unique(X.columns)
         wanted = [labels[position] for position in chosen]
         positions = list(label_index(column_names(X)).get_indexer(label_index(wanted)))
         missing = [label for label, position in zip(wanted, positions, strict=True) if position < 0]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .._utils.arrays import Label, UserData
 from .._utils.text import listed
-from .features import pick_columns
+from .features import check_unique, pick_columns
 from .frames import column_names, is_frame, to_pandas
 
 
@@ -29,15 +29,18 @@ def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:
                 f"{role} is {value!r}, which is not a column of X. Give a column's name, or one entry per row."
             )
         return [value]
-    is_list_of_names = role == "y" and isinstance(value, list) and 0 < len(value) < len(columns)
-    is_list_of_names = is_list_of_names and all(isinstance(name, str) and name in columns for name in value)
-    return value if is_list_of_names and len(set(value)) == len(value) else []
+    if role != "y" or not isinstance(value, list | tuple | pd.Index) or not 0 < len(value) < len(columns):
+        return []
+    is_list_of_names = all(isinstance(name, str) and name in columns for name in value)
+    return list(value) if is_list_of_names and len(set(value)) == len(value) else []
 
 
 def take_named_columns(given: Given) -> Given:
     """Replace each name by its column, which leaves the features."""
     if not is_frame(given.X):
         return given
+    if isinstance(given.X, pd.DataFrame):
+        check_unique(given.X.columns)
     columns = column_names(given.X)
     taken = {role: names_in(role, getattr(given, role), columns) for role in Given._fields[1:]}
     named = [name for names in taken.values() for name in names]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array, Floats, Integers, UserData
+from .._utils.arrays import Array, Floats, Integers, Label, UserData
 from .._utils.text import listed
 from .features import Features
 from .frames import is_foreign, to_pandas
@@ -21,6 +21,7 @@ _SMALLEST_SCALE_OF_WEIGHTS = 1e-290  # Below it, their shares underflow.
 class Target:
     values: Array  # One-dimensional unless there are several outputs
     is_categorical: tuple[bool, ...]  # Per output: what the array no longer shows
+    order: tuple[Label, ...] = ()  # Of the classes of one output, if they were declared with one
 
     def take(self, rows: Integers) -> "Target":
         return replace(self, values=self.values[rows])
@@ -33,6 +34,14 @@ class Target:
             np.broadcast_to(self.is_categorical, self.values[0].size if self.values.ndim > 1 else 1)
         )
         return pd.DataFrame(self.values).infer_objects().astype(dict.fromkeys(declared, "category"))
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether the declared order of the classes runs against the one in which they sort, as "low", "high" does."""
+        if not self.order or self.values.ndim > 1:
+            return False
+        classes = pd.factorize(self.values, sort=True)[1]
+        return self.order.index(classes[0]) > self.order.index(classes[-1])
 
     def row_codes(self) -> Integers:
         """A number per row, equal where the targets are equal."""
@@ -48,6 +57,7 @@ def as_target(y: UserData, features: Features) -> Target:
     values = per_row("y", y, features)
     if values.ndim > 2 or values.size == 0:
         raise ValueError(f"y must be one column, or one column per output; its shape is {values.shape}.")
+    values = values.astype(object) if values.dtype.kind == "S" else values  # pandas has no fixed-width bytes.
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     frame = pd.DataFrame(values).infer_objects()
@@ -61,7 +71,8 @@ def as_target(y: UserData, features: Features) -> Target:
         values = frame.to_numpy(np.result_type(*frame.dtypes)).reshape(values.shape)
     elif pd.api.types.infer_dtype(values.ravel()) == "decimal":
         values = values.astype(np.float64)
-    target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes))
+    order = tuple(getattr(dtypes[0], "categories", ())) if getattr(dtypes[0], "ordered", False) else ()
+    target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes), order)
     check_varies(target)
     for _, output in frame.items():
         if pd.api.types.infer_dtype(output) == "string":
@@ -86,11 +97,11 @@ def label_notices(target: Target) -> list[Notice]:
         return []
     suspects = []
     for output in target.values.reshape(len(target.values), -1).T:
-        texts = [str(label) for label in pd.unique(output) if isinstance(label, str)]
+        texts = [str(label) for label in pd.unique(output)]
         spellings = Counter(text.strip().casefold() for text in texts)
         suspects += [text for text in texts if spellings[text.strip().casefold()] > 1 or not text.strip()]
     message = (
-        f"These labels of y are blank or differ only in case or spaces, yet each is a class: {listed(suspects)}. "
+        f"These labels of y are blank or differ only in case, spaces or type, yet each is a class: {listed(suspects)}. "
         "Clean them, as with y.str.strip().str.lower(), and drop the rows without a label."
     )
     return [Notice("labels", [], message)] if suspects else []
@@ -134,13 +145,15 @@ def per_row(name: str, given: UserData, features: Features) -> Array:
         values = np.asarray(given.toarray() if sparse.issparse(given) else given)
     if values.ndim == 0 or len(values) != features.n_rows:
         length = f"length {len(values)}" if values.ndim else "a single value"
-        raise ValueError(f"X has {features.n_rows} rows, but {name} has {length}. Give one entry per row.")
+        is_short_list = name == "y" and features.is_named and values.ndim == 1 and len(values) < len(features.labels)
+        other_cure = ", or only names that are columns of X" if is_short_list else ""
+        raise ValueError(f"X has {features.n_rows} rows, but {name} has {length}. Give one entry per row{other_cure}.")
     if features.index is not None and isinstance(given, pd.Series | pd.DataFrame):
-        _check_aligned(name, features.index, given.index)
+        check_aligned(name, features.index, given.index)
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
-def _check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
+def check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
     if ours.equals(theirs):
         return
     first, second = _index_codes(ours, theirs)
@@ -160,7 +173,7 @@ def check_weights(name: str, given: UserData) -> Floats:
         raise ValueError(f"{name} must be one number per row; its shape is {np.shape(given)}.")
     weights = np.array(pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(np.float64, na_value=np.nan))
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"{name} has negative, missing (NaN) or infinite values. Use 0 to leave a row out.")
+        raise ValueError(f"{name} has negative, missing (NaN) or infinite values, or text. Use 0 to leave a row out.")
     if not weights.any():
         raise ValueError(f"{name} is zero for every row. At least some weights must be positive.")
     if weights.max() < _SMALLEST_SCALE_OF_WEIGHTS:

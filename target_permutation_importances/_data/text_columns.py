@@ -67,7 +67,7 @@ class TextColumns(NamedTuple):
         kind = _reader_of(values.dropna())
         if kind is not None:
             self.readable[position] = kind
-        elif np.count_nonzero(sizes == 1) > sizes.sum() / 2:
+        elif np.count_nonzero(sizes == 1) > n_rows / 2:
             self.untested.append(position)
 
 
@@ -84,6 +84,13 @@ def find_text_columns(X: Table) -> TextColumns:
         if not is_ordered:
             found.consider(position, codes, column)
     return found
+
+
+def category_notices(X: Table, found: TextColumns, labels: list[Label]) -> list[Notice]:
+    """For a user's model, which gets a category as it is. It may have its own way with text."""
+    positions = sorted([*found.readable, *found.untested])
+    categories = [position for position in positions if column_of(X, position).dtype == "category"]
+    return TextColumns({}, categories).notices(labels)
 
 
 def _text_positions(X: Table) -> Iterator[int]:

@@ -5,6 +5,7 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output, as_floats, split_outputs
 from .._data.notices import Notice
+from .._data.text_columns import category_notices
 from .._forest.estimator import Forest
 from .._models.types import Estimator
 from .._stats.scores import without_dominating_outliers
@@ -32,6 +33,7 @@ def input_notices(dataset: Dataset, model: Estimator, task: str | None) -> list[
     notices = list(dataset.notices)
     if model is None or isinstance(model, Forest):
         return notices + dataset.text_columns.notices(dataset.features.labels)
+    notices += category_notices(dataset.features.values, dataset.text_columns, dataset.features.labels)
     return notices + outlier_notices(dataset, task)
 
 

@@ -165,6 +165,7 @@ def _scan(engine: Engine, study: Study, *, alpha: float, fdr: float) -> tuple[Fi
     decisions = decide(p_fwer, p_fdr, alpha=alpha, fdr=fdr)
 
     found_by, partners, signs = combined.reasons
+    signs = -signs if dataset.target.is_reversed else signs
     is_found = decisions != REJECTED
     labels = np.fromiter([*dataset.features.labels, None], dtype=object)
     findings = Findings(

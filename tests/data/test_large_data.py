@@ -132,6 +132,20 @@ def test_a_users_model_needs_the_rows_in_memory(table, library, tmp_path):
         chosen("compute", lazy, "y")
 
 
+def test_a_dask_frames_index_must_match_that_of_y(data):
+    X, y = data[0], pd.Series(data[1])
+    assert tpi.select(dd.from_pandas(X.assign(w=1), 3), y, sample_weight="w", progress=False).accepted == ["b"]
+    with pytest.raises(ValueError, match="another order"):
+        tpi.select(dd.from_pandas(X[::-1], 3), y[::-1], progress=False)  # Dask sorts by the index.
+    with pytest.warns(tpi.DataWarning, match="other positions"):
+        tpi.select(dd.from_pandas(X[1:], 3), y[:-1], progress=False)
+
+
+def test_a_lazy_table_cannot_be_set_to_another_output(data):
+    with pytest.raises(TypeError, match="comes back lazy"):
+        tpi.ShadowSelector().set_output(transform="pandas").fit_transform(pl.from_pandas(data[0]).lazy(), data[1])
+
+
 def test_mistakes_are_refused_before_a_lazy_table_is_read(data, capsys):
     X, y = data
     for options, message in (({"y": y[:9]}, "y has 9"), ({"y": y, "groups": y}, "groups has no effect")):

@@ -86,6 +86,7 @@ def test_numbers_and_dates_as_text_are_read(measured, entry, form):
 UNREADABLE = {
     "decimal commas": lambda x: x.astype(str).str.replace(".", ","),
     "thousands": lambda x: (100 * x).map("{:,.2f}".format),
+    "mostly markers": lambda x: x.astype(str).str.replace(".", ",").mask(x.index % 5 < 3, "?"),
     "units": lambda x: x.astype(str) + " kg",
     "local dates": lambda x: timestamps(x).dt.strftime("%d/%m/%Y %H:%M"),
 }
@@ -177,3 +178,22 @@ def test_polars_types_are_kept(data):
     assert kept["size"].dtype == pd.CategoricalDtype(["small", "medium", "large"], ordered=True)
     assert kept["number"].dtype == float
     assert kept["huge"].tolist() == frame["huge"].to_list()
+
+
+def test_a_totals_row_under_classes_gives_the_clean_result(rng):
+    X, y = pd.DataFrame(rng.gamma(2, size=(400, 6))), rng.integers(2, size=400)
+    clean, spoiled = (tpi.select(*data, progress=False).table for data in ((X, y), with_totals(X, y)))
+    assert spoiled["score"].max() == pytest.approx(clean["score"].max(), abs=0.3)
+
+
+def test_with_a_users_model_a_category_of_numbers_is_named(measured):
+    X, y = measured
+    with pytest.warns(tpi.DataWarning, match="Not tested: 'x'"):
+        chosen("boruta", X.astype({"x": "category"}), y, small("lightgbm", regression=True))
+
+
+def test_direction_follows_the_declared_order_of_classes(measured):
+    X, y = measured
+    classes = pd.cut(y, 2, labels=["low", "high"])
+    targets = classes, classes.astype(str), classes.to_numpy("S")
+    assert [tpi.select(X, own, progress=False).table["direction"][0] for own in targets] == ["up", "down", "down"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label
 from ..binning import Binner
+from ..features import factorize
 from ..text_columns import READERS
 
 
@@ -33,7 +34,7 @@ class Survey:
         sample, levels, bounds = {}, {}, np.zeros((3, len(self.features)))
         for position, name in enumerate(self.features):
             if position in self.text:
-                codes, distinct = pd.factorize(batch[name])
+                codes, distinct = factorize(batch[name])
                 hashes = pd.util.hash_array(np.asarray(distinct, object), categorize=False)
                 levels[position] = codes.astype(np.min_scalar_type(-len(distinct) - 1)), hashes
                 sample[name] = pd.Series(np.asarray(batch[name].iloc[rows], object), dtype=object)

@@ -7,11 +7,12 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..._utils.arrays import Floats, Integers, Label
+from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binning import Binner, Levels, put_codes
 from ..coded_table import CodedTable
 from ..features import stretches
 from ..named_columns import Given, names_in
+from ..target import check_aligned
 from ..text_columns import TextColumns
 from .batches import Coding, Survey, Surveyed, as_numbers
 from .sources import Source, open_source
@@ -31,10 +32,7 @@ def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[in
     features = [name for name in source.schema if name not in others]
     if not source.n_rows or not features:
         raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
-    for role, names in named.items():
-        values = getattr(given, role)
-        if not names and hasattr(values, "__len__") and len(values) != source.n_rows:
-            raise ValueError(f"X has {source.n_rows} rows, but {role} has {len(values)}. Give one entry per row.")
+    index = _checked_index(source, {role: getattr(given, role) for role, names in named.items() if not names})
     n_sampled = int(np.clip(_MOST_SAMPLED_CELLS // len(features), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
     survey = Survey(
         features=features,
@@ -52,8 +50,22 @@ def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[in
         raise ValueError(_UNSTABLE)
     columns = pd.concat([part.others for part in parts], ignore_index=True)
     columns = columns.astype({name: "category" for name in others if source.schema[name] in (nw.Categorical, nw.Enum)})
+    columns = columns if index is None else columns.set_axis(index)
     taken = {role: columns[names if len(names) > 1 else names[0]] for role, names in named.items() if names}
-    return given._replace(X=_coded(source, survey, parts, advance), **taken)
+    return given._replace(X=replace(_coded(source, survey, parts, advance), index=index), **taken)
+
+
+def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | None:
+    """Refuse values that cannot pair with the rows. The table's index is read only if one of them has its own."""
+    for role, values in per_row.items():
+        if hasattr(values, "__len__") and len(values) != source.n_rows:
+            raise ValueError(f"X has {source.n_rows} rows, but {role} has {len(values)}. Give one entry per row.")
+    labelled = {role: values for role, values in per_row.items() if isinstance(values, pd.Series | pd.DataFrame)}
+    index = source.index() if labelled else None
+    if index is not None:
+        for role, values in labelled.items():
+            check_aligned(role, index, values.index)
+    return index
 
 
 def _is_text(name: Label, dtype: nw.dtypes.DType) -> bool:

@@ -21,6 +21,10 @@ class Source(ABC):
     n_rows: int
     schema: dict[Any, Any]  # narwhals' type of each column
 
+    def index(self) -> pd.Index | None:
+        """The rows' labels, if they have any."""
+        return None
+
     @abstractmethod
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
         """In order, `function(batch, the number of its first row)` for each batch that has rows."""
@@ -74,6 +78,10 @@ class _Dask(Source):
         self.schema = dict(nw.from_native(empty).schema)
         self._sizes = np.asarray(frame.map_partitions(len).compute())
         self.n_rows = int(self._sizes.sum())
+
+    def index(self) -> pd.Index | None:
+        labels = self._frame.index.compute()
+        return labels if labels.is_unique else None  # Else each partition counts from 0.
 
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
         """The function runs where the partition is, and only its result travels."""
