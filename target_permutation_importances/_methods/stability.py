@@ -1,7 +1,7 @@
 """`stability`: how often a method makes the same choice on other rows of the same data."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,8 +11,9 @@ import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.folds import is_splitter
-from .._data.notices import silenced, warn
+from .._data.notices import Notice, silenced, warn
 from .._data.shuffles import Shuffle, make_shuffle
+from .._data.target import check_varies
 from .._evidence.shadows.study import checked_task
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder, Run, Stored
@@ -33,6 +34,7 @@ from .select import select
 from .shortlist import shortlist
 
 _METHODS = (select, boruta, shortlist)
+_KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 
 
 def stability(
@@ -82,6 +84,8 @@ def stability(
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise ValueError(f"fraction must lie between 0 and 1, such as 0.8; got {fraction!r}.")
     seed = resolve_random_state(random_state, checkpoint)
+    if isinstance(options.get("keep"), Iterator):  # The first subsample would use it up.
+        options["keep"] = list(options["keep"])
     per_row = {name: options.pop(name, None) for name in ("sample_weight", "groups", "fit_params")}
     model = own_copy(Forest() if options.get("model") is None else options["model"])
     dataset, fit_params = dataset_for(model, X, y, **per_row)
@@ -111,8 +115,10 @@ def stability(
         warn([*input_notices(dataset, model, task), *trap_notices(dataset, task, shuffle.kind)])
         engine.progress.expect(n_resamples)
         runs = (Run(f"subsample {number}", f"subsample-{number}", (number,)) for number in range(n_resamples))
-        decisions = np.array([result["decisions"] for result in engine.map(job, runs)])
+        results = list(engine.map(job, runs))
+    warn(_common_notices(results))
 
+    decisions = np.array([result["decisions"] for result in results])
     frequency, with_tentative = (decisions == ACCEPTED).mean(axis=0), (decisions != REJECTED).mean(axis=0)
     table = pd.DataFrame(
         {
@@ -121,7 +127,19 @@ def stability(
             "frequency_with_tentative": with_tentative,
         }
     )
-    return table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
+    table = table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
+    table.attrs["method"] = f"{method.__name__} was repeated on {n_resamples:,} subsamples, of {fraction:.0%} each."
+    return table
+
+
+def _common_notices(results: list[Stored]) -> list[Notice]:
+    """What the method said of its own fits, in most of the subsamples."""
+    messages = np.array([result["messages"] for result in results]).T
+    return [
+        Notice(kind, [], str(max(own, key=len)))
+        for kind, own in zip(_KINDS_OF_A_RUN, messages, strict=True)
+        if (own != "").mean() > 0.5
+    ]
 
 
 def _check_method(method: Callable[..., object], options: dict[str, Any]) -> None:
@@ -149,6 +167,7 @@ class _Resamples:
     def __call__(self, number: int, *, threads: int | None) -> Stored:
         rows = self.shuffle.subsample(self.fraction, run_rng(self.seed, RESAMPLE_STREAM, number), self.strata)
         part = self.dataset.take(rows)
+        check_varies(part.target, "row of a subsample (raise fraction)")
         with silenced():  # The whole data has had its warnings.
             result = self.method(
                 part.features.values,
@@ -161,8 +180,11 @@ class _Resamples:
                 **self.options,
             )
         if isinstance(result, Selection):
-            return {"decisions": result._findings.decisions}
-        return {"decisions": np.where(np.isin(np.arange(part.n_columns), result._kept), ACCEPTED, REJECTED)}
+            decisions = result._findings.decisions
+        else:
+            decisions = np.where(np.isin(np.arange(part.n_columns), result._kept), ACCEPTED, REJECTED)
+        said = {notice.kind: notice.message for notice in result.warnings}
+        return {"decisions": decisions, "messages": np.array([said.get(kind, "") for kind in _KINDS_OF_A_RUN])}
 
     def identity(self) -> list[object]:
         dataset = self.dataset

@@ -28,5 +28,8 @@ def load(path: str | os.PathLike[str]) -> Selection | Shortlist:
     if kind not in _KINDS:
         raise ValueError(f"{os.fspath(path)!r} is damaged: it holds a {kind!r}, which is no kind of result.")
     result = object.__new__(_KINDS[kind])
-    result.__setstate__(state)
+    try:
+        result.__setstate__(state)
+    except KeyError as error:
+        raise ValueError(f"{os.fspath(path)!r} is damaged: it does not hold the {kind} that it names.") from error
     return result

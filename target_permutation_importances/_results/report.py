@@ -72,7 +72,7 @@ def write_report(
         _tag("h2", "What this does and does not mean"),
         f"<ul>{''.join(_tag('li', sentence) for sentence in story.meaning)}</ul>",
         _tag("h2", "Every column"),
-        *([] if stability is None else [_tag("h3", "Stability"), _tag("p", _STABILITY)]),
+        *([] if stability is None else [_tag("h3", "Stability"), _tag("p", _about(stability))]),
         *(_section(str(decision), group) for decision, group in rows.groupby("Decision", sort=False)),
         _tag("h2", "Settings"),
         _table(settings) if len(settings) else _tag("p", "Not recorded: an earlier release made this result."),
@@ -89,6 +89,10 @@ def _with_stability(rows: pd.DataFrame, stability: pd.DataFrame) -> pd.DataFrame
     if missing := list(rows["feature"][places < 0]):
         raise ValueError(f"stability lacks the columns {listed(missing)}. Run it on the same columns as this result.")
     return rows.assign(**{"Chosen in": [f"{share:.0%}" for share in stability["frequency"].to_numpy()[places]]})
+
+
+def _about(stability: pd.DataFrame) -> str:
+    return " ".join(filter(None, [stability.attrs.get("method"), _STABILITY]))
 
 
 def _section(decision: str, rows: pd.DataFrame) -> str:

@@ -52,7 +52,7 @@ def test_groups_are_drawn_whole_and_a_series_in_one_stretch(rng):
 
 def test_workers_and_checkpoints_change_nothing(rng, tmp_path):
     X = rng.normal(size=(100, 4))
-    y = X @ [0.4, 0.3, 0.2, 0] + rng.normal(size=100)
+    y = X @ [0.4, 0.3, 0.1, 0] + rng.normal(size=100)
     expected = stability(X, y, n_resamples=6)
     assert expected["frequency"].between(0.1, 0.9).any()
     stability(X, y, checkpoint=tmp_path)
@@ -70,3 +70,10 @@ def test_a_warning_comes_once(data):
 def test_a_bad_option_is_named(data, wrong):
     with pytest.raises((TypeError, ValueError), match=next(iter(wrong))):
         stability(*data, **wrong)
+
+
+def test_what_most_subsamples_warn_of_is_raised_once(data):
+    with pytest.warns(tpi.DataWarning, match="learned nothing") as caught:
+        table = tpi.stability(*data, tpi.boruta, model=tpi.Forest(min_samples_leaf=99), n_resamples=2, progress=False)
+    assert sum("learned nothing" in str(warning.message) for warning in caught) == 1
+    assert table.attrs["method"] == "boruta was repeated on 2 subsamples, of 80% each."
