@@ -54,7 +54,9 @@ def as_floats(output: pd.Series) -> Floats:
     if output.dtype.kind in "mM":
         output = (output - output.min()).dt.total_seconds()
     if output.dtype.kind not in "biuf":
-        raise ValueError("task='regression' needs numbers, but y holds labels. Use task='classification'.")
+        raise ValueError(
+            "Regression needs numbers, but y holds labels. Use a classifier, or task='classification' in Forest."
+        )
     if output.dtype.kind in "iu":  # Shift while exact; unsigned arithmetic cannot overflow here.
         whole = output.to_numpy()
         output = pd.Series(whole.astype(np.uint64) - whole.min().astype(np.uint64))

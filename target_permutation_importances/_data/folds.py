@@ -77,6 +77,14 @@ def check_folds(folds: list[Split], shuffle: Shuffle) -> None:
             raise ValueError("With groups, cv must not train on a fold's own groups. Use GroupKFold, or a number.")
 
 
+def scorable(split: Split, classes: Integers | None) -> Split:
+    """Without the held-out rows of a class that the fit never sees. Their loss would swamp every difference."""
+    if classes is None:
+        return split
+    is_known = np.isin(classes[split.test], classes[split.train])
+    return Split(split.train, split.test[is_known]) if is_known.any() else split
+
+
 def inner_splits(
     rows: Integers, folds: list[Split], shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator
 ) -> list[Split]:
@@ -90,4 +98,4 @@ def inner_splits(
         splits = own_folds(None, own, own_strata, rng)
     else:
         splits = [Split(*own.split(rng, own_strata))]
-    return [Split(rows[train], rows[test]) for train, test in splits]
+    return [scorable(Split(rows[train], rows[test]), strata) for train, test in splits]

@@ -123,7 +123,10 @@ def shortlist(
     }
     summary = _score_lines(problem, choice)
     if problem.dataset.n_rows < dataset.n_rows:
-        summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows")
+        bias = ", with more than their share of the rare classes" if problem.favours_rare_classes else ""
+        summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows{bias}")
+    if problem.n_unscored:
+        summary.append(f"Not scored: {counted(problem.n_unscored, 'row')} of a class that their fold never trained on")
     context = describe_call(
         "shortlist",
         dataset,
@@ -219,9 +222,10 @@ def _score_lines(problem: Problem, choice: Choice) -> list[str]:
         f"Model: {type(problem.model).__name__}, {counted(len(problem.folds), 'fold')}",
     ]
     if score < choice.score_to_reach:
-        needed = len(choice.lists[int(np.flatnonzero(choice.scores[:, 0] >= choice.score_to_reach)[0])])
+        needed = int(np.flatnonzero(choice.scores[:, 0] >= choice.score_to_reach)[0])
+        cost = choice.scores[needed, 0] - score
         lines.insert(
             1,
-            f"max_features cost {choice.score_of_all - score:.4g}; without it, {needed:,} would be kept",
+            f"max_features cost {cost:.4g}; without it, {len(choice.lists[needed]):,} would be kept",
         )
     return lines

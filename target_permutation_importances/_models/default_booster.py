@@ -4,35 +4,43 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._data.encoded_target import Output
 from .._data.features import value_codes
 from .._utils.arrays import Table
 from .._utils.imports import require
 from .types import Estimator
 
 _FEWEST_ROWS_OF_A_LEVEL = 2
+_ROWS_PER_EVENT = 10  # Further rows of the common class teach little.
+_PENALTY_WITH_FEW_EVENTS = 5.0  # Else a leaf with one event gets a huge value.
 _FEWEST_ROWS_FOR_THREADS = 10_000  # On fewer, they mostly wait for one another.
 
 
-def default_booster(n_rows: int, n_outputs: int, *, is_classification: bool) -> Estimator:
+def default_booster(outputs: list[Output]) -> Estimator:
     try:
         lightgbm = require("lightgbm", "shortlist")
         multioutput = require("sklearn.multioutput", "shortlist")
     except ImportError as error:
         advice = "shortlist's default model is LightGBM: pip install lightgbm scikit-learn, or pass a model."
         raise ImportError(advice, name=error.name) from error
+    (target, is_classification), *other_outputs = outputs
+    n_rows = len(target)
+    n_events = n_rows - target.value_counts().max() if is_classification else n_rows
+    n_telling = min(n_rows, _ROWS_PER_EVENT * n_events)
     booster = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(
         n_estimators=100,
         # On few rows, a booster of the usual size fits the noise, and a constant would beat it.
-        learning_rate=0.1 if n_rows >= 1000 else 0.05,
-        num_leaves=int(np.clip(n_rows // 130, 3, 15)),
+        learning_rate=0.1 if n_telling >= 1000 else 0.05,
+        num_leaves=int(np.clip(n_telling // 130, 3, 15)),
         min_child_samples=int(np.clip(n_rows // 15, 2, 20)),
+        reg_lambda=0.0 if n_telling == n_rows else _PENALTY_WITH_FEW_EVENTS,
         max_bin=63,
         importance_type="gain",
         deterministic=True,
         force_col_wise=True,
         n_jobs=1 if n_rows < _FEWEST_ROWS_FOR_THREADS else None,
     )
-    if n_outputs == 1:
+    if not other_outputs:
         return booster
     return (multioutput.MultiOutputClassifier if is_classification else multioutput.MultiOutputRegressor)(booster)
 

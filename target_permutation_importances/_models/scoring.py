@@ -14,6 +14,7 @@ from .losses import Errors
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
+_ENDINGS_FOR_REGRESSION = ("r2", "_error", "_error_score", "_deviance", "_variance")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ class Scorer:
         """An unfitted model that ignores the columns."""
         if self.function is not None:
             dummy = require("sklearn.dummy", "scoring")
-            return dummy.DummyClassifier() if self.is_classification else dummy.DummyRegressor()
+            return _with_decisions(dummy.DummyClassifier()) if self.is_classification else dummy.DummyRegressor()
         if not self.is_classification:
             return _Mean()
         return _ClassShares() if self.has_probabilities else _CommonestClass()
@@ -61,7 +62,26 @@ def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification:
 
 
 def _is_bare_metric(scoring: Callable[..., float]) -> bool:
-    return inspect.isfunction(scoring) and scoring.__module__.startswith("sklearn.metrics")
+    """A function of the truth and the predictions, where a scorer takes a model, X and y."""
+    if not inspect.isfunction(scoring):
+        return False
+    has_two_arguments = scoring.__code__.co_argcount == 2 and inspect.getfullargspec(scoring).varargs is None
+    return has_two_arguments or scoring.__module__.startswith("sklearn.metrics")
+
+
+def is_for_regression(scoring: Scoring | None) -> bool:
+    return isinstance(scoring, str) and scoring.endswith(_ENDINGS_FOR_REGRESSION)
+
+
+def _with_decisions(constant: Estimator) -> Estimator:
+    """A scorer may ask for a decision function and nothing else."""
+
+    def decision_function(X: Table) -> Floats:
+        n_classes = len(constant.classes_)
+        return np.zeros(X.shape[0] if n_classes == 2 else (X.shape[0], n_classes))
+
+    constant.decision_function = decision_function
+    return constant
 
 
 class _Mean:

@@ -183,7 +183,9 @@ def check_sees_shadows(model: Estimator, X: Table, double: Callable[[], Any], y:
 
 def labels_for(model: Estimator, target: Target) -> Array:
     """The target, as classes 0..k-1 for a classifier that takes no other labels."""
-    needs_codes = framework_of(final_estimator(model)[0]).needs_class_codes and task_of(model) == "classification"
-    if needs_codes and target.values.ndim == 1:
-        return np.unique(target.values, return_inverse=True)[1]
-    return target.values
+    return np.unique(target.values, return_inverse=True)[1] if needs_codes(model, target.values) else target.values
+
+
+def needs_codes(model: Estimator, y: Array) -> bool:
+    is_strict = framework_of(final_estimator(model)[0]).needs_class_codes
+    return is_strict and task_of(model) == "classification" and y.ndim == 1

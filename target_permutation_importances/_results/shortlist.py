@@ -15,7 +15,7 @@ from .context import Context
 from .plots import plot_curve
 from .report import Story
 from .result import Result
-from .wording import OF_A_SHORTLIST, names_in_a_sentence, shortlist_reason
+from .wording import CUT_SHORT, OF_A_SHORTLIST, names_in_a_sentence, shortlist_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,6 +134,10 @@ class Shortlist(Result):
     def _kept(self) -> list[int]:
         return self._choice.lists[self._choice.chosen]
 
+    @property
+    def _keeps_score(self) -> bool:
+        return bool(self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach)
+
     def _labels_of(self, columns: list[int]) -> list[Label]:
         return [self._context.labels[column] for column in columns]
 
@@ -145,8 +149,7 @@ class Shortlist(Result):
         return np.asarray(order[np.argsort(is_doubted, kind="stable")])
 
     def _verdict(self) -> str:
-        keeps_score = self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach
-        outcome = "keep the score" if keeps_score else "are the best within max_features"
+        outcome = "keep the score" if self._keeps_score else "do best within max_features"
         return f"{len(self._kept):,} of {len(self._context.labels):,} columns {outcome}"
 
     def _headline(self) -> str:
@@ -172,11 +175,12 @@ class Shortlist(Result):
         rows = pd.DataFrame({"feature": table["feature"], "Decision": np.where(table["kept"], "kept", "left out")})
         records = zip(table.to_dict("records"), self._ranking(), strict=True)
         rows["Reason"] = [shortlist_reason(record, untestable[position]) for record, position in records]
+        rule = "The shortest list that reaches the dotted line is chosen." if self._keeps_score else CUT_SHORT
         return Story(
             answer=f"{self._verdict()}{names_in_a_sentence(self.features)}.",
             rows=rows,
-            meaning=OF_A_SHORTLIST,
-            plot_caption="The score at each size. The shortest list that reaches the dotted line is chosen.",
+            meaning=OF_A_SHORTLIST if self._keeps_score else [CUT_SHORT, *OF_A_SHORTLIST],
+            plot_caption=f"The score at each size. {rule}",
         )
 
     def __getstate__(self) -> dict[str, Any]:

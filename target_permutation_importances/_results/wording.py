@@ -28,8 +28,9 @@ _OF_ANY_SELECTION = [
     "Accepted is not necessary, and not a cause. A copy of a useful column is accepted too, and so is a leak.",
     "Rejected is not useless. It means that this data did not show the column to matter.",
 ]
+CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 OF_A_SHORTLIST = [
-    "A shortlist has no error rate. It is the shortest list found whose score is within the tolerance, for this model.",
+    "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance, for this model.",
     "Each score comes from searches that never saw the rows that scored them, so the search does not flatter it. It "
     "is still an estimate, and a little low: those searches had fewer rows.",
     "A column that is left out may well matter, if a kept one covers it. Among near-copies, chance decides.",

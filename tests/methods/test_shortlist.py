@@ -8,14 +8,15 @@ import pytest
 from scipy import sparse
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.metrics import log_loss, make_scorer, recall_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
 import target_permutation_importances as tpi
-from target_permutation_importances._evidence.subsets import problem
+from target_permutation_importances._evidence.subsets import sampling
 
 from ..helpers import small
 
@@ -107,7 +108,7 @@ def test_keep_and_max_features(copies):
     result = shortlist(*copies, LeastSquares(), keep=["noise"], max_features=2)
     assert [name[:4] for name in result.features] == ["copy", "nois"]
     assert list(result.table["reason"][:2]) == ["needed", "asked for"]
-    assert "max_features cost" in repr(result)
+    assert float(repr(result).split("max_features cost ")[1].split(";")[0]) == pytest.approx(1, abs=0.3)
     assert all("noise" in features for features in result.curve["features"])
     with pytest.raises(ValueError, match="keep has 1"):
         result.at(0)
@@ -121,6 +122,7 @@ def test_keep_and_max_features(copies):
         ({"tolerance": -1}, "tolerance"),
         ({"cv": 1}, "cv must be"),
         ({"scoring": log_loss}, "make_scorer"),
+        ({"scoring": lambda truth, predicted: 0}, "make_scorer"),
         ({"model": tpi.Forest()}, "can predict"),
         ({"shuffle": "circular", "cv": KFold(2)}, "later rows"),
         ({"shuffle": "between_groups", "groups": np.arange(120) % 9, "cv": KFold(2)}, "own groups"),
@@ -169,7 +171,7 @@ def test_sparse_data_weights_and_several_outputs(data):
 
 
 def test_many_rows_are_sampled_and_the_result_says_so(copies, monkeypatch):
-    monkeypatch.setattr(problem, "MOST_ROWS", 300)
+    monkeypatch.setattr(sampling, "MOST_ROWS", 300)
     result = shortlist(*copies, LeastSquares(), cv=KFold(2), tolerance=0.2)
     assert len(result.features) == 2
     assert "sample of 300 rows" in repr(result)
@@ -223,3 +225,58 @@ def test_a_long_list_is_not_rounded_up_to_the_next_large_step(rng):
     short = tpi.shortlist(X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LinearRegression(), progress=False)
     assert set(short.features) >= set(range(29))
     assert len(short.features) <= 32
+
+
+def test_a_scorer_sees_the_users_labels_though_xgboost_does_not(data):
+    X, y = data[0][["b"]], data[1]
+    labels = np.where(y, "event", "none")
+    by_label = shortlist(X, labels, small("xgboost"), cv=KFold(2), scoring=make_scorer(recall_score, pos_label="event"))
+    expected = cross_val_score(small("xgboost"), X, y, cv=KFold(2), scoring="recall").mean()
+    assert by_label.curve["score"][1] == pytest.approx(expected)
+
+
+def test_a_class_that_a_fold_never_saw_is_not_scored(data):
+    X, y = data[0][["a", "b"]], np.r_[2 * data[1][:-8], [1] * 8]
+    result = shortlist(X, y, small("xgboost"), shuffle="circular", tolerance=0.05)
+    assert result.features == ["b"]
+    assert "Not scored: 8 rows" in repr(result)
+
+
+@pytest.mark.filterwarnings("ignore:The model does not beat")
+def test_luck_in_the_auc_keeps_no_noise(rng):
+    scoring = make_scorer(roc_auc_score, response_method="decision_function")
+    results = (
+        shortlist(rng.normal(size=(200, 1)), rng.integers(2, size=200), LinearSVC(), scoring=scoring) for _ in range(9)
+    )
+    lucky = [result for result in results if result.curve["score"][1] > 0.51]
+    assert lucky
+    assert not any(result.features for result in lucky)
+
+
+def test_a_sample_keeps_rare_events_every_group_and_every_period(rng, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", 1200)
+    X, rows = rng.normal(size=(12_000, 2)), np.arange(12_000)
+    events = X[:, 0] + 0.5 * rng.normal(size=12_000) > 3.2
+    result = shortlist(X, events, LogisticRegression(), tolerance=0.05)
+    assert result.features == [0]
+    assert "more than their share of the rare classes" in repr(result)
+    y = X[:, 1] * (rows > 4000) + 0.3 * rng.normal(size=12_000)
+    for options in ({"shuffle": "circular", "cv": TimeSeriesSplit(2)}, {"groups": rows % 4, "cv": GroupKFold(4)}):
+        assert shortlist(X, y, LeastSquares(), **options).features == [1]
+
+
+def test_gaps_neither_make_nor_hide_a_copy(rng):
+    x, other, error = rng.normal(size=(3, 600))
+    X = pd.DataFrame({"x": x, "other": other, "copy": x}).mask(np.arange(600)[:, None] % 2 == [0, 0, 0])
+    X["copy"] = X["copy"].mask(rng.random(600) < 0.3)
+    table = shortlist(X, x + error, small("lightgbm", regression=True), keep=["x"], max_features=1).table
+    associations = table.set_index("feature")["association"]
+    assert associations["other"] == pytest.approx(abs(X["x"].corr(X["other"], method="spearman")), abs=0.02)
+    assert associations["copy"] > 0.99
+
+
+def test_the_default_model_suits_few_events_and_the_scorer(rng):
+    X = rng.normal(size=(3000, 2))
+    events = rng.random(3000) < 1 / (1 + np.exp(5.5 - 1.5 * X[:, 0]))
+    assert shortlist(X, events, cv=2).features == [0]
+    assert shortlist(X[:100, :1], np.round(X[:100, 0]), scoring="r2", cv=2).settings["model"] == "LGBMRegressor"

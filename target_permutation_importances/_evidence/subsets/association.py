@@ -6,6 +6,8 @@ import pandas as pd
 from ..._data.binned import Binned
 from ..._utils.arrays import Floats, Integers
 
+_SHARED_ROWS = 0.25  # A column stands in for another only if it is present in this share of the other's rows.
+
 
 def rank_matrix(binned: Binned) -> Floats:
     """Columns x rows of standardised ranks of the bins. A category's levels are in no meaningful order."""
@@ -18,9 +20,18 @@ def rank_matrix(binned: Binned) -> Floats:
 
 def associations(binned: Binned, kept: Integers) -> Floats:
     """Kept x all columns, from 0 to 1: the absolute rank correlation or, with a category, the correlation ratio."""
-    ranks = rank_matrix(binned)
-    result = np.abs(ranks[kept] @ ranks.T) / ranks.shape[1]
     is_category = binned.level_slot >= 0
+    # A gap is no value, unless a column has little else to tell.
+    has_gaps = binned.has_missing & ~is_category & (binned.n_bins > 2)
+    is_present = ((binned.codes > 0) | ~has_gaps[:, np.newaxis]).astype(np.float32)
+    ranks = rank_matrix(binned)
+    means = (ranks * is_present).sum(axis=1, keepdims=True) / np.maximum(is_present.sum(axis=1, keepdims=True), 1)
+    ranks = (ranks - means) * is_present
+    ranks /= np.maximum(ranks.std(axis=1, keepdims=True), 1e-12)
+
+    shared_squares = (ranks[kept] ** 2 @ is_present.T) * (is_present[kept] @ ranks.T**2)
+    result = np.abs(ranks[kept] @ ranks.T) / np.sqrt(np.maximum(shared_squares, 1e-12))
+    result *= is_present[kept] @ is_present.T >= _SHARED_ROWS * is_present.sum(axis=1)
     for column in np.flatnonzero(is_category).tolist():
         result[:, column] = _correlation_ratio(binned.column(column)[0], ranks[kept])
     for place in np.flatnonzero(is_category[kept]):

@@ -103,6 +103,9 @@ def search_lists(
     elif size == len(keep):  # `select` adds nothing, and its list is the shortest of the curve.
         reference = max(reference, scores[size].mean())
 
+    if size == 0 and _may_be_luck(of_all - of_constant):
+        reference = of_constant.mean()  # By a score such as AUC, noise beats a constant half of the time.
+
     score_to_reach = reference - tolerance * abs(reference)
     while (middle := _size_in_the_gap(scores, score_to_reach)) is not None:
         tried, scores[middle] = fill_in(fitter, whole.search, searches, middle)
@@ -143,6 +146,11 @@ def _size_in_the_gap(scores: dict[int, Floats], score_to_reach: float) -> int | 
 
 def _accepted(decisions: Integers, keep: Subset) -> Subset:
     return tuple(sorted({*np.flatnonzero(decisions == ACCEPTED).tolist(), *keep}))
+
+
+def _may_be_luck(gains: Floats) -> bool:
+    """A strict level, since folds share their training rows, and agree more than they would by chance."""
+    return len(gains) > 1 and bool(gains.mean() <= stats.t.ppf(0.995, len(gains) - 1) * stats.sem(gains))
 
 
 def _with_intervals(scores: Floats, of_all: Floats) -> Floats:

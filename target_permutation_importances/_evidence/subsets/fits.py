@@ -14,6 +14,7 @@ from ..._execution.fingerprint import fingerprint
 from ..._forest.columns import copy_columns
 from ..._forest.estimator import Forest
 from ..._forest.fitting import fit_importances
+from ..._models.class_codes import WithLabels
 from ..._models.columns import Layout
 from ..._models.estimators import configure
 from ..._models.importances import fit_model, model_importances
@@ -21,6 +22,7 @@ from ..._models.losses import Errors, row_errors
 from ..._models.rows import FitParams
 from ..._models.scoring import Scorer
 from ..._models.types import Estimator
+from ..._models.wrappers import needs_codes
 from ..._utils.arrays import Array, Floats, Integers, Label, Table
 from ..._utils.seeds import SEARCH_STREAM, run_rng, run_seed
 
@@ -61,32 +63,33 @@ class SubsetFits:
         train, test = self.splits[request.split]
         columns = np.array(request.subset, np.int64)
         weights = self.fit_params.weights
+        is_coded = needs_codes(self.model, self.y)
         layout = Layout(self.labels, columns, [self.names[column] for column in columns])
         X = layout.arrange(self.X) if len(columns) else take_columns(self.X, [0])
         X_train, X_test = take_rows(X, train), take_rows(X, test)
 
         with layout.naming_columns(X_train if len(columns) else None):
-            fitted = self._fit(layout, X_train, train, threads) if len(columns) else None
-            importances = (
-                np.zeros(len(columns)) if fitted is None else self._importances(fitted, X_train, columns, train)
-            )
+            classes, y_train = np.unique(self.y[train], return_inverse=True) if is_coded else (None, self.y[train])
+            fitted = self._fit(layout, X_train, y_train, train, threads) if len(columns) else None
+            importances: Floats = np.zeros(len(columns))
             if fitted is None:
                 fitted = self.scorer.constant()
                 fitted.fit(X_train, self.y[train], sample_weight=None if weights is None else weights[train])
+            else:
+                importances = self._importances(fitted, X_train, columns, train)
+                fitted = fitted if classes is None else WithLabels(fitted, classes)
             errors = row_errors(fitted, X_test, self.y[test])
             score = self.scorer(fitted, X_test, self.y[test], None if weights is None else weights[test], errors)
         return {"score": np.float64(score), "importances": importances, "leads": self._leads(errors, test)}
 
-    def _fit(self, layout: Layout, X: Table, rows: Integers, threads: int | None) -> Estimator:
+    def _fit(self, layout: Layout, X: Table, y: Array, rows: Integers, threads: int | None) -> Estimator:
         model = copy.deepcopy(self.model)
         if self.has_column_params:
             layout.follow_in_model(model)
         if threads is not None:
             configure(model, run_seed(self.seed, 0), threads)
         params = self.fit_params.take(rows)
-        return fit_model(
-            model, X, self.y[rows], replace(params, params=layout.follow_in_fit_params(params.params, model))
-        )
+        return fit_model(model, X, y, replace(params, params=layout.follow_in_fit_params(params.params, model)))
 
     def _importances(self, fitted: Estimator, X: Table, columns: Integers, rows: Integers) -> Floats:
         """They only suggest what to try, so the built-in forest can stand in for a model that has none."""

@@ -1,4 +1,4 @@
-"""Set up the searches of `shortlist`: the rows, the folds, the model's copy, and what `select` says of the columns."""
+"""Set up one search of `shortlist`, with what `select` says of the columns on its rows."""
 
 from typing import NamedTuple
 
