@@ -11,6 +11,7 @@ from ..._execution.engine import Engine
 from ..._forest.inputs import forest_input
 from ..._models.columns import has_column_params
 from ..._models.linear import is_unscaled_linear
+from ..._models.wrappers import needs_codes
 from ..._stats.decisions import ACCEPTED
 from ..._utils.arrays import Floats, Integers
 from .curve import Fitter, fill_in, trace_curve
@@ -74,6 +75,7 @@ def search_lists(
         model=problem.model,
         has_column_params=has_column_params(problem.model),
         is_linear=is_unscaled_linear(problem.model),
+        needs_codes=needs_codes(problem.model, problem.y),
         X=problem.X,
         labels=dataset.features.labels,
         names=problem.names,

@@ -22,7 +22,6 @@ from ..._models.losses import Errors, row_errors
 from ..._models.rows import FitParams
 from ..._models.scoring import Scorer
 from ..._models.types import Estimator
-from ..._models.wrappers import needs_codes
 from ..._utils.arrays import Array, Floats, Integers, Label, Table
 from ..._utils.seeds import SEARCH_STREAM, run_rng, run_seed
 
@@ -48,6 +47,7 @@ class SubsetFits:
     model: Estimator  # Seeded once, so that two fits differ by their columns alone
     has_column_params: bool
     is_linear: bool
+    needs_codes: bool  # For its classes
     X: Table
     labels: list[Label]
     names: list[Label]  # What the model calls the columns
@@ -63,13 +63,14 @@ class SubsetFits:
         train, test = self.splits[request.split]
         columns = np.array(request.subset, np.int64)
         weights = self.fit_params.weights
-        is_coded = needs_codes(self.model, self.y)
         layout = Layout(self.labels, columns, [self.names[column] for column in columns])
         X = layout.arrange(self.X) if len(columns) else take_columns(self.X, [0])
         X_train, X_test = take_rows(X, train), take_rows(X, test)
 
         with layout.naming_columns(X_train if len(columns) else None):
-            classes, y_train = np.unique(self.y[train], return_inverse=True) if is_coded else (None, self.y[train])
+            classes, y_train = None, self.y[train]
+            if self.needs_codes:
+                classes, y_train = np.unique(y_train, return_inverse=True)
             fitted = self._fit(layout, X_train, y_train, train, threads) if len(columns) else None
             importances: Floats = np.zeros(len(columns))
             if fitted is None:
