@@ -120,6 +120,11 @@ def test_the_argument_order_of_early_releases(data):
     pd.testing.assert_frame_equal(early.history_x, named.history_x)
 
 
+def test_sampling_works_on_few_rows(data):
+    selector = tpi.BorutaShap(small("sklearn")).fit(data[0][:12], data[1][:12], n_trials=1, sample=True, verbose=False)
+    assert len(selector.tentative) == 4
+
+
 def test_parameters_refitting_and_pickling(data):
     X, y = data
     X = X.assign(text=np.where(y, "up", "down"))
@@ -177,9 +182,7 @@ EDGES = {
 @pytest.mark.parametrize("edge", EDGES)
 def test_outcomes_at_the_edges(data, edge, tmp_path):
     X, y, n_trials, counts = EDGES[edge](*data)
-    selector = tpi.BorutaShap(small("sklearn", n_estimators=20)).fit(
-        X, y, n_trials=n_trials, sample=True, verbose=False
-    )
+    selector = tpi.BorutaShap(small("sklearn")).fit(X, y, n_trials=n_trials, verbose=False)
     boruta = tpi.boruta(X, y, max_trials=n_trials, progress=False)
     for result in (selector, boruta):
         assert tuple(map(len, (result.accepted, result.tentative, result.rejected))) == counts
@@ -189,7 +192,8 @@ def test_outcomes_at_the_edges(data, edge, tmp_path):
         assert "<table" in selection._repr_html_()
         selection.plot().figure.savefig(tmp_path / "selection.png", dpi=20)
     for which in ("all", "accepted", "tentative", "rejected"):
-        selector.plot(which_features=which, display=False).figure.savefig(tmp_path / "boxes.png", dpi=20)
+        figure = selector.plot(which_features=which, display=False).figure
+    figure.savefig(tmp_path / "boxes.png", dpi=20)
     pyplot.close("all")
     assert list(selector.Subset(tentative=True)) == sorted(selector.accepted + selector.tentative)
     selector.TentativeRoughFix()

@@ -22,17 +22,13 @@ from ..helpers import Correlation, small
 SELECTORS = [tpi.ShadowSelector, tpi.BorutaSelector]
 
 
-def cannot_apply(estimator):
-    reason = "A repeated row is not a weighted one: a shuffle takes its copies for independent evidence."
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-
-
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @parametrize_with_checks(
-    [tpi.ShadowSelector(), tpi.BorutaSelector(), tpi.ShortlistSelector(Ridge(), cv=2, min_features=1)],
-    expected_failed_checks=cannot_apply,
+    [tpi.ShadowSelector(), tpi.BorutaSelector(), tpi.ShortlistSelector(Ridge(), cv=2, min_features=1)]
 )
 def test_scikit_learns_checks(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:
+        pytest.xfail("A repeated row is not a weighted one: a shuffle takes its copies for independent evidence.")
     check(estimator)
 
 

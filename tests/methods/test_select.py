@@ -120,7 +120,7 @@ def test_each_column_gets_one_decision_whatever_its_name(method, names, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(40, len(names)))
     y, frame = X[:, 0] + rng.normal(size=40), pd.DataFrame(X.copy(), columns=names)
-    plain, named = (method(given, y, tpi.Forest(n_estimators=10), progress=False) for given in (X, frame))
+    plain, named = (method(given, y, tpi.Forest(n_estimators=10), alpha=0.2, progress=False) for given in (X, frame))
     assert sorted(plain.accepted + plain.tentative + plain.rejected) == list(range(len(names)))
     assert [names[j] for j in plain.table["feature"]] == list(named.table["feature"])
     pd.testing.assert_frame_equal(plain.table.iloc[:, 1:], named.table.iloc[:, 1:])
