@@ -72,8 +72,11 @@ def surprises(squares: Floats, recipes: Recipes, n_dimensions: int, rows_are_fre
     """
     n_ordered = recipes.n_ordered[:, np.newaxis].astype(np.float32)
     curve_freedom = n_dimensions * np.clip(n_ordered - 1, 1, N_SMOOTH)
-    result = np.full((len(NAMES), *squares.shape[1:]), -np.inf, np.float32)
+    log_priors = recipes.log_priors.T[:, :, np.newaxis].copy()
+    log_priors[STEP] -= _TRIES_EXPONENT * np.log(np.maximum(n_ordered - 1, 1))
+    result = np.empty((len(NAMES), *squares.shape[1:]), np.float32)
     has = np.asarray(np.isfinite(recipes.log_priors).any(axis=0))
+    result[~has] = -np.inf
     # A statistic, its degrees of freedom, and the statistic whose width it shares
     for statistic, freedom, like, like_freedom in (
         (TREND, n_dimensions, TREND, n_dimensions),
@@ -82,11 +85,10 @@ def surprises(squares: Floats, recipes: Recipes, n_dimensions: int, rows_are_fre
         (MISSING, n_dimensions, MISSING, n_dimensions),
     ):
         if has[statistic]:
-            width = 1 if rows_are_free else width_by_others(squares[like], like_freedom)
-            result[statistic] = surprise(squares[statistic] / width, freedom)
-    result[STEP] -= _TRIES_EXPONENT * np.log(np.maximum(n_ordered - 1, 1))
+            own = squares[statistic]
+            own = own if rows_are_free else own / width_by_others(squares[like], like_freedom)
+            np.add(surprise(own, freedom), log_priors[statistic], out=result[statistic])
     if has[LEVELS]:
         most_freedom = n_dimensions * np.maximum(recipes.n_filled[:, np.newaxis] - 1.0, 1)
-        result[LEVELS] = surprise_by_others(squares[LEVELS], most_freedom)
-    result += recipes.log_priors.T[:, :, np.newaxis]
+        np.add(surprise_by_others(squares[LEVELS], most_freedom), log_priors[LEVELS], out=result[LEVELS])
     return result

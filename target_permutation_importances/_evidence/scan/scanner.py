@@ -79,17 +79,17 @@ class Scanner:
             for residual, values in zip(residuals, arranged, strict=True):
                 work = partial(self._squares, columns[batch], entries, recipes, values, residual.skews)
                 blocks = self._spread(work, range(self._lanes.n_blocks))
-                squares = np.concatenate(blocks, axis=2)[:, :, : self._lanes.count]
-                squares[:SIGNED_TREND, :, 0] /= residual.real_width
-                judge = partial(self._judge, squares, recipes, residual)
+                real = blocks[0][:, :, 0]
+                real[:SIGNED_TREND] /= residual.real_width
+                judge = partial(self._judge, blocks, recipes, residual)
                 pieces = [
-                    slice(start, start + _COLUMNS_PER_PIECE) for start in range(0, squares.shape[1], _COLUMNS_PER_PIECE)
+                    slice(start, start + _COLUMNS_PER_PIECE) for start in range(0, real.shape[1], _COLUMNS_PER_PIECE)
                 ]
                 judged = self._spread(judge, pieces)
                 largest = np.concatenate([piece[0] for piece in judged])
                 winners = np.concatenate([piece[1] for piece in judged])
                 is_better = largest[:, 0] > best[0, batch]
-                kinds, own_signs = _describe(squares[:, :, 0], winners)
+                kinds, own_signs = _describe(real, winners)
                 found_by[batch] = np.where(is_better, kinds, found_by[batch])
                 signs[batch] = np.where(is_better, own_signs * residual.sign, signs[batch])
                 best[:, batch] = np.maximum(best[:, batch], largest.T)
@@ -98,9 +98,12 @@ class Scanner:
         names = np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)]
         return Scan(columns, centred, names, signs * is_ordered)
 
-    def _judge(self, squares: Floats, recipes: Recipes, residual: Residual, piece: slice) -> tuple[Floats, Integers]:
+    def _judge(
+        self, blocks: list[Floats], recipes: Recipes, residual: Residual, piece: slice
+    ) -> tuple[Floats, Integers]:
         """Columns x lanes of the largest surprise, and which statistic gave it for the real target."""
-        each = surprises(squares[:, piece], recipes.take(piece), len(residual.values), self._rows_are_free)
+        squares = np.concatenate([block[:SIGNED_TREND, piece] for block in blocks], axis=2)[:, :, : self._lanes.count]
+        each = surprises(squares, recipes.take(piece), len(residual.values), self._rows_are_free)
         return each.max(axis=0) + np.float32(np.log(residual.prior)), each[:, :, 0].argmax(axis=0)
 
     def _batches(self, n_columns: int) -> Iterator[slice]:
