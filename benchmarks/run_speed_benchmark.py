@@ -24,7 +24,7 @@ from . import common, peers
 
 Contestant = Callable[..., dict[str, Any]]
 Row = dict[str, str]
-LOADED_FIRST = "pandas, scipy.stats, beartype"
+LOADED_FIRST = "pandas, scipy.sparse, beartype"
 SHADOW_TEST = "model=Forest()"
 PLANTED = range(10)
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.

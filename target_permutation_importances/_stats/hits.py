@@ -1,7 +1,7 @@
 """Boruta's hits, and its binomial test."""
 
 import numpy as np
-from scipy import stats
+import scipy  # Its `stats` is slow to load, and so loads on first use.
 
 from .._utils.arrays import Booleans, Floats, Integers
 from .levels import TOLERANCE
@@ -14,8 +14,8 @@ def boruta_hits(real: Floats, shadows: Floats, percentile: float) -> Booleans:
 
 def hits_to_accept(trials: Integers | int, level: float) -> Floats:
     """The fewest hits that a fair coin reaches with a chance below `level`. As many misses reject."""
-    hits = stats.binom.isf(level, trials, 0.5) + 1
-    return np.asarray(hits + (stats.binom.sf(hits - 1, trials, 0.5) >= level))
+    hits = scipy.stats.binom.isf(level, trials, 0.5) + 1
+    return np.asarray(hits + (scipy.stats.binom.sf(hits - 1, trials, 0.5) >= level))
 
 
 def decisive_trials(totals: Integers, level: float) -> Integers:

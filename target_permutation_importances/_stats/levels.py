@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy import stats
 
 from .._utils.arrays import Booleans, Floats
 
@@ -12,7 +11,12 @@ TOLERANCE = 1e-9
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:
-    return np.atleast_1d(stats.false_discovery_control(p_values))
+    """Adjusted p-values. SciPy has them too, but loading `scipy.stats` takes longer than most scans."""
+    order = np.argsort(p_values)
+    scaled = p_values[order] * (len(order) / np.arange(1, len(order) + 1))
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
 
 
 def at_most(p_values: Floats, level: float) -> Booleans:

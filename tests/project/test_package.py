@@ -63,9 +63,9 @@ def test_there_is_no_import_circle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
 
 
-def test_importing_loads_no_framework_and_no_compiler():
+def test_importing_loads_nothing_slow():
     loaded = run_python("import target_permutation_importances; print(*sys.modules)").split()
-    assert {*OPTIONAL, "numba"}.isdisjoint(loaded)
+    assert {*OPTIONAL, "numba", "scipy.stats"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(

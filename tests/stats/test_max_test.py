@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from target_permutation_importances._evidence.shadows.shadow_test import PAIRING
 from target_permutation_importances._stats.levels import at_most, benjamini_hochberg
@@ -21,6 +22,12 @@ def test_the_family_wise_rate_is_alpha(rng, n_strong):
         found += accepted[:n_strong].sum()
     assert 0.036 < errors / REPEATS < 0.064
     assert found >= 0.99 * n_strong * REPEATS
+
+
+@pytest.mark.parametrize("n_values", [1, 2, 7, 500])
+def test_adjusted_p_values_equal_scipys(rng, n_values):
+    p_values = rng.integers(1, 41, n_values) / 40  # With ties
+    np.testing.assert_allclose(benjamini_hochberg(p_values), stats.false_discovery_control(p_values), rtol=1e-15)
 
 
 def test_the_false_discovery_rate_of_pure_noise_is_at_most_its_level(rng):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # Its `stats` is slow to load, and so loads on first use.
 
 from ..._utils.arrays import Array
 from ..._utils.imports import require
@@ -34,6 +34,7 @@ class RepresentativeRows:
             size = round(len(rows) * step / _STEPS)
             for _ in range(_TRIES_PER_STEP if size >= _FEWEST_ROWS else 0):
                 sample = np.sort(rng.choice(rows, size, replace=False))
-                if stats.ks_2samp(self.scores[rows], self.scores[sample], method="asymp").pvalue > _LEAST_P_VALUE:
+                test = scipy.stats.ks_2samp(self.scores[rows], self.scores[sample], method="asymp")
+                if test.pvalue > _LEAST_P_VALUE:
                     return sample
         return rows
