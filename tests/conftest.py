@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +31,13 @@ def data(rng):
     # Rows that are next to each other in y and b get noise of opposite signs.
     noise[np.lexsort((b, y))] = np.repeat(rng.normal(size=(60, 3)), 2, axis=0) * np.tile([[1], [-1]], (60, 1))
     return pd.DataFrame({"a": noise[:, 0], "b": b, "c": noise[:, 1], "d": noise[:, 2]}), y
+
+
+@pytest.fixture
+def one_pool():
+    """joblib keeps its worker processes only while its settings stay the same. Even small arrays are memory-mapped."""
+    with joblib.parallel_config(max_nbytes=100):
+        yield
 
 
 @pytest.fixture

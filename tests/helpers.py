@@ -2,34 +2,29 @@
 
 import copy
 import itertools
+import pkgutil
 from functools import partial
 
-import catboost
-import lightgbm
 import numpy as np
 import pandas as pd
-import xgboost
-from sklearn import ensemble
 
 import target_permutation_importances as tpi
 
+# By name, so that a worker process imports only the framework that its job uses.
 FRAMEWORKS = {
-    "sklearn": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, {"max_features": 0.6}),
-    "lightgbm": (
-        lightgbm.LGBMClassifier,
-        lightgbm.LGBMRegressor,
-        {"min_child_samples": 5, "importance_type": "gain", "n_jobs": 1},
-    ),
-    "xgboost": (xgboost.XGBClassifier, xgboost.XGBRegressor, {"enable_categorical": True}),
-    "catboost": (catboost.CatBoostClassifier, catboost.CatBoostRegressor, {"learning_rate": 0.3, "thread_count": 1}),
+    "sklearn": ("sklearn.ensemble:RandomForest", {"max_features": 0.6}),
+    "lightgbm": ("lightgbm:LGBM", {"min_child_samples": 5, "importance_type": "gain", "n_jobs": 1}),
+    "xgboost": ("xgboost:XGB", {"enable_categorical": True}),
+    "catboost": ("catboost:CatBoost", {"learning_rate": 0.3, "thread_count": 1}),
 }
 BOOSTERS = ["lightgbm", "xgboost", "catboost"]
 QUICK = {"alpha": 0.1, "n_trials": 9, "progress": False}
 
 
 def small(framework, regression=False, **params):
-    classifier, regressor, own = FRAMEWORKS[framework]
-    return (regressor if regression else classifier)(**{"n_estimators": 6, "max_depth": 3, **own, **params})
+    stem, own = FRAMEWORKS[framework]
+    model_class = pkgutil.resolve_name(stem + ("Regressor" if regression else "Classifier"))
+    return model_class(**{"n_estimators": 6, "max_depth": 3, **own, **params})
 
 
 def _best(labels, values):
@@ -96,6 +91,33 @@ def chosen(entry, X, y, model=None, fit_params=None, **options):
     return _ENTRY_POINTS[entry](X, y, tpi.Forest() if model is None else model, fit_params or {}, **options)
 
 
+class LeastSquares:
+    """Only `fit` and `predict`, and quick. If asked, it logs which rows each fit saw, and which it predicted."""
+
+    log = None
+
+    def fit(self, X, y):
+        self.weights = np.linalg.lstsq(with_ones(X), y, rcond=None)[0]
+        self.seen = getattr(X, "index", None)
+
+    def predict(self, X):
+        if self.log is not None:
+            self.log.append((self.seen, X.index))
+        return with_ones(X) @ self.weights
+
+
+class LeastSquaresWithCoefficients(LeastSquares):
+    """Its importances spare `shortlist` the forest that would else stand in."""
+
+    @property
+    def coef_(self):
+        return self.weights[:-1]
+
+
+def with_ones(X):
+    return np.column_stack([np.asarray(X), np.ones(len(X))])
+
+
 class Correlation:
     """A model that is nothing but `fit`, and that records its calls in this process."""
 
@@ -122,6 +144,8 @@ SUBTRACTION = tpi.compute_permutation_importance_by_subtraction
 
 def native_lightgbm(X, y, log=None, **options):
     """`lightgbm.train`, with builders that share one generator and shuffle one array in place."""
+    import lightgbm
+
     rng, shuffled, log = np.random.default_rng(0), y.copy(), [] if log is None else log
 
     def build_y(is_random_run, run_idx):

@@ -1,6 +1,7 @@
 import pickle
 from xml.etree import ElementTree
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,14 +21,14 @@ def quick(X, y, model=None, **options):
     return tpi.BorutaShap(model or small("sklearn"), "gini").fit(X, y, **{"verbose": False, **options})
 
 
-@pytest.mark.parametrize("framework", [None, *BOOSTERS])
+@pytest.mark.parametrize("framework", FRAMEWORKS)
 @pytest.mark.parametrize(
     ("task", "measure"), each_once(["binary", "multiclass", "regression"], ["Shap", "GINI", "perm"])
 )
 def test_planted_features_are_found(data, framework, task, measure):
     X, binary = data
     y = {"binary": binary, "multiclass": np.digitize(X["b"], [-0.5, 0.5]), "regression": X["b"]}[task]
-    model = small(framework, task == "regression") if framework else None
+    model = small(framework, task == "regression")
     selector = tpi.BorutaShap(model, measure, task != "regression").fit(X[["a", "b"]], y, n_trials=6, verbose=False)
     assert selector.accepted == ["b"]
 
@@ -90,7 +91,7 @@ def test_each_trial_draws_a_new_split_and_explains_the_rest(data):
     X, y = data
     fitted, explained = [], []
 
-    class Watched(FRAMEWORKS["lightgbm"][0]):
+    class Watched(lightgbm.LGBMClassifier):
         def fit(self, X, y):
             fitted.append(frozenset(X.index))
             return super().fit(X, y)

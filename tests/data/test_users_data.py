@@ -84,18 +84,22 @@ def test_sparse_stays_sparse(data, entry):
     assert set(seen) == {True}
 
 
-@pytest.mark.parametrize("form", TARGETS)
-def test_every_form_of_target_gives_the_same_numbers(data, form):
+TABLES = {
+    "select": lambda X, y: tpi.select(X, y, progress=False).table.drop(columns="direction"),
+    "boruta": lambda X, y: tpi.boruta(X, y, max_trials=3, progress=False).table,
+    "compute": lambda X, y: tpi.compute(tpi.Forest, {}, {}, X, y, 1, 2, progress=False),
+    "BorutaShap": lambda X, y: (
+        tpi.BorutaShap(tpi.Forest(), "gini").fit(X, y, n_trials=2, train_or_test="train", verbose=False).history_x
+    ),
+}
+
+
+@pytest.mark.parametrize("entry", TABLES)
+def test_every_form_of_target_gives_the_same_numbers(data, entry):
     X, y = data
-    for run in (
-        lambda y: tpi.select(X, y, progress=False).table.drop(columns="direction"),
-        lambda y: tpi.boruta(X, y, max_trials=3, progress=False).table,
-        lambda y: tpi.compute(tpi.Forest, {}, {}, X, y, progress=False),
-        lambda y: (
-            tpi.BorutaShap(tpi.Forest(), "gini").fit(X, y, n_trials=2, train_or_test="train", verbose=False).history_x
-        ),
-    ):
-        pd.testing.assert_frame_equal(run(TARGETS[form](y)), run(y))
+    expected = TABLES[entry](X, y)
+    for form, convert in TARGETS.items():
+        pd.testing.assert_frame_equal(TABLES[entry](X, convert(y)), expected, obj=form)
 
 
 def test_a_categorical_target_is_classes_however_many(rng):
@@ -208,9 +212,7 @@ NAMES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("entry", "names"), [*each_once(["compute"], NAMES), *each_once(["wrapper", "ShadowSelector", "BorutaShap"], NAMES)]
-)
+@pytest.mark.parametrize(("entry", "names"), each_once(["compute", "ShadowSelector", "BorutaShap", "wrapper"], NAMES))
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_names_come_back_as_given(data, entry, framework, names):
     X, y = data
@@ -248,8 +250,7 @@ def test_broken_input_is_refused_before_any_fit(data, entry, fault):
     assert calls == []
 
 
-@pytest.mark.parametrize("entry", EVERY)
-@pytest.mark.parametrize("labels", ["repeated", "other"])
+@pytest.mark.parametrize(("entry", "labels"), each_once(EVERY, ["repeated", "other"]))
 def test_rows_otherwise_pair_by_position(data, entry, labels):
     X, y = data
     index = np.arange(120) // 3

@@ -33,6 +33,7 @@ def count_fits(run):
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
 @pytest.mark.parametrize("job", JOBS)
 def test_only_missing_and_damaged_runs_are_fitted_again(data, job, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")

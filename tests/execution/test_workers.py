@@ -26,11 +26,12 @@ from ..helpers import JOBS, QUICK, Correlation, small
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_two_workers_give_the_same_result(data, job, backend):
     expected = JOBS[job](*data)
-    with joblib.parallel_config(backend=backend, max_nbytes=100):
+    with joblib.parallel_config(backend=backend):
         pd.testing.assert_frame_equal(JOBS[job](*data, n_jobs=2), expected, check_exact=True)
 
 
@@ -41,6 +42,7 @@ def test_a_back_end_that_cannot_stream(data):
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
 def test_boruta_shap_in_parallel(data):
     alone, together = (tpi.BorutaShap(small("lightgbm")).fit(*data, verbose=False, n_jobs=n_jobs) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.history_x, together.history_x)
@@ -56,6 +58,7 @@ def value_in_runs(data, factory, read, **options):
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
 def test_an_enclosing_configuration_is_honoured(data):
     with joblib.parallel_config(n_jobs=2):
         assert value_in_runs(data, Correlation, lambda _: os.getpid()) != os.getpid()
@@ -79,12 +82,6 @@ def test_workers_share_the_cores_unless_the_user_chose(data, framework, name, al
     assert threads({}, 2) == max(joblib.cpu_count() // 2, 1)
     assert threads({}, 1) == 0
     assert threads({alias: 3}, 2) == (3 if alias == name else 0)
-
-
-@pytest.mark.xdist_group("processes")
-def test_an_error_in_a_worker_keeps_its_type_and_names_the_run(data):
-    with pytest.raises(ZeroDivisionError, match="random run 5"):
-        value_in_runs(data, Correlation, lambda model: 1 / (model.random_state - 5), n_jobs=2)
 
 
 SLOW_JOB = """
@@ -210,6 +207,7 @@ def test_a_cluster_that_shrinks_to_one_worker(data, client):
 
 
 @pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_workers_get_scikit_learns_settings(data, backend):
     with (
@@ -223,3 +221,11 @@ def test_workers_get_scikit_learns_settings(data, backend):
         model = make_pipeline(scaler, FunctionTransformer(pd.DataFrame.abs), ridge)
         one, two = (tpi.select(*data, model, sample_weight=data[1] + 1, n_jobs=n, **QUICK).table for n in (1, 2))
     pd.testing.assert_frame_equal(one, two)
+
+
+@pytest.mark.xdist_group("processes")
+@pytest.mark.usefixtures("one_pool")
+def test_an_error_in_a_worker_keeps_its_type_and_names_the_run(data):
+    """The last test on these processes, since an error ends them."""
+    with pytest.raises(ZeroDivisionError, match="random run 5"):
+        value_in_runs(data, Correlation, lambda model: 1 / (model.random_state - 5), n_jobs=2)

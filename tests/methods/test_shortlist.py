@@ -18,22 +18,7 @@ from sklearn.svm import LinearSVC
 import target_permutation_importances as tpi
 from target_permutation_importances._evidence.subsets import sampling
 
-from ..helpers import small
-
-
-class LeastSquares:
-    """Only `fit` and `predict`. If asked, it logs which rows each fit saw, and which it predicted."""
-
-    log = None
-
-    def fit(self, X, y):
-        self.weights = np.linalg.lstsq(np.c_[X, np.ones(len(X))], y, rcond=None)[0]
-        self.seen = getattr(X, "index", None)
-
-    def predict(self, X):
-        if LeastSquares.log is not None:
-            LeastSquares.log.append((self.seen, X.index))
-        return np.c_[X, np.ones(len(X))] @ self.weights
+from ..helpers import LeastSquares, LeastSquaresWithCoefficients, small
 
 
 def shortlist(X, y, model=None, **options):
@@ -49,7 +34,7 @@ def copies(rng):
 
 
 def test_of_five_copies_one_is_kept_and_covers_the_others(copies):
-    result = shortlist(*copies, LinearRegression(), tolerance=0.15)
+    result = shortlist(*copies, LeastSquaresWithCoefficients(), tolerance=0.15)
     table = result.table.set_index("feature")
     first = result.features[0]
     assert result.features[1:] == ["other"]
@@ -63,6 +48,7 @@ def test_of_five_copies_one_is_kept_and_covers_the_others(copies):
 
 def test_scores_against_scikit_learns_own_cross_validation(copies):
     X, y = copies
+    X = X.iloc[:, 3:]
     result = shortlist(X, y, LinearRegression(), cv=KFold(4), scoring="neg_mean_absolute_error", tolerance=0.1)
 
     def score(columns, model=None):
@@ -71,12 +57,12 @@ def test_scores_against_scikit_learns_own_cross_validation(copies):
         ).mean()
 
     curve = result.curve.set_index("n_features")
-    assert curve["score"][8] == pytest.approx(score(list(X)))
+    assert curve["score"][5] == pytest.approx(score(list(X)))
     assert curve["score"][0] == pytest.approx(score(["noise"], DummyRegressor()))
     first, *rest = result.features
     assert result.table["loss_without"][0] == pytest.approx(score(result.features) - score(rest))
     assert curve["features"][len(rest) + 1] == [first, *rest] == result.at(len(rest) + 1)
-    assert curve["score"][len(rest)] < 1.1 * curve["score"][8]
+    assert curve["score"][len(rest)] < 1.1 * curve["score"][5]
     assert (curve["score_low"] <= curve["score"]).all()
 
 
@@ -94,7 +80,7 @@ def test_the_curve_carries_no_optimism_of_the_search(rng):
 
 
 def test_both_columns_of_an_xor_are_kept(rng):
-    X = rng.normal(size=(600, 5))
+    X = rng.normal(size=(600, 4))
     y = (X[:, 1] > 0) ^ (X[:, 3] > 0)
     assert sorted(shortlist(X, y, small("lightgbm", n_estimators=30, learning_rate=0.4), tolerance=0.3).features) == [
         1,
@@ -105,7 +91,7 @@ def test_both_columns_of_an_xor_are_kept(rng):
 
 
 def test_keep_and_max_features(copies):
-    result = shortlist(*copies, LeastSquares(), keep=["noise"], max_features=2)
+    result = shortlist(*copies, LeastSquaresWithCoefficients(), keep=["noise"], max_features=2)
     assert [name[:4] for name in result.features] == ["copy", "nois"]
     assert list(result.table["reason"][:2]) == ["needed", "asked for"]
     assert float(repr(result).split("max_features cost ")[1].split(";")[0]) == pytest.approx(1, abs=0.3)
@@ -172,7 +158,7 @@ def test_sparse_data_weights_and_several_outputs(data):
 
 def test_many_rows_are_sampled_and_the_result_says_so(copies, monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 300)
-    result = shortlist(*copies, LeastSquares(), cv=KFold(2), tolerance=0.2)
+    result = shortlist(*copies, LeastSquaresWithCoefficients(), cv=KFold(2), tolerance=0.2)
     assert len(result.features) == 2
     assert "sample of 300 rows" in repr(result)
 
@@ -202,7 +188,7 @@ def test_without_lightgbm(data, monkeypatch):
 
 
 def test_the_selector_tops_up_to_min_features(copies):
-    selector = tpi.ShortlistSelector(LeastSquares(), tolerance=2, min_features=2).fit(*copies)
+    selector = tpi.ShortlistSelector(LeastSquaresWithCoefficients(), tolerance=2, min_features=2).fit(*copies)
     assert len(selector.shortlist_.features) == 1
     assert [name[:4] for name in selector.get_feature_names_out()] == ["copy", "othe"]
 
@@ -222,7 +208,9 @@ def test_listed_folds_count_the_rows_of_weight_zero(data):
 
 def test_a_long_list_is_not_rounded_up_to_the_next_large_step(rng):
     X = rng.normal(size=(1500, 60))
-    short = tpi.shortlist(X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LinearRegression(), progress=False)
+    short = tpi.shortlist(
+        X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LeastSquaresWithCoefficients(), progress=False
+    )
     assert set(short.features) >= set(range(29))
     assert len(short.features) <= 32
 

@@ -3,6 +3,7 @@
 import sys
 from functools import partial
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,8 +59,8 @@ def test_shap_of_a_linear_model(data, kind):
     np.testing.assert_allclose(first_run(kind, X, y, "shap"), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize(("entry", "importance"), each_once(FUNCTIONS, ["shap", "permutation"]))
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize(("entry", "framework"), each_once(FUNCTIONS, FRAMEWORKS))
+@pytest.mark.parametrize("importance", ["shap", "permutation"])
 @pytest.mark.parametrize("container", [pd.DataFrame, sparse.csr_matrix])
 def test_importances_find_the_signal(data, entry, importance, framework, container):
     X, _ = data
@@ -79,7 +80,7 @@ def test_importances_of_categories(data, importance, framework):
 def test_shap_explains_at_most_512_rows(rng):
     explained = []
 
-    class Watched(FRAMEWORKS["lightgbm"][1]):
+    class Watched(lightgbm.LGBMRegressor):
         def predict(self, X, **options):
             explained.append(set(X[:, 0]))
             return super().predict(X, **options)

@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
-from sklearn.linear_model import LinearRegression
 
 import target_permutation_importances as tpi
 from target_permutation_importances._results.plots import COLOURS
+
+from ..helpers import LeastSquaresWithCoefficients
 
 NAMES = ["$x^$ and $y", "_hidden", "a very long name " * 8 + "end", *(f"x{number}" for number in range(9))]
 
@@ -62,7 +63,7 @@ def test_on_wide_data_both_sides_of_the_boundary_are_shown(rng):
 
 
 def test_the_curve_marks_the_choice_and_all_columns(table_data):
-    result = tpi.shortlist(*table_data, LinearRegression(), cv=2, progress=False)
+    result = tpi.shortlist(*table_data, LeastSquaresWithCoefficients(), cv=2, progress=False)
     ax, curve = result.plot(), result.curve
     assert list(ax.lines[0].get_ydata()) == list(curve["score"])
     assert ax.lines[1].get_ydata()[0] == curve["score"].iloc[-1]
