@@ -20,6 +20,7 @@ from target_permutation_importances._evidence.shadows import study as _study
 from target_permutation_importances._execution import checkpoint as _checkpoint
 
 from ..helpers import JOBS, QUICK, Correlation, native_lightgbm, small
+from .marks import on_shared_processes
 
 
 def files(folder):
@@ -32,8 +33,7 @@ def count_fits(run):
     return run(), len(calls)
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 @pytest.mark.parametrize("job", JOBS)
 def test_only_missing_and_damaged_runs_are_fitted_again(data, job, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")

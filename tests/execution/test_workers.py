@@ -23,10 +23,10 @@ import target_permutation_importances as tpi
 from target_permutation_importances._execution.engine import Engine, Run
 
 from ..helpers import JOBS, QUICK, Correlation, small
+from .marks import on_shared_processes
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_two_workers_give_the_same_result(data, job, backend):
@@ -41,8 +41,7 @@ def test_a_back_end_that_cannot_stream(data):
         pd.testing.assert_frame_equal(JOBS["select"](*data), JOBS["select"](*data, n_jobs=1))
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 def test_boruta_shap_in_parallel(data):
     alone, together = (tpi.BorutaShap(small("lightgbm")).fit(*data, verbose=False, n_jobs=n_jobs) for n_jobs in (1, 2))
     pd.testing.assert_frame_equal(alone.history_x, together.history_x)
@@ -57,8 +56,7 @@ def value_in_runs(data, factory, read, **options):
     ][0]
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 def test_an_enclosing_configuration_is_honoured(data):
     with joblib.parallel_config(n_jobs=2):
         assert value_in_runs(data, Correlation, lambda _: os.getpid()) != os.getpid()
@@ -206,8 +204,7 @@ def test_a_cluster_that_shrinks_to_one_worker(data, client):
         pd.testing.assert_frame_equal(JOBS["boruta"](*data), expected)
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 @pytest.mark.parametrize("backend", ["loky", "threading"])
 def test_workers_get_scikit_learns_settings(data, backend):
     with (
@@ -223,8 +220,7 @@ def test_workers_get_scikit_learns_settings(data, backend):
     pd.testing.assert_frame_equal(one, two)
 
 
-@pytest.mark.xdist_group("processes")
-@pytest.mark.usefixtures("one_pool")
+@on_shared_processes
 def test_an_error_in_a_worker_keeps_its_type_and_names_the_run(data):
     """The last test on these processes, since an error ends them."""
     with pytest.raises(ZeroDivisionError, match="random run 5"):

@@ -208,9 +208,7 @@ def test_listed_folds_count_the_rows_of_weight_zero(data):
 
 def test_a_long_list_is_not_rounded_up_to_the_next_large_step(rng):
     X = rng.normal(size=(1500, 60))
-    short = tpi.shortlist(
-        X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LeastSquaresWithCoefficients(), progress=False
-    )
+    short = shortlist(X, X[:, :29].sum(axis=1) + rng.normal(size=1500), LeastSquaresWithCoefficients())
     assert set(short.features) >= set(range(29))
     assert len(short.features) <= 32
 
