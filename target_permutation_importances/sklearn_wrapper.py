@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._data.features import as_features
-from ._data.named_columns import Given, take_named_columns
+from ._data.named_columns import Arguments, take_named_columns
 from ._utils.arrays import Array
 from ._utils.estimator_protocol import Parameters
 from ._utils.labels import label_index
@@ -81,7 +81,7 @@ class TargetPermutationImportancesWrapper(Parameters):
 
     def fit(self, X: XType, y: YType | str, groups: Any = None, **fit_params: Any) -> Self:
         """Run `compute`. Other keywords go to the model's `fit`."""
-        X, y, weights, groups = take_named_columns(Given(X, y, fit_params.get("sample_weight"), groups))
+        X, y, weights, groups = take_named_columns(Arguments(X, y, fit_params.get("sample_weight"), groups))
         fit_params |= {} if weights is None else {"sample_weight": weights}
         result = compute(X=X, y=y, groups=groups, model_fit_params=fit_params, **self.get_params(deep=False))
         table = result[0] if isinstance(result, list) else result

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from .._utils.arrays import Booleans, Floats, Integers, UserData
-from .coded_table import CodedTable
+from .binned import CodedTable
 from .features import Features, as_features
-from .named_columns import Given, take_named_columns
+from .named_columns import Arguments, take_named_columns
 from .notices import Notice
 from .target import Target, alignment_notices, as_groups, as_target, as_weights, label_notices
 from .text_columns import TextColumns, find_text_columns
@@ -65,7 +65,7 @@ class Dataset:
 
 
 def make_dataset(X: UserData, y: UserData, *, sample_weight: UserData = None, groups: UserData = None) -> Dataset:
-    X, y, sample_weight, groups = take_named_columns(Given(X, y, sample_weight, groups))
+    X, y, sample_weight, groups = take_named_columns(Arguments(X, y, sample_weight, groups))
     features = as_features(X)
     target = as_target(y, features)
     weights = as_weights(sample_weight, features)

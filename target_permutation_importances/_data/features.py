@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._utils.arrays import Array, Booleans, Integers, Label, Table, UserData
 from .._utils.labels import label_index
-from .coded_table import CodedTable
+from .binned import CodedTable
 from .frames import (
     LAZY_ADVICE,
     column_names,

@@ -10,7 +10,7 @@ from .features import check_unique, pick_columns
 from .frames import column_names, is_frame, to_pandas
 
 
-class Given(NamedTuple):
+class Arguments(NamedTuple):
     X: UserData
     y: UserData
     sample_weight: UserData
@@ -35,25 +35,25 @@ def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:
     return list(value) if is_list_of_names and len(set(value)) == len(value) else []
 
 
-def take_named_columns(given: Given) -> Given:
+def take_named_columns(arguments: Arguments) -> Arguments:
     """Replace each name by its column, which leaves the features."""
-    if not is_frame(given.X):
-        return given
-    if isinstance(given.X, pd.DataFrame):
-        check_unique(given.X.columns)
-    columns = column_names(given.X)
-    taken = {role: names_in(role, getattr(given, role), columns) for role in Given._fields[1:]}
+    if not is_frame(arguments.X):
+        return arguments
+    if isinstance(arguments.X, pd.DataFrame):
+        check_unique(arguments.X.columns)
+    columns = column_names(arguments.X)
+    taken = {role: names_in(role, getattr(arguments, role), columns) for role in Arguments._fields[1:]}
     named = [name for names in taken.values() for name in names]
     if not named:
-        return given
+        return arguments
     if set(columns) <= set(named):
         raise ValueError(f"X has no column but {listed(columns)}. If it was read from a file, check the separator.")
 
     def pick(names: list[Label]) -> UserData:
-        return pick_columns(given.X, names, is_named=True, chosen=range(len(names)))
+        return pick_columns(arguments.X, names, is_named=True, chosen=range(len(names)))
 
     values = {role: pick(names) if role == "y" else _as_series(pick(names)) for role, names in taken.items() if names}
-    return given._replace(X=pick([name for name in columns if name not in named]), **values)
+    return arguments._replace(X=pick([name for name in columns if name not in named]), **values)
 
 
 def _as_series(frame: UserData) -> pd.Series:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._utils.arrays import Integers, Label, Table
 from .._utils.text import listed
-from .coded_table import CodedTable
+from .binned import CodedTable
 from .features import column_of, value_codes
 from .notices import Notice
 

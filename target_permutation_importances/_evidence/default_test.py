@@ -11,7 +11,7 @@ from .._data.encoded_target import Output
 from .._data.shuffles import Shuffle
 from .._data.sparse_binning import SparseBinned, as_large_sparse, bin_sparse
 from .._execution.engine import Engine
-from .._stats.levels import at_most, benjamini_hochberg
+from .._stats.significance import at_most, benjamini_hochberg
 from .._utils.arrays import Floats
 from .evidence import Combined, Evidence, combine
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS

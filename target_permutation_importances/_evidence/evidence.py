@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._stats.levels import at_most
-from .._stats.max_test import Centred, StepDown, pooled_shares
+from .._stats.significance import Scores, StepDown, at_most, pooled_shares
 from .._utils.arrays import Array, Booleans, Floats, Integers
 
 
@@ -78,18 +77,16 @@ def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
     )
 
 
-def evidence_from(
-    centred: Centred, columns: Integers, *, alpha: float, fwer_share: float, fdr_share: float
-) -> Evidence:
+def evidence_from(scores: Scores, columns: Integers, *, alpha: float, fwer_share: float, fdr_share: float) -> Evidence:
     """The step-down test of scores against their null draws."""
-    test = StepDown(centred)
+    test = StepDown(scores)
     return Evidence(
         columns=columns,
-        score=centred.score,
+        score=scores.score,
         threshold=test.thresholds(alpha * fwer_share),
         p_family=test.p_values(),
-        p_single=pooled_shares(centred) if fdr_share else np.ones(len(columns)),
+        p_single=pooled_shares(scores) if fdr_share else np.ones(len(columns)),
         fwer_share=fwer_share,
         fdr_share=fdr_share,
-        p_floor=1 / (len(centred.null) + 1),
+        p_floor=1 / (len(scores.null) + 1),
     )

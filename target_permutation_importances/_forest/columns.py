@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.binned import Binned
-from .._data.cuts import BINS
+from .._data.binned import BINS, Binned
 from .._utils.arrays import Floats, Integers
 from .._utils.jit import inlined, random_fraction
 from .bagging import Rows

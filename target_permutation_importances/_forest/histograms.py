@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .._data.cuts import BINS
+from .._data.binned import BINS
 from .._utils.arrays import Array
 from .._utils.jit import inlined, uncounted
 from .._utils.llvm_vectors import Vectors

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.named_columns import Given
+from .._data.named_columns import Arguments
 from .._data.notices import warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.shadows.boruta_test import boruta_test
@@ -60,9 +60,9 @@ def boruta(
     max_trials = check_count("max_trials", max_trials)
     percentile = check_percentile(percentile)
     seed = resolve_random_state(random_state, checkpoint)
-    given = Given(X, y, sample_weight, groups)
+    arguments = Arguments(X, y, sample_weight, groups)
     study = study_of(
-        given, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
+        arguments, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
     )
     dataset, model = study.dataset, study.model
 

@@ -1,7 +1,7 @@
 """From the arguments of `select` or `boruta` to a checked study."""
 
 from .._data.frames import is_lazy
-from .._data.named_columns import Given
+from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind, check_shuffle
 from .._evidence.shadows.study import Study, plan_study
 from .._execution.progress import Progress
@@ -12,7 +12,7 @@ from .._models.types import Importance, Keywords, Model
 
 
 def study_of(
-    given: Given,
+    arguments: Arguments,
     model: Model | None,
     *,
     fit_params: Keywords | None,
@@ -22,12 +22,12 @@ def study_of(
     progress: bool,
 ) -> Study:
     model = own_copy(Forest() if model is None else model)
-    if is_lazy(given.X) and getattr(type(model), "fit", None) is Forest.fit and importance == "model":
+    if is_lazy(arguments.X) and getattr(type(model), "fit", None) is Forest.fit and importance == "model":
         from .._data.lazy.reading import read_lazy  # It loads numba.
 
-        check_shuffle(shuffle, has_groups=given.groups is not None)  # Reading is the long work.
+        check_shuffle(shuffle, has_groups=arguments.groups is not None)  # Reading is the long work.
         with Progress(is_shown=progress, watches_compiler=True, unit=" rows read") as display:
-            given = read_lazy(given, display.expect, display.advance)
-    X, y, sample_weight, groups = given
+            arguments = read_lazy(arguments, display.expect, display.advance)
+    X, y, sample_weight, groups = arguments
     dataset, params = dataset_for(model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
     return plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)

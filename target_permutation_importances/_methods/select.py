@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._data.encoded_target import split_outputs
-from .._data.named_columns import Given
+from .._data.named_columns import Arguments
 from .._data.notices import KINDS_THAT_VOID_THE_RATE, Notice, warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.evidence import combine
@@ -14,8 +14,7 @@ from .._execution.engine import Engine, Folder
 from .._models.rows import as_keywords
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Findings, Selection
-from .._stats.decisions import REJECTED, decide
-from .._stats.levels import benjamini_hochberg, fewest_trials
+from .._stats.significance import REJECTED, benjamini_hochberg, decide, fewest_trials
 from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level
 from .._utils.seeds import resolve_random_state
@@ -92,9 +91,9 @@ def select(
     is_default = model is None and n_trials is None and importance is None and not _has_model_keywords(fit_params)
     importance = "model" if importance is None else importance
     seed = resolve_random_state(random_state, checkpoint)
-    given = Given(X, y, sample_weight, groups)
+    arguments = Arguments(X, y, sample_weight, groups)
     study = study_of(
-        given, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
+        arguments, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
     )
     dataset, model = study.dataset, study.model
     options: dict[str, object] = {"alpha": alpha, "fdr": fdr, "shuffle": shuffle, "random_state": seed}

@@ -17,7 +17,7 @@ from .._models.rows import dataset_for
 from .._models.scoring import Scoring
 from .._models.types import Keywords, Model
 from .._results.shortlist import Choice, Shortlist, best_within
-from .._stats.decisions import ACCEPTED, REJECTED
+from .._stats.significance import ACCEPTED, REJECTED
 from .._utils.arrays import Label, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index

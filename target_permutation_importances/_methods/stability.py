@@ -22,7 +22,7 @@ from .._models.estimators import own_copy
 from .._models.rows import FitParams, dataset_for
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
-from .._stats.decisions import ACCEPTED, REJECTED
+from .._stats.significance import ACCEPTED, REJECTED
 from .._utils.arrays import Integers, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index

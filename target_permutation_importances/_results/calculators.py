@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._stats.levels import benjamini_hochberg, fewest_trials
-from .._stats.max_test import centre, fwer_p_values
 from .._stats.null_runs import empirical_p_values, hit_shares, wasserstein_distances
+from .._stats.significance import benjamini_hochberg, centre, fewest_trials, fwer_p_values
 from .._utils.arrays import Array
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from .._stats.significance import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from .._utils.arrays import Integers
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from .._stats.significance import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index

@@ -4,7 +4,7 @@ import numpy as np
 import scipy  # Its `stats` is slow to load, and so loads on first use.
 
 from .._utils.arrays import Booleans, Floats, Integers
-from .levels import TOLERANCE
+from .significance import TOLERANCE
 
 
 def boruta_hits(real: Floats, shadows: Floats, percentile: float) -> Booleans:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from .._utils.arrays import Floats
-from .levels import TOLERANCE
-from .max_test import centre, signed_roots
+from .significance import TOLERANCE, centre, signed_roots
 
 
 def empirical_p_values(actual: Floats, null: Floats) -> Floats:

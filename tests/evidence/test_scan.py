@@ -17,7 +17,7 @@ from target_permutation_importances._evidence.scan.pairs import PairSearch
 from target_permutation_importances._evidence.scan.residuals import Explanation, Residual
 from target_permutation_importances._evidence.scan.scanner import Scanner
 from target_permutation_importances._evidence.scan.targets import RowWeights, View
-from target_permutation_importances._stats.max_test import smallest_p_value
+from target_permutation_importances._stats.significance import smallest_p_value
 from target_permutation_importances._stats.surprise import surprise
 from target_permutation_importances._utils.threads import in_turn
 

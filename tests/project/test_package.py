@@ -120,11 +120,11 @@ def test_kernels_work_where_no_cache_can_be_written(tmp_path):
         blocked.touch()  # A file in a folder's place stops even root.
     code = """
         import numpy as np
-        from target_permutation_importances._data import cuts
-        print(cuts.__file__, cuts.find_cuts(np.array([[0.0, 1.0]]))[0][0, 0])
+        from target_permutation_importances._data import binning
+        print(binning.__file__, binning.find_cuts(np.array([[0.0, 1.0]]))[0][0, 0])
     """
     printed = run_python(code, cwd=tmp_path, env={"HOME": str(tmp_path / "home")})
-    assert printed.split() == [str(copy / "_data" / "cuts.py"), "1.0"]
+    assert printed.split() == [str(copy / "_data" / "binning.py"), "1.0"]
     assert not list(tmp_path.rglob("*.nbi"))
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..._data.features import as_features, check_can_be_dense, pick_columns
-from ..._data.named_columns import Given, take_named_columns
+from ..._data.named_columns import Arguments, take_named_columns
 from ..._data.notices import warn
 from ..._data.shuffles import Shuffle
 from ..._data.target import as_groups
@@ -28,8 +28,8 @@ from ..._models.frameworks import declare_categories
 from ..._models.importances import Measure, check_can_measure
 from ..._models.rows import dataset_for
 from ..._models.types import Estimator, Importance
-from ..._stats.decisions import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from ..._stats.hits import decisive_trials
+from ..._stats.significance import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..._utils.checks import check_choice, check_count, check_level, check_percentile
 from ..._utils.estimator_protocol import Parameters
@@ -180,7 +180,7 @@ class BorutaShap(Parameters):
             stratify: A label per row, to split evenly over.
             n_jobs: Trials at once, as in joblib.
         """
-        X, y, sample_weight, stratify = take_named_columns(Given(X, y, sample_weight, stratify))
+        X, y, sample_weight, stratify = take_named_columns(Arguments(X, y, sample_weight, stratify))
         features = as_features(X)
         check_can_be_dense(features.values, bytes_per_cell=32, purpose="BorutaShap")
         X = pd.DataFrame(features.values.toarray() if sparse.issparse(features.values) else features.values)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label, UserData
+from ..binned import CodedTable
 from ..binning import Binner, Levels, put_codes
-from ..coded_table import CodedTable
 from ..features import stretches
-from ..named_columns import Given, names_in
+from ..named_columns import Arguments, names_in
 from ..target import check_aligned
 from ..text_columns import TextColumns
 from .batches import Coding, Survey, Surveyed, as_numbers
@@ -24,15 +24,15 @@ _UNSTABLE = (
 )
 
 
-def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[int], None]) -> Given:
-    """`given`, with its table coded and its named columns in memory. The functions count rows, for the display."""
-    source = open_source(given.X)
-    named = {role: names_in(role, getattr(given, role), list(source.schema)) for role in Given._fields[1:]}
+def read_lazy(arguments: Arguments, expect: Callable[[int], None], advance: Callable[[int], None]) -> Arguments:
+    """`arguments`, with its table coded and its named columns in memory. The functions count rows, for the display."""
+    source = open_source(arguments.X)
+    named = {role: names_in(role, getattr(arguments, role), list(source.schema)) for role in Arguments._fields[1:]}
     others = list(dict.fromkeys(name for names in named.values() for name in names))
     features = [name for name in source.schema if name not in others]
     if not source.n_rows or not features:
         raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
-    index = _checked_index(source, {role: getattr(given, role) for role, names in named.items() if not names})
+    index = _checked_index(source, {role: getattr(arguments, role) for role, names in named.items() if not names})
     n_sampled = int(np.clip(_MOST_SAMPLED_CELLS // len(features), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
     survey = Survey(
         features=features,
@@ -52,7 +52,7 @@ def read_lazy(given: Given, expect: Callable[[int], None], advance: Callable[[in
     columns = columns.astype({name: "category" for name in others if source.schema[name] in (nw.Categorical, nw.Enum)})
     columns = columns if index is None else columns.set_axis(index)
     taken = {role: columns[names if len(names) > 1 else names[0]] for role, names in named.items() if names}
-    return given._replace(X=replace(_coded(source, survey, parts, advance), index=index), **taken)
+    return arguments._replace(X=replace(_coded(source, survey, parts, advance), index=index), **taken)
 
 
 def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | None:

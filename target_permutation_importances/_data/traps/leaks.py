@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Booleans, Floats, Integers
-from ..cuts import BINS
+from ..binned import BINS
 from .sample import Sample, ranks_of
 
 _FEWEST_ROWS_IN_CLASS = 10

@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from ..._utils.arrays import Booleans, Floats, Integers, Label, Table
-from ..binned import Binned
+from ..binned import BINS, Binned
 from ..binning import bin_columns
-from ..cuts import BINS
 from ..dataset import Dataset
 from ..encoded_target import Output, as_floats
 from ..features import column_of, stretches, take_columns, take_rows, value_codes

@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..._data.binned import Binned
-from ..._data.cuts import BINS
+from ..._data.binned import BINS, Binned
 from ..._utils.arrays import Booleans, Floats, Integers
 
 _MOST_COLUMNS = 4

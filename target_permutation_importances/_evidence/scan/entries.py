@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..._data.binned import Binned
-from ..._data.cuts import BINS
+from ..._data.binned import BINS, Binned
 from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import BinSizes
 from ..._utils.arrays import Integers

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.cuts import BINS
+from ..._data.binned import BINS
 from ..._stats.contrasts import N_SMOOTH
 from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.jit import kernel, uncounted

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.cuts import BINS
+from ..._data.binned import BINS
 from ..._stats.contrasts import N_SMOOTH, BinSizes, part_against_rest, smooth_contrasts
 from ..._stats.surprise import surprise, surprise_by_others, width_by_others
 from ..._utils.arrays import Booleans, Floats, Integers

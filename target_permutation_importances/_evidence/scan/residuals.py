@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binned import Binned
-from ..._data.cuts import BINS
+from ..._data.binned import BINS, Binned
 from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import BinSizes, smooth_contrasts
 from ..._utils.arrays import Floats, Integers

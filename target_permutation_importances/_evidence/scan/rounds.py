@@ -8,8 +8,7 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
-from ..._stats.levels import at_most
-from ..._stats.max_test import pooled_shares, smallest_p_value
+from ..._stats.significance import at_most, pooled_shares, smallest_p_value
 from ..._stats.surprise import as_score
 from ..._utils.arrays import Booleans, Integers
 from ..._utils.threads import Spread

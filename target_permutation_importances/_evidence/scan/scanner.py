@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binned import Binned
-from ..._data.cuts import BINS
+from ..._data.binned import BINS, Binned
 from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import BinSizes
-from ..._stats.max_test import Centred
+from ..._stats.significance import Scores
 from ..._utils.arrays import Array, Floats, Integers, aligned_zeros
 from ..._utils.threads import Spread
 from . import kernels
@@ -35,7 +34,7 @@ class Scan(NamedTuple):
     """An entry for each column scanned."""
 
     columns: Integers  # Positions in X, rising
-    surprises: Centred
+    surprises: Scores
     found_by: Array
     signs: Integers  # Of the trend, or 0 if there is none to speak of
 
@@ -94,7 +93,7 @@ class Scanner:
                 signs[batch] = np.where(is_better, own_signs * residual.sign, signs[batch])
                 best[:, batch] = np.maximum(best[:, batch], largest.T)
         is_ordered = self._binned.is_ordered[columns]
-        centred = Centred(best[0].astype(np.float64), best[1:], _TOLERANCE, np.zeros(len(columns), bool))
+        centred = Scores(best[0].astype(np.float64), best[1:], _TOLERANCE, np.zeros(len(columns), bool))
         names = np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)]
         return Scan(columns, centred, names, signs * is_ordered)
 

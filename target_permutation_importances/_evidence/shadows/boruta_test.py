@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._execution.engine import Engine
 from ..._models.types import Estimator
-from ..._stats.decisions import ACCEPTED, REJECTED, TENTATIVE
 from ..._stats.hits import boruta_hits, hits_to_accept
+from ..._stats.significance import ACCEPTED, REJECTED, TENTATIVE
 from ..._utils.arrays import Booleans, Floats, Integers
 from .trials import Trial, Trials, check_both_halves_were_seen
 

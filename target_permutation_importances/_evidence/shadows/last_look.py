@@ -10,8 +10,7 @@ from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
 from ..._forest.estimator import Forest
 from ..._forest.sizes import resolve_sizes
-from ..._stats.levels import fewest_trials
-from ..._stats.max_test import Centred, centre
+from ..._stats.significance import Scores, centre, fewest_trials
 from ..._stats.surprise import as_score, surprise
 from ..._utils.arrays import Floats, Integers
 from ..._utils.seeds import SAMPLE_STREAM, run_rng
@@ -74,7 +73,7 @@ def last_look(
     return [look], History(real, shadow)
 
 
-def _has_a_leader(centred: Centred) -> bool:
+def _has_a_leader(centred: Scores) -> bool:
     best_shadows = centred.null.max(axis=1)
     bar = best_shadows.max() + _LEAD * best_shadows.std() + centred.tolerance
     return bool((centred.score[~centred.is_unused] > bar).any())

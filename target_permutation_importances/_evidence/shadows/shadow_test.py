@@ -6,8 +6,7 @@ import numpy as np
 
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
-from ..._stats.levels import at_most, fewest_trials
-from ..._stats.max_test import centre, fwer_p_values
+from ..._stats.significance import at_most, centre, fewest_trials, fwer_p_values
 from ..._utils.arrays import Floats, Integers
 from ..evidence import Evidence, evidence_from
 from .history import History, spread_out

@@ -12,7 +12,7 @@ from ..._forest.inputs import forest_input
 from ..._models.columns import has_column_params
 from ..._models.linear import is_unscaled_linear
 from ..._models.wrappers import needs_codes
-from ..._stats.decisions import ACCEPTED
+from ..._stats.significance import ACCEPTED
 from ..._utils.arrays import Floats, Integers
 from .curve import Fitter, fill_in, trace_curve
 from .fits import Subset, SubsetFits

@@ -10,7 +10,7 @@ from ..._data.encoded_target import Output
 from ..._data.folds import Split
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
-from ..._stats.decisions import REJECTED, decide
+from ..._stats.significance import REJECTED, decide
 from ..._utils.arrays import Integers
 from ..default_test import adjusted_p_values, default_test
 from ..evidence import combine

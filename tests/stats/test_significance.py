@@ -5,8 +5,13 @@ import pytest
 from scipy import stats
 
 from target_permutation_importances._evidence.shadows.shadow_test import PAIRING
-from target_permutation_importances._stats.levels import at_most, benjamini_hochberg
-from target_permutation_importances._stats.max_test import centre, fwer_p_values, pooled_shares
+from target_permutation_importances._stats.significance import (
+    at_most,
+    benjamini_hochberg,
+    centre,
+    fwer_p_values,
+    pooled_shares,
+)
 
 REPEATS = 3000  # The bounds below are 3.5 standard errors wide, so a rate of 7% in place of 5% fails.
 
