@@ -18,13 +18,15 @@ from scipy import stats
 import target_permutation_importances as tpi
 
 from . import common, peers
-from .scenarios import BASIC, SCENARIOS, Sample, half_shuffled
+from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
+from .sweep import random_data_set
 from .traps import TRAPS
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
 _REPEATS_PER_UNIT = 20
 _REPEATS_OF_TRAPS = 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
+_SIMULATIONS = SCENARIOS | OF_THE_SCAN | {"all": random_data_set}
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
 
@@ -34,7 +36,8 @@ def _options(sample: Sample, seed: int) -> dict[str, Any]:
 
 def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
     def decide(sample: Sample, seed: int) -> Decisions:
-        result = tpi.select(sample.X, sample.y, sample_weight=sample.weights, **options, **_options(sample, seed))
+        keywords = options | sample.options | _options(sample, seed)
+        result = tpi.select(sample.X, sample.y, sample_weight=sample.weights, **keywords)
         return {name: (result.accepted, result.tentative)}
 
     return decide
@@ -85,7 +88,8 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "default": Method(_select("select"), dict.fromkeys(SCENARIOS, 1000)),
+    "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, 1000)),
+    "sweep": Method(_select("select, sweep"), {"all": 2000}),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
@@ -102,8 +106,8 @@ METHODS = {
 
 def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")  # The warnings have a table of their own.
-    if scenario in SCENARIOS:
-        simulate = SCENARIOS[scenario]
+    if scenario in _SIMULATIONS:
+        simulate = _SIMULATIONS[scenario]
     else:
         X, y = common.load(data, scenario)
         simulate = partial(half_shuffled, X=X, y=y)
@@ -113,10 +117,10 @@ def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> l
         relevant, counted = set(sample.relevant), set(sample.counted or sample.relevant)
         for name, (accepted, tentative) in METHODS[method].decide(sample, repeat).items():
             kept = {*accepted, *tentative}
-            rows.append(
+            rows += [
                 {
                     "method": name,
-                    "scenario": scenario,
+                    "scenario": title,
                     "repeat": repeat,
                     "false_accepted": len(set(accepted) - relevant),
                     "false_kept": len(kept - relevant),
@@ -125,7 +129,8 @@ def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> l
                     "found_accepted": len(counted & set(accepted)),
                     "found_kept": len(counted & kept),
                 }
-            )
+                for title in (scenario, *sample.traits)
+            ]
     return rows
 
 
@@ -199,6 +204,8 @@ def main() -> None:
             units += [(method, scenario, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
     results = common.run_units(partial(run_unit, options.data), units, folder / "calibration.parts", options.jobs)
     results = common.update_results(folder / "calibration.csv.gz", results, by=["method", "scenario"])
+    is_sweep = results["method"] == "select, sweep"
+    results = results.iloc[np.argsort(results["scenario"].where(is_sweep, "").to_numpy(), kind="stable")]
     sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
     common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
 

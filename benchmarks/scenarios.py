@@ -1,7 +1,7 @@
 """Simulated data whose relevant columns are known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy import signal
+from sklearn.datasets import make_classification
 
 ROWS = 300
 
@@ -23,6 +24,8 @@ class Sample:
     shuffle: str = "rows"
     groups: np.ndarray | None = None
     weights: np.ndarray | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # Further keywords of `select`
+    traits: tuple[str, ...] = ()  # It also counts under each of these
 
 
 def pure_noise(rng: Generator) -> Sample:
@@ -189,6 +192,54 @@ def twelve_rows(rng: Generator) -> Sample:
     return Sample(columns[:3].T, columns[3], is_classification=True)
 
 
+def ordered_classes(rng: Generator, n_classes: int) -> Sample:
+    """One strong column, cut into classes. Inside any region, the classes' residuals are correlated."""
+    X = rng.normal(size=(1500, 101))
+    classes = pd.qcut(X[:, 0] + 0.3 * rng.normal(size=1500), n_classes, labels=False)
+    return Sample(X, classes.astype(str), (0,), is_classification=True)
+
+
+def several_outputs(rng: Generator) -> Sample:
+    """Two numbers whose noise is shared where the first column is high, and a flag."""
+    X, noise = rng.normal(size=(600, 40)), rng.normal(size=(3, 600))
+    second = 0.25 * X[:, 1] + np.where(X[:, 0] > 0, noise[0], noise[1])
+    return Sample(X, np.column_stack([2 * X[:, 0] + noise[0], second, X[:, 0] + noise[2] > 1]), (0, 1), counted=(1,))
+
+
+def rare_amounts(rng: Generator, target: str, *, is_rare: bool) -> Sample:
+    """A weak column beside 60 amounts that are set in 0.5% of the rows or, to compare, beside normal noise."""
+    a, shape = rng.normal(size=2000), (2000, 60)
+    if target == "zero-inflated":
+        y = (0.25 * a + rng.normal(size=2000) > 1.6) * rng.lognormal(0, 1.5, 2000)
+    else:
+        y = (0.3 * a + rng.normal(size=2000) > 2.15).astype(int)
+    noise = (rng.random(shape) < 0.005) * rng.random(shape) if is_rare else rng.normal(size=shape)
+    return Sample(np.column_stack([a, noise]), y, (0,))
+
+
+def flipping_category(rng: Generator) -> Sample:
+    """A category of four levels flips the sign of an effect that explains half the variance."""
+    X, levels = pd.DataFrame(rng.normal(size=(1000, 99))), rng.integers(4, size=1000)
+    X[99] = pd.Categorical(levels)
+    return Sample(X, rng.permutation([1, 1, -1, -1])[levels] * X[0].to_numpy() + rng.normal(size=1000), (0, 99))
+
+
+def high_order(rng: Generator) -> Sample:
+    """Classes of 16 clusters each, on the corners of a cube of five dimensions, and 15 mixtures of those five."""
+    X, y = make_classification(
+        n_samples=1000,
+        n_features=100,
+        n_informative=5,
+        n_redundant=15,
+        n_clusters_per_class=16,
+        class_sep=2,
+        shuffle=False,
+        random_state=rng.integers(2**31),
+    )
+    rows = rng.permutation(1000)
+    return Sample(X[rows], y[rows], tuple(range(20)), is_classification=True)
+
+
 def half_shuffled(rng: Generator, X: pd.DataFrame, y: pd.Series) -> Sample:
     """A thousand real rows. Half of the columns are shuffled together; the others all count as relevant."""
     rows = rng.permutation(len(X))[:1000]
@@ -240,4 +291,19 @@ SCENARIOS: dict[str, Callable[[Generator], Sample]] = BASIC | {
     "weighted noise, by both": partial(weighted_noise, follows="column and class"),
     "weighted noise, counts": partial(weighted_noise, follows="counts"),
     "twelve rows": twelve_rows,
+}
+
+# Only the scan runs on these.
+OF_THE_SCAN: dict[str, Callable[[Generator], Sample]] = {
+    **{f"{count} ordered classes": partial(ordered_classes, n_classes=count) for count in (3, 5, 20)},
+    "several outputs": several_outputs,
+    **{
+        f"{target} target, {'rare amounts' if is_rare else 'normal noise'}": partial(
+            rare_amounts, target=target, is_rare=is_rare
+        )
+        for target in ("zero-inflated", "2%")
+        for is_rare in (True, False)
+    },
+    "flipping category": flipping_category,
+    "high order": high_order,
 }
