@@ -176,7 +176,7 @@ JOBS = {
     ),
     "generic_compute": native_lightgbm,
     "select": lambda X, y, **options: (
-        tpi.select(X.assign(text=(X["a"] * 2).round().astype(str)), y, progress=False, **options).table
+        tpi.select(X.assign(text=(X["a"] * 2).round().astype(str)), y, tpi.Forest(), progress=False, **options).table
     ),
     "select with a model": lambda X, y, **options: tpi.select(X, y, small("sklearn"), **QUICK, **options).table,
     "boruta": lambda X, y, **options: tpi.boruta(X, y, max_trials=20, progress=False, **options).table,

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg import helmert
 
 from .._utils.arrays import Floats
-from .target import Target
+from .target import Target, check_classes_repeat
 
 _MAX_WHOLE_NUMBER_CLASSES = 10
 _MAX_CLASS_DIMENSIONS = 15
@@ -34,6 +34,14 @@ def split_outputs(target: Target, task: str = "auto") -> list[Output]:
         Output(column, bool(flag) or _looks_like_classes(column))
         for flag, column in zip(declared, columns, strict=True)
     ]
+
+
+def checked_outputs(target: Target, task: str = "auto") -> list[Output]:
+    outputs = split_outputs(target, task)
+    for values, is_classes in outputs:
+        if is_classes:
+            check_classes_repeat(values)
+    return outputs
 
 
 def task_name(outputs: list[Output]) -> str:

@@ -1,6 +1,7 @@
 """Ways to reorder rows that break their link to the target, and keep their link to each other."""
 
 import math
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -22,6 +23,15 @@ class Shuffle:
     n_rows: int
     groups: Integers | None = None  # Codes 0..k-1
     fewest_donors: int = 5  # Between groups: how many groups of similar size a donor is drawn from
+
+    @property
+    def is_one_series(self) -> bool:
+        return self.kind == "circular" and self.groups is None
+
+    @property
+    def n_distinct(self) -> int:
+        """At least so many different draws are worth making."""
+        return self.n_rows if self.is_one_series else sys.maxsize
 
     def draw(self, rng: np.random.Generator) -> Integers:
         """For each row, the row that takes its place."""

@@ -7,9 +7,10 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.arrays import Booleans, Integers, Table
+from .binned import BINS
 from .features import MOST_DENSE_CELLS
 
-# A matrix stays sparse if it is large and mostly zeros. Else it gains the pairs and the forest by being made dense.
+# A matrix stays sparse if it is large and mostly zeros. Else it gains the pairs by being made dense.
 _FEWEST_CELLS, _MOST_DENSITY = 2**22, 0.1
 _MOST_BINS_OF_A_SIGN, _ROWS_PER_BIN = 12, 25
 
@@ -57,14 +58,22 @@ def bin_sparse(X: sparse.csc_matrix) -> SparseBinned:
     columns = np.repeat(np.arange(n_columns), np.diff(X.indptr))
     kinds = 3 * columns + np.where(np.isnan(X.data), 0, np.where(X.data < 0, 1, 2))
     counts = np.bincount(kinds, minlength=3 * n_columns)
-    widths = np.minimum(
-        -(-counts // _ROWS_PER_BIN), np.tile([1, _MOST_BINS_OF_A_SIGN, _MOST_BINS_OF_A_SIGN], n_columns)
-    )
+    values = pd.Series(np.nan_to_num(X.data)).groupby(kinds)
+    middle_ranks = values.rank(method="average").to_numpy() - 0.5
+    places = values.rank(method="dense").to_numpy(np.int64) - 1  # Among the distinct values
+    n_distinct = np.zeros(3 * n_columns, np.int64)
+    np.maximum.at(n_distinct, kinds, places + 1)
+
+    # Values that repeat get a bin each where the column has room, as they do in a dense one.
+    has_room = n_distinct.reshape(n_columns, 3).sum(axis=1).repeat(3) < BINS
+    has_own_bins = has_room & (2 * n_distinct <= counts + 1)
+    by_rank = np.minimum(-(-counts // _ROWS_PER_BIN), np.minimum(n_distinct, _MOST_BINS_OF_A_SIGN))
+    widths = np.where(has_own_bins, n_distinct, by_rank)
+    bins = np.where(has_own_bins[kinds], places, middle_ranks * widths[kinds] // counts[kinds])
     missing, negative, positive = widths.reshape(n_columns, 3).T
     first_bins = np.column_stack([0 * missing, missing, missing + negative + 1]).ravel()
-    ranks = pd.Series(np.nan_to_num(X.data)).groupby(kinds).rank(method="min").to_numpy(np.int64) - 1
     return SparseBinned(
-        stored_codes=(first_bins[kinds] + ranks * widths[kinds] // counts[kinds]).astype(np.uint8),
+        stored_codes=(first_bins[kinds] + bins).astype(np.uint8),
         rows=X.indices,
         bounds=X.indptr.astype(np.int64),
         zero_bin=missing + negative,

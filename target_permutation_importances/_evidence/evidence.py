@@ -1,12 +1,13 @@
 """What any test says about columns, and how several tests share one error rate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from .._stats.significance import Scores, StepDown, at_most, pooled_shares
+from .._stats.significance import TOLERANCE, Scores, StepDown, at_most, pooled_shares
 from .._utils.arrays import Array, Booleans, Floats, Integers
 
 
@@ -50,6 +51,9 @@ class Combined:
 
 def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
     """A weighted Bonferroni combination. Where looks tie, the smaller `p_single` decides, then the earlier look."""
+    for level, shares in (("alpha", [look.fwer_share for look in looks]), ("fdr", [look.fdr_share for look in looks])):
+        if math.fsum(shares) > 1 + TOLERANCE:
+            raise ValueError(f"The looks' parts of {level} add up to {math.fsum(shares):g}, and no rate would hold.")
     score, threshold = np.zeros(n_columns), np.zeros(n_columns)
     p_fwer, p_single = np.full(n_columns, np.inf), np.full(n_columns, np.inf)
     is_at_floor = np.zeros(n_columns, bool)

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from .._data.dataset import Dataset, make_dataset
-from .._data.encoded_target import split_outputs, task_name
+from .._data.encoded_target import checked_outputs, task_name
 from .._data.notices import warn
-from .._data.target import check_classes_repeat
 from .._utils.arrays import UserData
 from .._utils.estimator_protocol import Parameters
 from .._utils.seeds import resolve_random_state
@@ -92,11 +91,7 @@ def settle_task(forest: Forest, dataset: Dataset) -> str:
     resolve_sizes(forest, dataset.n_rows, dataset.n_columns)
     if forest.task == "auto" and all(dataset.target.is_categorical):
         forest.task = "classification"  # The plain array of labels no longer says so.
-    outputs = split_outputs(dataset.target, forest.task)
-    for values, is_classes in outputs:
-        if is_classes:
-            check_classes_repeat(values)
-    return task_name(outputs)
+    return task_name(checked_outputs(dataset.target, forest.task))
 
 
 def prepare_for_runs(forest: Forest, *, as_released: bool) -> None:

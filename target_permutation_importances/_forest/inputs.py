@@ -6,8 +6,8 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import as_floats, class_corners, split_outputs, standardise
-from .._stats.scores import without_dominating_outliers
 from .._utils.arrays import Booleans, Floats, Integers, Table
+from .outliers import without_dominating_outliers
 
 # An event is rare if so few rows have it, in data of at least so many rows.
 _RARE_SHARE, _MANY_ROWS = 0.002, 10_000

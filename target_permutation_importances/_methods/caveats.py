@@ -7,8 +7,8 @@ from .._data.encoded_target import Output, as_floats, split_outputs
 from .._data.notices import Notice
 from .._data.text_columns import category_notices
 from .._forest.estimator import Forest
+from .._forest.outliers import without_dominating_outliers
 from .._models.types import Estimator
-from .._stats.scores import without_dominating_outliers
 from .._stats.weights import split_weights
 from .._utils.arrays import Floats
 

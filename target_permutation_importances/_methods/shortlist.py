@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._data.folds import Splitter
+from .._data.named_columns import Arguments
 from .._data.notices import Notice, warn
 from .._data.shuffles import ShuffleKind
 from .._evidence.subsets.problem import Problem, pose_problem
@@ -85,7 +86,7 @@ def shortlist(
     max_features = None if max_features is None else check_count("max_features", max_features, least=0)
     seed = resolve_random_state(random_state, checkpoint)
     own_model = None if model is None else own_copy(model)
-    dataset, params = dataset_for(own_model, X, y, sample_weight=sample_weight, groups=groups, fit_params=fit_params)
+    dataset, params = dataset_for(own_model, Arguments(X, y, sample_weight, groups), fit_params)
     labels = dataset.features.labels
     asked_for = _positions_to_keep(keep, labels, max_features)
     problem = pose_problem(dataset, own_model, params, scoring=scoring, cv=cv, shuffle=shuffle, seed=seed)

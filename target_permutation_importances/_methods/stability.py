@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.folds import is_splitter
+from .._data.named_columns import Arguments
 from .._data.notices import Notice, silenced, warn
 from .._data.shuffles import Shuffle, make_shuffle
 from .._data.target import check_varies
@@ -27,13 +28,14 @@ from .._utils.arrays import Integers, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.seeds import RESAMPLE_STREAM, resolve_random_state, run_rng, run_seed
-from .._utils.version import VERSION
 from .boruta import boruta
 from .caveats import input_notices, outputs_for, trap_notices
-from .select import select
+from .select import asks_for_scan, select
 from .shortlist import shortlist
 
 _METHODS = (select, boruta, shortlist)
+# Parts of a checkpoint's identity: the last release that changed what a seed gives, with shadows and with the scan.
+_VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "3.2.0"
 _KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 
 
@@ -86,9 +88,9 @@ def stability(
     seed = resolve_random_state(random_state, checkpoint)
     if isinstance(options.get("keep"), Iterator):  # The first subsample would use it up.
         options["keep"] = list(options["keep"])
-    per_row = {name: options.pop(name, None) for name in ("sample_weight", "groups", "fit_params")}
+    arguments = Arguments(X, y, *(options.pop(name, None) for name in Arguments._fields[2:]))
     model = own_copy(Forest() if options.get("model") is None else options["model"])
-    dataset, fit_params = dataset_for(model, X, y, **per_row)
+    dataset, fit_params = dataset_for(model, arguments, options.pop("fit_params", None))
     kind = options.get("shuffle", "rows")
     is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and is_splitter(options.get("cv"))
     shuffle = make_shuffle("between_groups" if is_grouped_by_splitter else kind, dataset, fit_params.queries)
@@ -186,10 +188,15 @@ class _Resamples:
         said = {notice.kind: notice.message for notice in result.warnings}
         return {"decisions": decisions, "messages": np.array([said.get(kind, "") for kind in _KINDS_OF_A_RUN])}
 
+    def _version(self) -> str:
+        shadow_options = {name: self.options.get(name) for name in ("model", "n_trials", "importance")}
+        is_scan = self.method is select and asks_for_scan(**shadow_options, fit_params=self.fit_params.params)
+        return _VERSION_OF_SCAN if is_scan or self.method is shortlist else _VERSION_OF_SHADOWS
+
     def identity(self) -> list[object]:
         dataset = self.dataset
         return [
-            ["stability", self.method.__name__, VERSION],
+            ["stability", self.method.__name__, self._version()],
             self.options,
             dataset.features.values,
             dataset.target.values,

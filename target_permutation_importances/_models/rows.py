@@ -8,8 +8,9 @@ import numpy as np
 
 from .._data.dataset import Dataset, make_dataset
 from .._data.features import Features
+from .._data.named_columns import Arguments
 from .._data.target import as_groups, check_varies, check_weights, per_row
-from .._utils.arrays import Array, Integers, UserData
+from .._utils.arrays import Array, Integers
 from .columns import base_name, check_no_reserved_names
 from .frameworks import (
     FIXED_ROW_PARAMS,
@@ -106,21 +107,14 @@ def as_fit_params(given: Keywords, model: Estimator, features: Features) -> FitP
     return FitParams(params, tuple(with_target), queries)
 
 
-def dataset_for(
-    model: Estimator,
-    X: UserData,
-    y: UserData,
-    *,
-    sample_weight: UserData,
-    groups: UserData,
-    fit_params: Keywords | None,
-) -> tuple[Dataset, FitParams]:
+def dataset_for(model: Estimator, arguments: Arguments, fit_params: Keywords | None) -> tuple[Dataset, FitParams]:
     """The rows that count, and the keywords of the model's `fit` for them, the weights included."""
     keywords = {} if fit_params is None else as_keywords(fit_params)
     estimator, prefix = final_estimator(model)
     is_ranker = any(base_name(key) in (QUERY_SIZE_PARAM, *QUERY_LABEL_PARAMS) for key in keywords)
+    sample_weight = arguments.sample_weight
     row_weights = None if is_ranker and framework_of(estimator).weighs_queries else sample_weight
-    dataset = make_dataset(X, y, sample_weight=row_weights, groups=groups)
+    dataset = make_dataset(**arguments._replace(sample_weight=row_weights)._asdict())
     check_no_reserved_names(model, dataset.features.labels)
     if sample_weight is not None:
         key = f"{prefix}sample_weight"

@@ -198,7 +198,7 @@ class Selection(Result):
         decisions = self._findings.decisions[ranking]
         places = excerpt(decisions, _ROWS_SHOWN)
         table = table.iloc[places]
-        if "found_by" in table:  # The scan decided, and the forest's importances would only distract.
+        if "found_by" in table:  # The scores decided, and the effect sizes are in `table`.
             table = table.drop(columns=["importance", "shadow_importance"])
         table = table.loc[:, table.notna().any() | (table.columns == "feature")]
         printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in table.items()}, places)

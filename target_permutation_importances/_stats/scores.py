@@ -9,10 +9,6 @@ _FENCE = 3  # Interquartile ranges beyond a quartile: Tukey's "far out"
 _CUT = 1.5  # His inner fence
 _MOST_SKEW = 0.75
 _FEWEST_EXTREMES = 3
-# Outliers dominate if those this many interquartile ranges out hold this share of the variance.
-_WILD, _DOMINATING_SHARE = 5, 0.75
-_FEWEST_DISTINCT = 5
-_ROWS_OF_A_TAIL = 5
 # With a heavy tail, the outer ranks are mostly noise, and their normal scores are capped.
 _CAP_WITH_HEAVY_TAIL = 1.3
 
@@ -66,27 +62,3 @@ def _normal_scores(values: Floats, *, caps_lower: bool, caps_upper: bool) -> Flo
     lowest = -_CAP_WITH_HEAVY_TAIL if caps_lower and is_spread else -np.inf
     highest = _CAP_WITH_HEAVY_TAIL if caps_upper and is_spread else np.inf
     return np.asarray(np.clip(scores, lowest, highest)[codes])
-
-
-def without_dominating_outliers(values: Floats) -> Floats | None:
-    """Dimensions x rows that stand in for values whose variance a few of them hold; `None` for ordinary values.
-
-    The first is the values, cut off at the fences. Each heavy tail follows, so that its cause is still found.
-    """
-    values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])  # Exact, and keeps the squares finite.
-    distinct = np.unique(values)
-    low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75])
-    if len(distinct) < _FEWEST_DISTINCT:
-        return None
-    is_wild = (values < low - _WILD * (high - low)) | (values > high + _WILD * (high - low))
-    squares = (values - np.median(values)) ** 2
-    if squares[is_wild].sum() <= _DOMINATING_SHARE * squares.sum():
-        return None
-    cut = np.clip(values, low - _CUT * (high - low), high + _CUT * (high - low))
-    cut = (cut - cut.mean()) / np.ptp(cut)
-    tails = [
-        is_far
-        for is_far in (is_wild & (values < middle), is_wild & (values > middle))
-        if is_far.sum() >= _ROWS_OF_A_TAIL
-    ]
-    return np.array([cut / cut.std(), *((is_far - is_far.mean()) / is_far.std() for is_far in tails)])

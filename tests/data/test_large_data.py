@@ -173,6 +173,15 @@ def test_sparse_bins_keep_the_order_of_values(rng):
         assert codes.max() < n_bins <= 32
 
 
+def test_sparse_values_that_repeat_keep_bins_of_their_own(rng):
+    column = rng.permutation(np.repeat([0, 1, 2], [15_700, 300, 4000]))
+    X = sparse.hstack([column[:, np.newaxis], sparse.random(20_000, 219, density=0.01, rng=rng)]).tocsr()
+    y = 3 * (column == 1) + rng.normal(size=20_000)
+    kept_sparse, dense = (tpi.select(own, y, progress=False) for own in (X, X[:, :9].toarray()))
+    assert kept_sparse.accepted == [0]
+    assert kept_sparse.table["score"][0] == pytest.approx(dense.table["score"][0], rel=0.02)
+
+
 @pytest.mark.parametrize("n_rows", [2500, 20_000])
 def test_a_large_sparse_matrix_stays_sparse(rng, n_rows):
     X = sparse.random(n_rows, 2000, density=10 / n_rows, format="lil", rng=rng)
@@ -181,7 +190,7 @@ def test_a_large_sparse_matrix_stays_sparse(rng, n_rows):
     selection = tpi.select(X.tocsr(), y, progress=False)
     assert selection.accepted == [7]
     assert selection.table["direction"][0] == "up"
-    assert "forest (large sparse data)" in repr(selection)
+    assert "pairs (large sparse data)" in repr(selection)
 
 
 @pytest.mark.parametrize("entry", ["select", "boruta", "compute", "BorutaShap"])

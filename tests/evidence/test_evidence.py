@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from target_permutation_importances._evidence.evidence import Evidence, combine
 
@@ -26,3 +27,9 @@ def test_each_look_is_charged_for_its_share():
     np.testing.assert_allclose(combined.p_fwer, [0.02, 0.1, 0.1, 1])
     np.testing.assert_allclose(combined.p_single, [0.005, 0.00375, 0.0375, 0.45])
     assert list(combined.score) == list(combined.threshold - 1) == [1, 2, 3, 1]
+
+
+@pytest.mark.parametrize(("fwer_share", "fdr_share", "level"), [(0.51, 0.5, "alpha"), (0.5, 0.51, "fdr")])
+def test_parts_that_add_up_to_more_than_one_are_refused(fwer_share, fdr_share, level):
+    with pytest.raises(ValueError, match=f"parts of {level} add up to 1.02"):
+        combine([look([0], [0.01], 1.0, fwer_share, fdr_share)] * 2, 1)

@@ -1,35 +1,35 @@
-"""The scan's arithmetic, against plain calculations, and its error rate."""
+"""The scan's arithmetic against plain calculations, and each statistic's null on arrays."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 
 from target_permutation_importances._data.binning import bin_columns
 from target_permutation_importances._data.shuffles import Shuffle
-from target_permutation_importances._evidence.scan import kernels
-from target_permutation_importances._evidence.scan.corners import best_corner
-from target_permutation_importances._evidence.scan.entries import entries_of
-from target_permutation_importances._evidence.scan.lanes import Lanes
-from target_permutation_importances._evidence.scan.pairs import PairSearch
-from target_permutation_importances._evidence.scan.residuals import Explanation, Residual
-from target_permutation_importances._evidence.scan.scanner import Scanner
-from target_permutation_importances._evidence.scan.targets import RowWeights, View
-from target_permutation_importances._stats.significance import smallest_p_value
-from target_permutation_importances._stats.surprise import surprise
+from target_permutation_importances._data.sparse_binning import bin_sparse
+from target_permutation_importances._evidence.scan import statistics
+from target_permutation_importances._evidence.scan.fit import Fit
+from target_permutation_importances._evidence.scan.null import Null
+from target_permutation_importances._evidence.scan.regions import best_corner
+from target_permutation_importances._evidence.scan.scanner import Scanner, sums_of
+from target_permutation_importances._evidence.scan.sums import lane_totals, sheets_of
+from target_permutation_importances._evidence.scan.targets import about_mean
+from target_permutation_importances._stats.log_p import of_chi_squared
 from target_permutation_importances._utils.threads import in_turn
 
-
-def standard(values):
-    return (values - values.mean(axis=-1, keepdims=True)) / values.std(axis=-1, keepdims=True)
+from .arrays import numbers, residual_of, standard
 
 
-def scanner_of(X, n_lanes=64, seed=0):
-    binned = bin_columns(X)
-    lanes = Lanes(Shuffle("rows", len(X)), n_lanes, np.ones(len(X)), seed)
-    return binned, lanes, Scanner(binned, lanes, in_turn, rows_are_free=True)
+def contrasts_of(sheet, sums):
+    return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
+
+
+def scan(X, residual, n_lanes=64, seed=0, kind="rows"):
+    scanner = Scanner(bin_columns(X), Null(Shuffle(kind, len(X)), n_lanes, seed), in_turn)
+    return scanner(np.arange(X.shape[1]), [residual]).lanes
 
 
 def plain_squares(codes, has_missing, residual):
@@ -48,36 +48,90 @@ def plain_squares(codes, has_missing, residual):
     return trend, step, square(~is_present) if has_missing else None
 
 
-@given(st.integers(0, 9999), st.sampled_from([60, 500]), st.booleans())
-def test_the_kernel_agrees_with_plain_correlations_in_every_lane(seed, n_rows, has_missing):
+@given(st.integers(0, 9999), st.booleans())
+def test_the_statistics_are_plain_correlations(seed, has_missing):
     rng = np.random.default_rng(seed)
-    X = np.round(rng.normal(size=(n_rows, 2)) * [2, 50])
+    X = np.round(rng.normal(size=(200, 2)) * [2, 50])
     X[: 9 * has_missing] = np.nan
-    residual = standard(rng.normal(size=(1, n_rows)))
-    binned, lanes, scanner = scanner_of(X, seed=seed)
-    assert lanes.slides == (n_rows == 500)
-    columns, arranged, no_skew = np.arange(2), lanes.arrange(residual), np.zeros(1, np.float32)
-    squares = scanner._squares(
-        columns, entries_of(binned, columns, lanes, in_turn), scanner._recipes, arranged, no_skew, 0
-    )
+    binned, residual = bin_columns(X), residual_of(rng.normal(size=200))
+    (sheet,) = sheets_of(binned)
+    sums = sums_of(sheet, residual, in_turn)
+    squares, _ = statistics.real_squares(contrasts_of(sheet, sums), sums.residuals, np.zeros(1), np.zeros(1))
+    for column in range(2):
+        trend, step, missing = plain_squares(binned.codes[column], has_missing, residual.values[0])
+        got = squares[:, column]
+        assert (got[statistics.TREND], got[statistics.STEP]) == pytest.approx((trend, step), rel=1e-3, abs=1e-4)
+        assert missing is None or got[statistics.MISSING] == pytest.approx(missing, rel=1e-3, abs=1e-4)
 
-    block = lanes.block(0, arranged, no_skew)
-    for lane in (0, 1, 63):
-        shuffled = np.empty(n_rows)
-        shuffled[lanes.row_at] = block.values[0, np.arange(n_rows) * block.stride + lane]
-        np.testing.assert_allclose(np.sort(shuffled), np.sort(residual[0]), atol=1e-6)
-        assert np.allclose(shuffled, residual[0], atol=1e-6) == (lane == 0)
-        for column in columns:
-            trend, step, missing = plain_squares(binned.codes[column], has_missing, shuffled)
-            got = squares[:, column, lane]
-            assert (got[kernels.TREND], got[kernels.STEP]) == pytest.approx((trend, step), rel=1e-3, abs=1e-4)
-            assert missing is None or got[kernels.MISSING] == pytest.approx(missing, rel=1e-3, abs=1e-4)
+
+@given(st.integers(0, 9999), st.sampled_from([60, 500]), st.booleans())
+def test_every_lane_is_the_real_statistic_of_a_shuffled_target(seed, n_rows, is_sparse):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": np.where(rng.random(n_rows) < 0.1, np.nan, rng.poisson(1, n_rows))})
+    X["rare"] = (np.arange(n_rows) < 5) * rng.random(n_rows)
+    levels = {"few": rng.integers(5, size=n_rows).astype(str), "many": rng.integers(50, size=n_rows).astype(str)}
+    binned = bin_sparse(sparse.csc_matrix(X)) if is_sparse else bin_columns(X.assign(**levels))
+    residual = residual_of(rng.lognormal(size=n_rows), rng.standard_t(2, n_rows))
+    null = Null(Shuffle("rows", n_rows), 64, seed)
+    draw = null.draw(residual)
+    block, row_at = null.block(0, draw), np.arange(n_rows) if null.row_at is None else null.row_at
+    for sheet in sheets_of(binned):
+        contrasts = contrasts_of(sheet, sums_of(sheet, residual, in_turn))
+        sums = sheet.with_rows(row_at).sum_lanes(block, lane_totals(block), np.empty(2**16, np.float32))
+        squares = np.zeros((len(sheet.columns), len(statistics.NAMES), 64), np.float32)
+        statistics.lane_squares(contrasts, sums, draw.skews, draw.kurtoses, squares)
+        for lane in (0, 1, 63):
+            shuffled = np.empty((2, n_rows), np.float32)
+            shuffled[:, row_at] = block.values[:, np.arange(n_rows) * block.stride + lane]
+            np.testing.assert_array_equal(np.sort(shuffled), np.sort(residual.values))
+            assert np.array_equal(shuffled, residual.values) == (lane == 0)
+            real = sums_of(sheet, residual._replace(values=shuffled), in_turn).residuals
+            expected, _ = statistics.real_squares(contrasts, real, residual.skews, residual.kurtoses)
+            is_used = np.isfinite(contrasts.log_priors)
+            np.testing.assert_allclose(squares[..., lane][is_used], expected.T[is_used], rtol=2e-3, atol=1e-3)
+
+
+def test_the_sums_of_two_sets_of_rows_add_up(rng):
+    binned, residual = bin_columns(rng.normal(size=(40_000, 3))), residual_of(rng.normal(size=40_000))
+
+    def sums(rows):
+        own = {name: getattr(residual, name)[..., rows] for name in ("values", "mass", "variance")}
+        return sums_of(sheets_of(binned.take_rows(rows))[0], residual._replace(**own), in_turn)
+
+    whole, parts = sums(np.arange(40_000)), sums(np.arange(999)) + sums(np.arange(999, 40_000))
+    np.testing.assert_allclose(whole.residuals[0, 2], np.bincount(binned.codes[2], residual.values[0]), atol=1e-6)
+    for name, values in vars(whole).items():
+        np.testing.assert_allclose(getattr(parts, name), values, atol=1e-6)
 
 
 @pytest.mark.parametrize("freedom", [1, 3, 30])
-def test_surprise_is_close_to_the_log_of_the_p_value(freedom):
+def test_log_p_is_close_to_the_true_one(freedom):
     p_values = np.array([1e-2, 1e-4, 1e-9])
-    np.testing.assert_allclose(surprise(stats.chi2.isf(p_values, freedom), freedom), -np.log(p_values), atol=0.35)
+    np.testing.assert_allclose(of_chi_squared(stats.chi2.isf(p_values, freedom), freedom), -np.log(p_values), atol=0.35)
+
+
+TARGETS = {
+    "normal": lambda rng, n: [rng.normal(size=n)],
+    "1% events": lambda rng, n: [np.arange(n) < n // 100],
+    "rare on both sides": lambda rng, n: [rng.normal(size=n) * (rng.random(n) < 0.02)],
+    "rare classes": lambda rng, n: [np.arange(n) % 100 == k for k in range(3)],
+}
+COLUMNS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "rare amounts": lambda rng, n: (np.arange(n) < 8) * rng.random(n),
+    "rare gaps": lambda rng, n: np.where(np.arange(n) < 4, np.nan, rng.poisson(1, n)),
+    "rare levels": lambda rng, n: rng.zipf(1.5, n).astype(str),
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("column", COLUMNS)
+def test_a_score_of_three_is_about_one_in_a_thousand_for_any_shape(rng, target, column):
+    X = pd.DataFrame({place: rng.permutation(COLUMNS[column](rng, 1000)) for place in range(30)})
+    null = scan(X, residual_of(*TARGETS[target](rng, 1000)), n_lanes=1280)[:, 1:] / np.log(10)
+    assert (null > 3).mean() < 2.5e-3
+    assert null.max() < 7
+    assert (null > 3).mean() > 3e-4 or {target, column} != {"normal"}
 
 
 @pytest.mark.parametrize("n_rows", [30, 400])
@@ -87,37 +141,38 @@ def test_the_real_target_is_one_lane_among_others(rng, n_rows):
     X["level"] = rng.zipf(1.3, n_rows).astype(str)
     p_values = []
     for seed in range(10):
-        _, _, scanner = scanner_of(X, seed=seed)
+        scanner = Scanner(bin_columns(X), Null(Shuffle("rows", n_rows), 64, seed), in_turn)
         for _ in range(40):
-            values = standard(rng.lognormal(size=(1, n_rows)))
-            residual = Residual(values, (values**3).mean(axis=1).astype(np.float32), 1, 1, True)
-            p_values.append(smallest_p_value(scanner(np.arange(4), [residual]).surprises))
+            best = scanner(np.arange(4), [residual_of(rng.lognormal(size=n_rows))]).lanes.max(axis=0)
+            p_values.append((best >= best[0] - 1e-3).mean())
     assert stats.kstest(np.array(p_values) - rng.random(400) / 64, "uniform").pvalue > 0.01
 
 
-def test_pairs_against_a_plain_calculation(rng):
-    X = rng.integers(9, size=(300, 25)).astype(float)
-    ranks = standard(stats.rankdata(X.T, axis=1))
-    residual = standard(0.4 * ranks[3] * ranks[7] + rng.normal(size=(1, 300)))
-    binned, _, scanner = scanner_of(X)
-    pairs = PairSearch(binned, scanner.sizes, in_turn)(np.arange(25), np.arange(0), residual, 0 * residual, None)
-    product = ranks[3] * ranks[7]
-    terms = [product * residual[0], product, ranks[3] * residual[0], ranks[7] * residual[0]]
-    z = terms[0].sum() / max(map(np.linalg.norm, terms))
-    assert list(pairs.partners[[3, 7]]) == [7, 3]
-    assert pairs.p_family[3] == pytest.approx(300 * 2 * stats.norm.sf(z), rel=1e-3)
-    assert np.delete(pairs.p_family, [3, 7]).min() > 0.01
+@pytest.mark.parametrize("noise", [lambda rng, n: rng.normal(size=n), lambda rng, n: rng.exponential(size=n) - 1])
+def test_about_the_mean_a_column_that_sets_the_spread_scores_as_noise(rng, noise):
+    x, scores = rng.normal(size=(600, 1)), []
+    for _ in range(250):
+        errors = np.exp(0.7 * x[:, 0]) * noise(rng, 600)
+        scores.append(scan(x, about_mean(errors - errors.mean(), np.ones(600), np.ones(600), prior=1, sign=1))[0, 0])
+    assert (np.array(scores) > -np.log(0.02)).mean() <= 0.035
 
 
-def test_explaining_takes_the_signal_and_leaves_the_noise(rng):
+def test_a_series_null_is_wider_than_its_rotations(rng):
+    """With two values and no gaps a column has one statistic, so the rotations are easily worked out."""
+    x, y = 1.0 * (np.arange(128) % 2 == rng.integers(2, size=128)), np.resize([-1.0, 1.0], 128)[rng.permutation(128)]
+    lanes = scan(x[:, np.newaxis], residual_of(y), n_lanes=128, kind="circular")[0]
+    squares = np.array([128 * np.corrcoef(x, np.roll(y, shift))[0, 1] ** 2 for shift in range(128)])
+    expected = of_chi_squared(squares / ((squares.sum() - squares) / 127), 1)
+    assert lanes[0] == pytest.approx(expected[0], abs=1e-3)
+    np.testing.assert_allclose(np.sort(lanes[1:]), np.sort(expected[1:]) - np.log(0.6), atol=1e-3)
+
+
+def test_the_fit_takes_the_signal_and_leaves_the_noise(rng):
     X = pd.DataFrame({"x": rng.normal(size=2000), "level": rng.integers(50, size=2000).astype(str)})
     noise = rng.normal(size=2000)
-    y = np.sin(2 * X["x"]) + X["x"] + rng.normal(size=50)[X["level"].astype(int)] + noise
-    explanation = Explanation(
-        View(standard(y.to_numpy()[None]), 1, True), RowWeights(*np.ones((2, 2000))), np.zeros(2000, int)
-    )
-    explanation.fit_columns(bin_columns(X), np.array([0, 1, 0, 1]))
-    assert np.corrcoef(explanation.residual().values[0], noise)[0, 1] > 0.95
+    fit = Fit(numbers(standard(np.sin(2 * X["x"]) + X["x"] + rng.normal(size=50)[X["level"].astype(int)] + noise)))
+    fit.add_columns(bin_columns(X), np.array([0, 1, 0, 1]))
+    assert np.corrcoef(fit.residual().values[0], noise)[0, 1] > 0.95
 
 
 def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):
@@ -125,17 +180,3 @@ def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):
     binned, corner, noise = bin_columns(X), (X[:, 0] < 4) & (X[:, 2] > 5), rng.normal(size=1000)
     np.testing.assert_array_equal(best_corner(binned, np.arange(3), 3 * corner + noise), corner)
     assert best_corner(binned, np.arange(3), X.sum(axis=1) + noise) is None
-
-
-def test_the_better_of_two_scans_is_taken_in_every_lane(rng):
-    X = rng.normal(size=(200, 5))
-    _, _, scanner = scanner_of(X)
-    targets = X[:, 1] + rng.normal(size=200), rng.normal(size=200) - X[:, 4]
-    first, last = ([Residual(standard(values[None]), np.zeros(1, np.float32), 1, 1, 1)] for values in targets)
-    columns = np.array([1, 3, 4])
-    earlier, own, both = scanner(columns, first), scanner(columns, last), scanner(columns, last)
-    both.take_better_of(scanner(np.arange(5), first), prior=0.5)
-    for part in ("score", "null"):
-        expected = np.maximum(getattr(own.surprises, part), getattr(earlier.surprises, part) - np.log(2))
-        np.testing.assert_allclose(getattr(both.surprises, part), expected, atol=1e-5)
-    assert list(both.signs[[0, 2]]) == [1, -1]

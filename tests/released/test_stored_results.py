@@ -1,4 +1,4 @@
-"""What release 3.0.0 computed and stored is still computed, and still opens."""
+"""What earlier releases computed and stored is still computed, and still opens."""
 
 import pickle
 import shutil
@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import target_permutation_importances as tpi
 
-from . import calls
+from . import calls, calls_of_3_1_0
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -67,3 +67,26 @@ def test_a_checkpoint_that_3_0_0_began_with_a_fault_is_finished_as_it_began(faul
     corrected = job(tmp_path / "new", 3)
     pd.testing.assert_frame_equal(job(tmp_path / "new", 3), corrected)
     assert not np.allclose(*(table.sort_values("feature")["importance"] for table in (corrected, finished)))
+
+
+@pytest.mark.parametrize(
+    ("name", "n_new_runs"),
+    [("select", 0), ("stability", 2), ("stability of boruta", 0), ("stability of the shadow test", 0)],
+)
+def test_checkpoints_of_3_1_0_are_used_where_they_still_apply_and_else_left_alone(name, n_new_runs, tmp_path):
+    folder = shutil.copytree(calls_of_3_1_0.CHECKPOINTS, tmp_path / "old")
+    before = {path: path.read_bytes() for path in folder.rglob("*.npz")}
+    resumed, fresh = (calls_of_3_1_0.jobs(own)[name]() for own in (folder, tmp_path / "new"))
+    pd.testing.assert_frame_equal(getattr(resumed, "table", resumed), getattr(fresh, "table", fresh))
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert len(list(folder.rglob("*.npz"))) == len(before) + n_new_runs
+
+
+def test_selectors_of_3_1_0_open_whole_and_can_be_fitted_again():
+    stored = pickle.loads(calls_of_3_1_0.OBJECTS.read_bytes())
+    X, y = calls_of_3_1_0.data()
+    for selector, name, table in zip(stored["selectors"], ["selection_", "shortlist_"], stored["tables"], strict=True):
+        result = getattr(selector, name)
+        np.testing.assert_equal(result.table[list(table)].to_dict("list"), table)
+        assert selector.transform(X).shape == (150, 1)
+        assert list(clone(selector).fit(X, y).get_feature_names_out()) == ["b"]

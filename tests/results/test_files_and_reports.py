@@ -126,7 +126,7 @@ def test_the_settings_repeat_the_call(data):
 
 def test_a_report_gives_every_column_its_reason(rng, tmp_path):
     X = pd.DataFrame(rng.normal(size=(300, 4)), columns=["<script>x</script>", "left", "right", "noise"])
-    y = X.iloc[:, 0] + 2 * X["left"] * X["right"] + rng.normal(size=300)
+    y = X.iloc[:, 0] + np.sign(X["left"] * X["right"]) + rng.normal(size=300)
     X = X.assign(same=1, record=[f"R{number}" for number in range(300)])
     frequencies = pd.DataFrame({"feature": X.columns[::-1], "frequency": [0, 0, 0.02, 0.5, 0.74, 1]})
     tpi.select(X, y, progress=False).report(tmp_path / "report.html", frequencies)

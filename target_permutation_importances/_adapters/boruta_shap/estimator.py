@@ -247,7 +247,7 @@ class BorutaShap(Parameters):
             X = declare_categories(model, X)
         # As the data set's groups, the strata follow their rows.
         strata = None if strata is None else as_groups(strata, features, "stratify")
-        dataset, fit_params = dataset_for(model, X, y, sample_weight=weights, groups=strata, fit_params=None)
+        dataset, fit_params = dataset_for(model, Arguments(X, y, weights, strata), fit_params=None)
         if self._given_model is None and not self.classification:
             dataset = replace(
                 dataset, target=replace(dataset.target, values=as_regression_target(dataset.target.values))

@@ -1,1 +1,1 @@
-"""The scan: shuffle the target against histograms, explain what is found, and scan the rest."""
+"""The scan. Data passes through `targets`, `sums`, `statistics`, `null` and `procedure`, in that order."""

@@ -1,151 +1,173 @@
-"""Columns that matter only together: products of centred ranks, scored by matrix multiplication.
+"""Columns that matter only together: products of factors, scored by matrix multiplication.
 
 A product's sum with the residual is divided by the largest of its own deviation and those under shuffles of the
-residual or of either factor, which makes the normal tail safe for rare values. Bonferroni's bound then pays for the
-number of products.
+residual or of either factor, which makes the normal tail safe for rare values. Each dimension of the residual is a
+test of its own: inside a region they are correlated, so their squares do not add up to a chi-squared.
 """
 
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ..._data.binned import Binned
-from ..._stats.contrasts import BinSizes, mid_ranks, standardised
-from ..._stats.surprise import surprise
+from ..._stats import log_p
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread
-from .corners import best_corner
+from .factors import Factors
+from .procedure import NO_PARTNER, Products
+from .targets import Residual, centred
 
 MOST_COLUMNS_FOR_ALL_PAIRS = 3000
+MOST_DIMENSIONS = 4
 _MOST_COLUMNS_FOR_TRIPLES = 20
-_MOST_ROWS_FOR_TRIPLES = 10_000
-_MOST_PRODUCTS = 2e10  # Rows x columns². Beyond it, the pairs see every second row, or third, and so on.
+_MOST_ROWS_FOR_TRIPLES, _MOST_ROWS_FOR_CELLS = 10_000, 30_000
+_MOST_PRODUCTS = 2e10  # Rows x factors². Beyond it, the pairs see every second row, or third, and so on.
 _FEWEST_ROWS_KEPT = 5000
 _VALUES_PER_CHUNK = 2**20
-_MOST_DIMENSIONS = 4
-_MOST_ACCEPTED_PARTNERS = 30
-# How the level is divided among the kinds of partner that there are.
-_PART_OF_ANY_PAIR, _PART_OF_ACCEPTED, _PART_OF_FIT, _PART_OF_TRIPLES = 0.3, 0.15, 0.5, 0.05
-NO_PARTNER = -1
-
-
-class Pairs(NamedTuple):
-    """For each column tested, its best product."""
-
-    p_family: Floats
-    surprises: Floats  # For this column alone
-    partners: Integers  # A position in X, or NO_PARTNER for the fitted values or two other columns
-    n_tested: int
-
-
-class _Candidates(NamedTuple):
-    squares: Floats  # Partners x columns tested
-    partners: Integers
-    n_tests: float
-    part: float
+_MOST_FOUND_PARTNERS = 30
 
 
 class PairSearch:
-    def __init__(self, binned: Binned, sizes: BinSizes, spread: Spread) -> None:
-        self._binned, self._spread = binned, spread
-        is_present = np.ones(sizes.mass.shape, bool)
-        is_present[:, 0] = ~binned.has_missing
-        present = sizes.where(is_present)
-        n_rows = binned.codes.shape[1]
-        self._ranks = (standardised(mid_ranks(present.mass), present) * np.sqrt(n_rows)).astype(np.float32)
-        self._has_ranks: Booleans = (binned.level_slot < 0) & self._ranks.any(axis=1)
-        self.tries_all = len(self._has_ranks) <= MOST_COLUMNS_FOR_ALL_PAIRS
+    """One search, for the columns that are not in the fit."""
 
-    def ranks(self, columns: Integers, rows: slice = slice(None)) -> Floats:
-        """Columns x rows of centred ranks, with 0 for a missing value."""
-        places = self._binned.codes[:, rows][columns] + (columns * self._ranks.shape[1])[:, np.newaxis]
-        return np.asarray(np.take(self._ranks, places))
+    def __init__(self, factors: Factors, columns: Integers, residuals: list[Residual], spread: Spread) -> None:
+        self._factors, self._columns, self._spread = factors, columns, spread
+        self._tested = factors.of(columns)
+        self._values = np.vstack([residual.values for residual in residuals])[:MOST_DIMENSIONS]
+        self._mass, self._variance = residuals[0].mass, residuals[0].variance
 
-    def corner(self, accepted: Integers, target: Floats) -> Booleans | None:
-        return best_corner(self._binned, accepted[self._has_ranks[accepted]], target[0])
-
-    def __call__(
-        self, columns: Integers, accepted: Integers, residual: Floats, fitted: Floats, corner: Booleans | None
-    ) -> Pairs:
-        """`accepted` has the strongest columns first. `residual` is times the rows' weights."""
-        places = np.flatnonzero(self._has_ranks[columns])
-        result = Pairs(
-            np.ones(len(columns)), np.zeros(len(columns)), np.full(len(columns), NO_PARTNER), max(len(places), 1)
-        )
-        if len(places) == 0:
-            return result
-        residual = residual[:_MOST_DIMENSIONS].astype(np.float32, copy=False)
-        regions = _regions(fitted[:_MOST_DIMENSIONS], corner) if len(accepted) else fitted[:0].astype(bool)
-        kinds = self._candidates(columns[places], accepted, residual, regions)
-        total_part = sum(kind.part for kind in kinds)
-        for kind in kinds:
-            best = kind.squares.max(axis=0).astype(np.float64)
-            tail = special.chdtrc(len(residual), best)
-            own = np.where(tail > 0, -np.log(np.maximum(tail, 1e-320)), surprise(best, len(residual)))
-            p_family = tail * kind.n_tests * total_part / kind.part
-            is_better = p_family < result.p_family[places]
-            improved = places[is_better]
-            charge = np.log(kind.n_tests / len(places) * total_part / kind.part)
-            result.p_family[improved] = p_family[is_better]
-            result.surprises[improved] = own[is_better] - charge
-            result.partners[improved] = kind.partners[kind.squares.argmax(axis=0)][is_better]
-        return result
-
-    def _candidates(
-        self, tested: Integers, accepted: Integers, residual: Floats, regions: Booleans
-    ) -> list[_Candidates]:
-        known = accepted[self._has_ranks[accepted]]
-        strongest = known[:_MOST_ACCEPTED_PARTNERS]
-        others = np.r_[known[len(strongest) :], tested] if self.tries_all else tested[:0]
-        if len(regions) + len(others) == 0:
+    def __call__(self, found: Integers, regions: Booleans, *, tries_all: bool) -> list[Products]:
+        """`found` has the columns of the fit, strongest first."""
+        if len(self._tested) == 0:
             return []
-        squares = self._product_squares(tested, np.r_[strongest, others], regions, residual)
-        of_regions, of_strongest, of_others = np.split(squares, np.cumsum([len(regions), len(strongest)]))
-        of_others[others[:, np.newaxis] == tested] = 0
-        n_pairs = (len(others) - len(tested)) * len(tested) + math.comb(len(tested), 2)
-        kinds = [
-            _Candidates(of_regions, np.full(len(regions), NO_PARTNER), of_regions.size, _PART_OF_FIT),
-            _Candidates(of_strongest, strongest, of_strongest.size, _PART_OF_ACCEPTED),
-            _Candidates(of_others, others, n_pairs, _PART_OF_ANY_PAIR),
-        ]
-        if 3 <= len(tested) <= _MOST_COLUMNS_FOR_TRIPLES:
-            rows = slice(None, None, math.ceil(residual.shape[1] / _MOST_ROWS_FOR_TRIPLES))
-            of_triples = _triple_squares(self.ranks(tested, rows), residual[:, rows])
-            partners = np.full(len(of_triples), NO_PARTNER)
-            kinds.append(_Candidates(of_triples, partners, math.comb(len(tested), 3), _PART_OF_TRIPLES))
-        return [kind for kind in kinds if kind.squares.size and kind.n_tests > 0]
+        known = self._factors.of(found)
+        n_strongest = np.isin(self._factors.owners[known], found[:_MOST_FOUND_PARTNERS]).sum()
+        partners = np.r_[known, self._tested] if tries_all else known[:n_strongest]
+        kinds = []
+        if len(partners) + len(regions):
+            squares = self._squares(partners, regions, self._values).max(axis=0)
+            kinds.append(self._best("regions", squares[: len(regions)]))
+            kinds += self._of_partners(squares[len(regions) :], partners, int(n_strongest))
+        kinds.append(self._of_triples())
+        return [kind for kind in kinds if kind is not None]
 
-    def _product_squares(self, tested: Integers, partners: Integers, regions: Booleans, residual: Floats) -> Floats:
-        """Regions, then partners, x tested columns."""
-        n_rows, n_partners = residual.shape[1], len(regions) + len(partners)
+    def _of_partners(self, squares: Floats, partners: Integers, n_strongest: int) -> list[Products | None]:
+        owners, is_flag = self._factors.owners, self._factors.is_flag
+        is_pair = owners[partners, np.newaxis] != owners[self._tested]
+        is_strongest = (np.arange(len(partners)) < n_strongest)[:, np.newaxis]
+        has_flag = is_flag[partners, np.newaxis] | is_flag[self._tested]
+        # A product of two tested factors is in the matrix twice.
+        times_counted = np.where(np.isin(partners, self._tested), 0.5, 1)
+        kinds = {"found": is_strongest, "any": ~is_strongest & ~has_flag, "levels": ~is_strongest & has_flag}
+        return [
+            self._best(
+                kind,
+                squares * (is_pair & is_member),
+                owners[partners],
+                n_tests=float(np.count_nonzero(is_pair & is_member, axis=1) @ times_counted),
+            )
+            for kind, is_member in kinds.items()
+        ]
+
+    def in_cells(self, partitions: list[Integers]) -> list[Products]:
+        """A column's trends inside cells that share no rows are independent, so their squares do add up."""
+        if len(self._tested) == 0 or not partitions:
+            return []
+        rows = slice(None, None, math.ceil(len(self._mass) / _MOST_ROWS_FOR_CELLS))
+        values, mass, variance = self._values[:, rows], np.maximum(self._mass[rows], 1e-30), self._variance[rows]
+        flags = [np.flatnonzero(np.bincount(cells[rows]))[:, np.newaxis] == cells[rows] for cells in partitions]
+        errors = [centred(values / mass, mass, cells[rows]) * mass for cells in partitions]
+        log_p_values = []
+        for part in np.array_split(self._tested, math.ceil(len(self._tested) * len(mass) / _VALUES_PER_CHUNK)):
+            factors = self._factors.values(part, rows)
+            squares = [_cell_squares(factors, *own, mass, variance) for own in zip(flags, errors, strict=True)]
+            log_p_values.append([_log_p(square, len(own)) for square, own in zip(squares, flags, strict=True)])
+        return [self._by_column("cells", np.hstack(log_p_values).max(axis=0), len(partitions) * len(self._tested))]
+
+    def _of_triples(self) -> Products | None:
+        is_ranked = ~self._factors.is_flag[self._tested]
+        n_ranked = int(is_ranked.sum())
+        if not 3 <= n_ranked <= _MOST_COLUMNS_FOR_TRIPLES:
+            return None
+        rows = slice(None, None, math.ceil(len(self._mass) / _MOST_ROWS_FOR_TRIPLES))
+        ranks = self._factors.values(self._tested[is_ranked], rows)
+        squares = np.zeros((1, len(self._tested)))
+        squares[0, is_ranked] = _triple_squares(ranks, self._values[:, rows], self._mass[rows], self._variance[rows])
+        return self._best("triples", squares, n_tests=math.comb(n_ranked, 3))
+
+    def _best(
+        self, kind: str, squares: Floats, partners: Integers | None = None, *, n_tests: float | None = None
+    ) -> Products | None:
+        """From partners x tested factors."""
+        n_tests = squares.size if n_tests is None else n_tests
+        if n_tests == 0:
+            return None
+        best_partners = None if partners is None else partners[squares.argmax(axis=0)]
+        return self._by_column(kind, _log_p(squares.max(axis=0), 1), n_tests, best_partners)
+
+    def _by_column(self, kind: str, scores: Floats, n_tests: float, partners: Integers | None = None) -> Products:
+        """From a value for each tested factor, each column's best."""
+        owners = np.searchsorted(self._columns, self._factors.owners[self._tested])
+        falling = np.argsort(-scores, kind="stable")
+        places, firsts = np.unique(owners[falling], return_index=True)
+        best, best_partners = np.zeros(len(self._columns)), np.full(len(self._columns), NO_PARTNER)
+        best[places] = scores[falling[firsts]]
+        if partners is not None:
+            best_partners[places] = partners[falling[firsts]]
+        return Products(kind, best, n_tests * len(self._values), best_partners)
+
+    def _squares(self, partners: Integers, regions: Booleans, values: Floats) -> Floats:
+        """Dimensions x (regions, then partners) x tested factors."""
+        tested, n_rows, n_partners = self._tested, values.shape[1], len(regions) + len(partners)
         step = math.ceil(n_rows / max(_MOST_PRODUCTS / (n_partners * len(tested)), _FEWEST_ROWS_KEPT))
-        residual = residual - residual[:, ::step].mean(axis=1, keepdims=True)
+        means = values[:, ::step].sum(axis=1, keepdims=True, dtype=np.float64) / self._mass[::step].sum(
+            dtype=np.float64
+        )
+        values = values - means.astype(np.float32) * self._mass
         span = step * max(_VALUES_PER_CHUNK // max(n_partners, len(tested)), 256)
         n_tasks = 1 if n_partners * len(tested) > _VALUES_PER_CHUNK else 8  # Each task holds sums of its own.
+        ends_in_tested = np.array_equal(partners[-len(tested) :], tested)
 
         def add_up(starts: Integers) -> Floats:
-            sums = np.zeros((1 + 2 * len(residual), n_partners + 1, len(tested) + 1), np.float32)
+            sums = np.zeros((1 + 2 * len(values), n_partners + 1, len(tested) + 1), np.float32)
             for start in starts:
                 rows = slice(start, start + span, step)
-                left = _with_ones(regions[:, rows], self.ranks(partners, rows))
-                right = left[-len(tested) - 1 :] if self.tries_all else _with_ones(self.ranks(tested, rows))
-                sums += _product_sums(left, right, residual[:, rows])
+                left = _with_ones(regions[:, rows], self._factors.values(partners, rows))
+                right = left[-len(tested) - 1 :] if ends_in_tested else _with_ones(self._factors.values(tested, rows))
+                sums += _product_sums(left, right, values[:, rows], self._variance[rows])
             return sums
 
         starts = np.arange(0, n_rows, span)
-        sums = sum(self._spread(add_up, np.array_split(starts, min(n_tasks, len(starts)))))
-        return _studentised(np.asarray(sums), residual[:, ::step])
+        return _studentised(np.asarray(sum(self._spread(add_up, np.array_split(starts, min(n_tasks, len(starts)))))))
 
 
-def _regions(fitted: Floats, corner: Booleans | None) -> Booleans:
-    """Flags for the rows where the fitted values are lowest and highest, and for those of the corner."""
-    centred = fitted - fitted.mean(axis=1, keepdims=True)
-    low, high = np.quantile(centred[:, :: max(centred.shape[1] // 10_000, 1)], [0.2, 0.8], axis=1, keepdims=True)
-    corners = [] if corner is None else [corner]
-    return np.vstack([centred <= low, centred >= high, *corners])
+def best_product(factors: Factors, first: int, second: int, errors: Floats) -> Floats:
+    """Of two columns' products, the one that goes most with dimensions x rows of errors."""
+    left, right = (factors.values(factors.of(np.array([column]))) for column in (first, second))
+    strengths = sum(((left * dimension) @ right.T) ** 2 for dimension in errors)
+    row, column = np.unravel_index(np.argmax(strengths), (len(left), len(right)))
+    return np.asarray(left[row] * right[column])
+
+
+def _log_p(squares: Floats, freedom: int) -> Floats:
+    squares = squares.astype(np.float64)
+    tail = special.chdtrc(freedom, squares)
+    return np.where(tail > 0, -np.log(np.maximum(tail, 1e-320)), log_p.of_chi_squared(squares, freedom))
+
+
+def _cell_squares(factors: Floats, flags: Booleans, errors: Floats, mass: Floats, variance: Floats) -> Floats:
+    """For each factor, the sum over cells x rows of flags of its squared trend there, in its best dimension."""
+    weights = np.vstack([mass, variance, errors * errors])[:, np.newaxis] * flags
+    sizes = weights.sum(axis=2, keepdims=True, dtype=np.float64)
+    flat = weights.reshape(-1, len(mass))
+    firsts, seconds = ((flat @ power.T).reshape(*sizes.shape[:2], -1) for power in (factors, factors * factors))
+    means = firsts[0] / sizes[0]
+    spreads = seconds - 2 * means * firsts + means * means * sizes  # Around each cell's own mean
+    variances = np.maximum(spreads[2:], spreads[1] * sizes[2:] / np.maximum(sizes[1], 1e-30))
+    totals = (errors[:, np.newaxis] * flags) @ factors.T
+    # The second term is what rounding leaves where a factor is constant in a cell.
+    return np.asarray((totals**2 / (variances + 1e-4 * seconds[2:] + 1e-12)).sum(axis=1).max(axis=0))
 
 
 def _with_ones(*factors: Floats | Booleans) -> Floats:
@@ -153,33 +175,34 @@ def _with_ones(*factors: Floats | Booleans) -> Floats:
     return np.concatenate([*factors, np.ones((1, factors[0].shape[1]), np.float32)])
 
 
-def _product_sums(left: Floats, right: Floats, residual: Floats) -> Floats:
-    """Sums over rows: of squared products, then for each dimension of products x residual, and of their squares."""
+def _product_sums(left: Floats, right: Floats, values: Floats, variance: Floats) -> Floats:
+    """Sums over rows: the products' expected variance, then for each dimension products x residual, and its square."""
     left_squares, right_squares = left * left, (right * right).T
-    sums = [left_squares @ right_squares]
-    for dimension in residual:
+    sums = [(left_squares * variance) @ right_squares]
+    for dimension in values:
         sums += [(left * dimension) @ right.T, (left_squares * dimension**2) @ right_squares]
     return np.array(sums)
 
 
-def _studentised(sums: Floats, residual: Floats) -> Floats:
-    """The squares of the products' sums over their variances, less the factors of ones."""
-    sizes, totals, own = sums[0], sums[1::2], sums[2::2]
-    n_rows = sizes[-1, -1]
-    variances = np.maximum(own, sizes * (residual**2).mean(axis=1)[:, np.newaxis, np.newaxis])
+def _studentised(sums: Floats) -> Floats:
+    """For each dimension, the squares of the products' sums over their variances, less the factors of ones."""
+    expected, totals, own = sums[0], sums[1::2], sums[2::2]
+    whole = max(expected[-1, -1], 1e-30)
+    variances = np.maximum(own, expected * (own[:, -1:, -1:] / whole))
     # A nearly constant factor makes the product a small copy of the other, whose effect it would else borrow.
-    np.maximum(variances, own[:, :, -1:] * (sizes[-1:] / n_rows), out=variances)
-    np.maximum(variances, own[:, -1:] * (sizes[:, -1:] / n_rows), out=variances)
-    return np.asarray((totals**2 / np.maximum(variances, 1e-12)).sum(axis=0)[:-1, :-1])
+    np.maximum(variances, own[:, :, -1:] * (expected[-1:] / whole), out=variances)
+    np.maximum(variances, own[:, -1:] * (expected[:, -1:] / whole), out=variances)
+    return np.asarray((totals**2 / np.maximum(variances, 1e-12))[:, :-1, :-1])
 
 
-def _triple_squares(ranks: Floats, residual: Floats) -> Floats:
-    """Pairs of columns x a third column."""
+def _triple_squares(ranks: Floats, values: Floats, mass: Floats, variance: Floats) -> Floats:
+    """For each column, its best product with two others."""
     first, second = np.array(list(itertools.combinations(range(len(ranks)), 2))).T
     # Without its straight-line part. Else two correlated noise columns would borrow the effect of a third.
     design = np.vstack([np.ones(ranks.shape[1], np.float32), ranks])
-    residual = residual - residual @ design.T @ np.linalg.pinv(design @ design.T, rcond=1e-5) @ design
-    sums = _product_sums(_with_ones(ranks[first] * ranks[second]), _with_ones(ranks), residual)
-    squares = _studentised(sums, residual)
+    weighted = design * mass
+    values = values - values @ design.T @ np.linalg.pinv(weighted @ design.T, rcond=1e-5) @ weighted
+    sums = _product_sums(_with_ones(ranks[first] * ranks[second]), _with_ones(ranks), values, variance)
+    squares = _studentised(sums).max(axis=0)
     squares[np.arange(len(first)), first] = squares[np.arange(len(first)), second] = 0
-    return squares
+    return np.asarray(squares.max(axis=0))

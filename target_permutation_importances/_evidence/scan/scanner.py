@@ -1,152 +1,154 @@
-"""One scan: every column's score against a residual, and its scores against the residual's shuffles."""
+"""One scan: every column's score against the residuals, and its scores against their null draws."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binned import BINS, Binned
+from ..._data.binned import Binned
 from ..._data.sparse_binning import SparseBinned
-from ..._stats.contrasts import BinSizes
-from ..._stats.significance import Scores
-from ..._utils.arrays import Array, Floats, Integers, aligned_zeros
+from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.threads import Spread
-from . import kernels
-from .entries import bin_sizes, entries_of
-from .kernels import LEVELS, N_STATISTICS, SIGNED_TREND, TREND, Block, Entries
-from .lanes import Lanes
-from .recipes import NAMES, Recipes, level_numbers, make_recipes, surprises
-from .residuals import Residual
+from . import statistics
+from .null import Draw, Null
+from .procedure import Scan
+from .statistics import LEVELS, NAMES, Contrasts
+from .sums import Sheet, Sums, lane_totals, sheets_of
+from .targets import Residual, Target
 from .vectors import LANES
 
 # Limits on a batch of columns, which bound the memory that a scan needs.
 _ENTRIES_PER_BATCH = 2**26
 _LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
-_COLUMNS_PER_PIECE = 32  # Few enough for the arithmetic on their lanes to stay in the cache
-# Sums in float32 that differ by less are equal, and a tie counts against the column.
-_TOLERANCE = 1e-3
-# A finding is called a trend if the trend has this share of its square, and has a direction from the smaller share.
-_MOSTLY_TREND, _PARTLY_TREND = 0.8, 0.4
+# These many stay in the cache between being summed and being scored.
+_BINS_PER_PIECE, _COLUMNS_PER_PIECE = 2**11, 48
+_SHUFFLES_IN_HISTORY = 20
 
 
-class Scan(NamedTuple):
-    """An entry for each column scanned."""
+def sums_of(sheet: Sheet, residual: Residual, spread: Spread) -> Sums:
+    sums = sheet.sum_by_bin([residual.mass, residual.variance, *residual.values, *np.square(residual.values)], spread)
+    return Sums(sums[0], sums[1], *np.split(sums[2:], 2))
 
-    columns: Integers  # Positions in X, rising
-    surprises: Scores
-    found_by: Array
-    signs: Integers  # Of the trend, or 0 if there is none to speak of
 
-    def take_better_of(self, earlier: "Scan", prior: float) -> None:
-        """Give each column, in each lane, the larger of its surprises in two scans, less what the prior charges."""
-        places = np.searchsorted(earlier.columns, self.columns)
-        charge = np.float32(-np.log(prior))
-        score = earlier.surprises.score[places] - charge
-        is_better = score > self.surprises.score
-        self.surprises.score[is_better] = score[is_better]
-        self.found_by[is_better] = earlier.found_by[places[is_better]]
-        self.signs[is_better] = earlier.signs[places[is_better]]
-        for lane, earlier_lane in zip(self.surprises.null, earlier.surprises.null, strict=True):
-            np.maximum(lane, earlier_lane[places] - charge, out=lane)
+def _contrasts_of(sheet: Sheet, sums: Sums) -> Contrasts:
+    return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
 
 
 class Scanner:
-    def __init__(self, binned: Binned | SparseBinned, lanes: Lanes, spread: Spread, *, rows_are_free: bool) -> None:
-        self._binned, self._lanes, self._spread, self._rows_are_free = binned, lanes, spread, rows_are_free
-        self._many_levels = {
-            column: self._level_sizes(column)
-            for column in np.flatnonzero(binned.level_slot >= 0).tolist()
-            if binned.column(column)[1] > BINS
-        }
-        self.sizes = bin_sizes(binned, lanes, spread)
-        n_filled = np.count_nonzero(self.sizes.mass, axis=1)
-        for column, sizes in self._many_levels.items():
-            n_filled[column] = sizes.mass.size
-        self._recipes = make_recipes(self.sizes, binned.has_missing, binned.is_ordered, n_filled)
-        self.varies = n_filled > 1
+    def __init__(self, binned: Binned | SparseBinned, null: Null, spread: Spread) -> None:
+        self._null, self._spread = null, spread
+        self._sheets = sheets_of(binned)
+        self._is_ordered = binned.is_ordered
+        self._contrasts: dict[int, Contrasts] = {}  # By sheet
 
     def __call__(self, columns: Integers, residuals: list[Residual]) -> Scan:
-        """Each column keeps its largest surprise over the statistics and the residuals."""
-        best = np.full((self._lanes.count, len(columns)), -np.inf, np.float32)
-        found_by = np.zeros(len(columns), np.int64)
-        signs = np.zeros(len(columns), np.int64)
-        arranged = [self._lanes.arrange(residual.values) for residual in residuals]
-        for batch in self._batches(len(columns)):
-            entries = entries_of(self._binned, columns[batch], self._lanes, self._spread)
-            recipes = self._recipes.take(columns[batch])
-            for residual, values in zip(residuals, arranged, strict=True):
-                work = partial(self._squares, columns[batch], entries, recipes, values, residual.skews)
-                blocks = self._spread(work, range(self._lanes.n_blocks))
-                real = blocks[0][:, :, 0]
-                real[:SIGNED_TREND] /= residual.real_width
-                judge = partial(self._judge, blocks, recipes, residual)
-                pieces = [
-                    slice(start, start + _COLUMNS_PER_PIECE) for start in range(0, real.shape[1], _COLUMNS_PER_PIECE)
-                ]
-                judged = self._spread(judge, pieces)
-                largest = np.concatenate([piece[0] for piece in judged])
-                winners = np.concatenate([piece[1] for piece in judged])
-                is_better = largest[:, 0] > best[0, batch]
-                kinds, own_signs = _describe(real, winners)
-                found_by[batch] = np.where(is_better, kinds, found_by[batch])
-                signs[batch] = np.where(is_better, own_signs * residual.sign, signs[batch])
-                best[:, batch] = np.maximum(best[:, batch], largest.T)
-        is_ordered = self._binned.is_ordered[columns]
-        centred = Scores(best[0].astype(np.float64), best[1:], _TOLERANCE, np.zeros(len(columns), bool))
-        names = np.array(NAMES, object)[np.where(is_ordered, found_by, LEVELS)]
-        return Scan(columns, centred, names, signs * is_ordered)
+        """Each column keeps its best score over the statistics and the residuals."""
+        best = np.full((len(columns), self._null.n_lanes), -np.inf, np.float32)
+        kinds, signs = np.zeros((2, len(columns)), np.int64)
+        for residual in residuals:
+            draw = self._null.draw(residual)
+            for sheet, sums, contrasts in self._batches(columns, residual):
+                places = np.searchsorted(columns, sheet.columns)
+                scores, own_kinds, own_signs = self._scores(sheet, sums, contrasts, residual, draw)
+                is_better = scores[:, 0] > best[places, 0]
+                kinds[places[is_better]] = own_kinds[is_better]
+                signs[places[is_better]] = own_signs[is_better] * residual.sign
+                best[places] = np.maximum(best[places], scores, out=scores)
+        best[:, 1:] += self._null.allowance
+        is_ordered = self._is_ordered[columns]
+        found_by = np.array(NAMES, object)[np.where(is_ordered, kinds, LEVELS)]
+        return Scan(columns=columns, lanes=best, found_by=found_by, signs=signs * is_ordered)
 
-    def _judge(
-        self, blocks: list[Floats], recipes: Recipes, residual: Residual, piece: slice
-    ) -> tuple[Floats, Integers]:
-        """Columns x lanes of the largest surprise, and which statistic gave it for the real target."""
-        squares = np.concatenate([block[:SIGNED_TREND, piece] for block in blocks], axis=2)[:, :, : self._lanes.count]
-        each = surprises(squares, recipes.take(piece), len(residual.values), self._rows_are_free)
-        return each.max(axis=0) + np.float32(np.log(residual.prior)), each[:, :, 0].argmax(axis=0)
+    def shares_explained(self, target: Target, residual: Residual) -> Floats:
+        """Lanes x all columns: the share of the target's deviance that the bins explain. Lane 0 is the real one."""
+        n_lanes = min(_SHUFFLES_IN_HISTORY + 1, self._null.n_lanes)
+        shares = np.zeros((len(self._is_ordered), n_lanes))
+        block = self._null.block(0, self._null.draw(residual))
+        totals = lane_totals(block)
+        for sheet, sums, _ in self._batches(np.arange(len(shares)), residual):
+            placed = self._placed(sheet)
+            for piece, memory in _pieces(sheet, len(residual.values)):
+                lanes = placed.take(piece).sum_lanes(block, totals, memory)[..., :n_lanes].copy()
+                lanes[..., 0] = sums.residuals[:, piece].transpose(1, 0, 2)
+                mass = sums.mass[piece, np.newaxis, :, np.newaxis].astype(np.float32)
+                lanes -= mass / mass.sum(axis=2, keepdims=True) * np.einsum("cdbl->cdl", lanes)[:, :, np.newaxis]
+                shares[sheet.columns[piece]] = np.einsum("cdbl->cl", target.explained(lanes * (mass > 0), mass))
+        return np.asarray(np.clip(shares.T / target.deviance(residual), 0, 1))
 
-    def _batches(self, n_columns: int) -> Iterator[slice]:
-        by_entries = _ENTRIES_PER_BATCH // len(self._lanes.places)
-        width = max(min(by_entries, _LANE_VALUES_PER_BATCH // self._lanes.count), 1)
-        if isinstance(self._binned, SparseBinned):  # Its columns cost less than laying out the lanes for a batch.
-            width = max(_SPARSE_LANE_VALUES_PER_BATCH // self._lanes.count, 1)
-        return (slice(start, start + width) for start in range(0, n_columns, width))
+    def _batches(self, columns: Integers, residual: Residual) -> Iterator[tuple[Sheet, Sums, Contrasts]]:
+        for number, whole in enumerate(self._sheets):
+            places = np.flatnonzero(np.isin(whole.columns, columns))
+            width = self._batch_width(whole)
+            for start in range(0, len(places), width):
+                batch = places[start : start + width]
+                sheet = whole.take(batch)
+                sums = sums_of(sheet, residual, self._spread)
+                if residual.is_about_mean:
+                    yield sheet, sums, _contrasts_of(sheet, sums)
+                else:
+                    yield sheet, sums, self._fixed_contrasts(number, residual).take(batch)
 
-    def _level_sizes(self, column: int) -> BinSizes:
-        levels, n_levels = self._binned.column(column)
-        factors = self._lanes.row_factors.astype(np.float64)
-        return BinSizes._make(np.bincount(levels, factors**power, n_levels)[np.newaxis] for power in (1, 2, 3))
+    def _fixed_contrasts(self, number: int, residual: Residual) -> Contrasts:
+        """Under independence, no fit changes a row's mass or variance."""
+        if number not in self._contrasts:
+            sheet = self._sheets[number]
+            self._contrasts[number] = _contrasts_of(sheet, sums_of(sheet, residual, self._spread))
+        return self._contrasts[number]
 
-    def _squares(
-        self, columns: Integers, entries: Entries, recipes: Recipes, arranged: Floats, skews: Floats, number: int
-    ) -> Floats:
-        """Statistics x columns x the lanes of one block."""
-        block = self._lanes.block(number, arranged, skews)
-        out = aligned_zeros(len(columns) * N_STATISTICS * LANES, np.float32).reshape(len(columns), -1)
-        kernels.scan_block(out, kernels.new_scratch(), entries, recipes.numbers, recipes.dampings, block)
-        squares = out.reshape(len(columns), N_STATISTICS, LANES).transpose(1, 0, 2)
-        for place, column in enumerate(columns.tolist()):
-            if column in self._many_levels:
-                squares[LEVELS, place] = self._level_squares(column, block)
+    def _batch_width(self, sheet: Sheet) -> int:
+        if sheet.implied_bins is not None:  # Sparse columns cost less than laying out the lanes for a batch.
+            return max(_SPARSE_LANE_VALUES_PER_BATCH // self._null.n_lanes, 1)
+        return max(min(_ENTRIES_PER_BATCH // len(sheet.rows), _LANE_VALUES_PER_BATCH // self._null.n_lanes), 1)
+
+    def _placed(self, sheet: Sheet) -> Sheet:
+        return sheet if self._null.row_at is None else sheet.with_rows(self._null.row_at)
+
+    def _scores(
+        self, sheet: Sheet, sums: Sums, contrasts: Contrasts, residual: Residual, draw: Draw
+    ) -> tuple[Floats, Integers, Integers]:
+        """Columns x lanes of scores, and for the real residual the statistic to credit and its sign."""
+        # A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance
+        # put into the square cancels: events that are merely many do not count as overdispersed.
+        observed = sums.squares[0] - residual.skews[0] * sums.residuals[0] if residual.is_about_mean else None
+        real, trends = statistics.real_squares(contrasts, sums.residuals, residual.skews, residual.kurtoses, observed)
+        work = partial(self._block_squares, self._placed(sheet), contrasts, draw)
+        blocks = self._spread(work, range(self._null.n_blocks))
+        blocks[0][:, :, 0] = real.T
+        least_widths = None
+        if not self._null.rows_are_free:
+            least_widths = statistics.least_widths(contrasts, residual.skews, residual.kurtoses)
+        scores = np.empty((len(sheet.columns), self._null.n_lanes), np.float32)
+        winners = np.empty(len(scores), np.int64)
+
+        def judge(start: int) -> None:
+            piece = slice(start, start + _COLUMNS_PER_PIECE)
+            squares = np.concatenate([block[piece].transpose(1, 0, 2) for block in blocks], axis=2)
+            each = statistics.log_p_values(
+                squares[:, :, : self._null.n_lanes],
+                contrasts.take(piece),
+                len(residual.values),
+                None if least_widths is None else least_widths[piece],
+            )
+            scores[piece] = each.max(axis=0) + np.float32(np.log(residual.prior))
+            winners[piece] = each[:, :, 0].argmax(axis=0)
+
+        self._spread(judge, range(0, len(scores), _COLUMNS_PER_PIECE))
+        return scores, *statistics.describe(real, trends, winners)
+
+    def _block_squares(self, sheet: Sheet, contrasts: Contrasts, draw: Draw, number: int) -> Floats:
+        """Columns x statistics x the lanes of one block."""
+        block = self._null.block(number, draw)
+        totals = None if sheet.implied_bins is None else lane_totals(block)
+        squares = aligned_zeros(len(sheet.columns) * len(NAMES) * LANES, np.float32).reshape(-1, len(NAMES), LANES)
+        for piece, memory in _pieces(sheet, len(block.values)):
+            sums = sheet.take(piece).sum_lanes(block, totals, memory)
+            statistics.lane_squares(contrasts.take(piece), sums, draw.skews, draw.kurtoses, squares[piece])
         return squares
 
-    def _level_squares(self, column: int, block: Block) -> Floats:
-        """What the kernel does for LEVELS, for a column with more levels than it has bins."""
-        levels, n_levels = self._binned.column(column)
-        levels = np.take(levels, self._lanes.row_at)
-        share, weight, damping = (numbers.T.astype(np.float32) for numbers in level_numbers(self._many_levels[column]))
-        squares = np.zeros(LANES)
-        for values, total, skew in zip(block.values, block.totals, block.skews, strict=True):
-            sums = aligned_zeros(n_levels * LANES, np.float32)
-            kernels.sum_by_level(sums, levels, self._lanes.places, values, block.stride, block.factors)
-            excess = sums.reshape(n_levels, LANES) - share * total
-            squares += (weight * excess**2 / (1 + np.maximum(damping * skew * excess, 0))).sum(axis=0)
-        return squares
 
-
-def _describe(squares: Floats, winner: Integers) -> tuple[Integers, Integers]:
-    """Which statistic to credit for each column, and the sign of its trend."""
-    winning = np.take_along_axis(squares, winner[np.newaxis], axis=0)[0]
-    kinds = np.where(squares[TREND] >= _MOSTLY_TREND * winning, TREND, winner)
-    has_direction = (squares[TREND] >= _PARTLY_TREND * winning) | (winner == kernels.STEP)
-    return kinds, (np.sign(squares[SIGNED_TREND]) * has_direction).astype(np.int64)
+def _pieces(sheet: Sheet, n_dimensions: int) -> Iterator[tuple[slice, Floats]]:
+    """A few columns at a time, with room for their lanes' sums."""
+    n_bins = sheet.width * n_dimensions
+    n_columns = min(max(_BINS_PER_PIECE // n_bins, 1), len(sheet.columns))
+    memory = aligned_zeros(n_columns * n_bins * LANES, np.float32)
+    return ((slice(start, start + n_columns), memory) for start in range(0, len(sheet.columns), n_columns))

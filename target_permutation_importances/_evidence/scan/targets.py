@@ -1,95 +1,184 @@
-"""The target as the scan sees it, and how the rows are weighed."""
+"""The target: for a fit so far, each row's residual and its variance. It knows nothing of columns."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from ..._data.encoded_target import Output, as_floats, class_corners, standardise
-from ..._data.shuffles import Shuffle
-from ..._stats.scores import extremes, tamed
-from ..._stats.weights import split_weights
 from ..._utils.arrays import Floats, Integers
 
-_PRIOR_OF_A_TAIL = 0.05
+_NOTHING_LEFT = 1e-9
+_CAP_OF_HEAVY_TAILS = 1.5  # Deviations
+_BINS_OF_WEIGHTS = 8
 
 
-class View(NamedTuple):
-    """The target on one scale."""
-
-    values: Floats  # Dimensions x rows
-    prior: float
+class Residual(NamedTuple):
+    values: Floats  # Dimensions x rows, uncorrelated, each with the variance below
+    mass: Floats  # Per row: a bin's sum of values over its mass is what the fit misses there
+    variance: Floats  # Per row, with mean 1
+    skews: Floats  # Per dimension: the third and the fourth cumulant, over the variance
+    kurtoses: Floats
+    is_about_mean: bool  # The null lets a column change the residual's spread. It then has one dimension.
+    prior: float  # The weight of this view of the target among the others
     sign: int  # 1 if its one dimension rises with the target, -1 if it falls, 0 if it has several
-    has_heavy_tails: bool = False
 
 
-class RowWeights(NamedTuple):
-    """A row's weight is the product of the two."""
+class Target(ABC):
+    """One view of the target, and a fit to it."""
 
-    moving: Floats  # What the target explains, such as class weights. It is shuffled with the target.
-    staying: Floats  # The rest, which may depend on the columns, and so stays with them
+    mass: Floats  # Per row
+    fitted: Floats  # Dimensions x rows
+    is_tail = False
 
+    @property
+    @abstractmethod
+    def errors(self) -> Floats:
+        """Dimensions x rows: observed less expected, times the rows' weights."""
 
-def target_views(outputs: list[Output]) -> list[View]:
-    """Classes and tamed numbers first. Then each heavy tail, since taming loses what drives a few extreme values."""
-    main, lower, upper = [], [], []
-    for values, is_classes in outputs:
-        if is_classes:
-            main.append(standardise(_without_lone_classes(class_corners(values), values)))
-            continue
-        numbers = as_floats(values)[0]
-        numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
-        low, high = extremes(numbers)
-        scores = tamed(numbers, has_lower_tail=low is not None, has_upper_tail=high is not None)
-        main.append(standardise(scores[np.newaxis]))
-        lower += [] if low is None else [standardise(low[np.newaxis])]
-        upper += [] if high is None else [standardise(high[np.newaxis])]
-    tails = [np.concatenate(tail, dtype=np.float32) for tail in (lower, upper) if tail]
-    dimensions = np.concatenate(main, dtype=np.float32)
-    sign = _sign(outputs, dimensions)
-    views = [View(tail, _PRIOR_OF_A_TAIL, sign) for tail in tails]
-    return [
-        View(dimensions, 1 - _PRIOR_OF_A_TAIL * len(tails), sign, has_heavy_tails=bool(tails) and len(outputs) == 1),
-        *views,
-    ]
+    @abstractmethod
+    def advance(self, steps: Floats) -> None:
+        """Improve the fit, by dimensions x rows of errors per unit of mass."""
 
+    @abstractmethod
+    def settle(self) -> None:
+        """After some steps, fit the baseline again: each block's own level, which no shuffle could move."""
 
-def _without_lone_classes(corners: Floats, classes: pd.Series) -> Floats:
-    """A class of one row, such as a totals row under a 0/1 target, would outweigh the others. It goes to their mean."""
-    is_alone = ~classes.duplicated(keep=False).to_numpy()
-    if is_alone.any() and classes[~is_alone].nunique() > 1:
-        corners[:, is_alone] = corners[:, ~is_alone].mean(axis=1, keepdims=True)
-    return corners
+    @abstractmethod
+    def residual(self, link: Floats | None = None) -> Residual | None:
+        """`None` if nothing is left to explain. `link` is one more step, taken for this residual alone."""
+
+    def explained(self, sums: Floats, mass: Floats) -> Floats:
+        """The fall in deviance if rows with this sum of residuals and this mass got a level of their own."""
+        return np.asarray(sums * sums / np.maximum(mass, 1e-30))
+
+    def deviance(self, residual: Residual) -> float:
+        return float(self.explained(residual.values, residual.mass).sum(dtype=np.float64))
 
 
-def _sign(outputs: list[Output], dimensions: Floats) -> int:
-    """Of two classes, the one that sorts last is "up"."""
-    values, is_classes = outputs[0]
-    if len(dimensions) > 1:
-        return 0
-    return int(np.sign(dimensions[0, pd.factorize(values, sort=True)[0].argmax()])) if is_classes else 1
+class Numbers(Target):
+    """Numbers, or classes as points in space, under the null that a column is independent of them.
+
+    A row's weight is the product of `moving`, which is shuffled with the target, and `staying`.
+    """
+
+    def __init__(
+        self,
+        values: Floats,
+        *,
+        moving: Floats,
+        staying: Floats,
+        blocks: Integers,
+        prior: float,
+        sign: int,
+        is_tail: bool = False,
+        has_heavy_tails: bool = False,
+    ) -> None:
+        self._moving, self._staying, self._blocks = moving, staying, blocks
+        self._prior, self._sign, self._has_heavy_tails = prior, sign, has_heavy_tails
+        self.is_tail = is_tail
+        weights = moving * staying
+        self.mass = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
+        self._target = centred(values, self.mass, blocks)
+        self._left = self._target.copy()
+
+    @property
+    def fitted(self) -> Floats:  # type: ignore[override]
+        return self._target - self._left
+
+    @property
+    def errors(self) -> Floats:
+        return self._left * self.mass
+
+    def advance(self, steps: Floats) -> None:
+        self._left -= steps
+
+    def settle(self) -> None:
+        self._left = centred(self._left, self.mass, self._blocks)
+
+    def residual(self, link: Floats | None = None) -> Residual | None:
+        left = self._left if link is None else self._left - link
+        if self._has_heavy_tails and link is not None:  # The fit has narrowed the bulk, and left the tails.
+            cap = _CAP_OF_HEAVY_TAILS * left.std()
+            left = np.clip(left, -cap, cap)
+        values = _whitened(centred(left, self._moving, self._blocks) * self._moving)
+        if len(values) == 0:
+            return None
+        deviations = self._staying / np.sqrt(np.mean(self._staying**2, dtype=np.float64)).astype(np.float32)
+        skews, kurtoses = shape_of_values(values, np.ones(1))
+        return Residual(
+            values=values * deviations,
+            mass=deviations,
+            variance=deviations * deviations,
+            skews=skews,
+            kurtoses=kurtoses,
+            is_about_mean=False,
+            prior=self._prior,
+            sign=self._sign,
+        )
 
 
-def weigh_rows(weights: Floats | None, target: Floats, shuffle: Shuffle) -> tuple[RowWeights, Shuffle]:
-    """The rows' weights, and the shuffle that goes with them."""
-    ones = np.ones(shuffle.n_rows, np.float32)
-    moving, staying = (ones, ones) if weights is None else split_weights(weights, target)
-    if shuffle.kind != "between_groups" or shuffle.groups is None:
-        return RowWeights(moving, staying), shuffle
+class Means(Numbers):
+    """One number, or the flag of one class, under the null that a column says nothing of its weighted mean."""
 
-    # The more alike a group's targets are, the less each row adds. Groups then count about equally, whatever
-    # their size, and any of them can stand in for any other.
-    sizes = np.bincount(shuffle.groups)
-    likeness = _likeness(target, shuffle.groups, sizes)
-    staying = staying / (1 + (sizes[shuffle.groups] - 1) * likeness)
-    if likeness * sizes.min() >= 1:
-        shuffle = replace(shuffle, fewest_donors=len(sizes))
-    return RowWeights(moving, staying / staying.mean()), shuffle
+    def residual(self, link: Floats | None = None) -> Residual | None:
+        left = self._left if link is None else centred(self._left - link, self.mass, self._blocks)
+        errors = left[0] * self.mass
+        if np.mean(errors * errors, dtype=np.float64) < _NOTHING_LEFT * np.mean((self._target * self.mass) ** 2):
+            return None
+        variance = self._staying ** _power_of_weights(errors, self._staying)
+        return about_mean(errors, self._staying, variance, prior=self._prior, sign=self._sign)
 
 
-def _likeness(target: Floats, groups: Integers, sizes: Integers) -> float:
-    """The share of the target's variance that lies between groups."""
-    means = np.array([np.bincount(groups, dimension) for dimension in target]) / sizes
-    within = ((target - means[:, groups]) ** 2).sum() / max(len(groups) - len(sizes), 1)
-    return float(np.clip(1 - within / max(target.var(axis=1).sum(), 1e-30), 0, 1))
+def about_mean(
+    errors: Floats, mass: Floats, variance: Floats, *, prior: float, sign: int, least: float = 0
+) -> Residual:
+    """`variance` is scaled to the errors' mean square, but by a factor of at least `least`."""
+    mean_variance = float(np.mean(variance, dtype=np.float64))
+    deviation = np.sqrt(max(float(np.mean(np.square(errors, dtype=np.float64))), least * mean_variance))
+    values, variance = (errors / deviation)[np.newaxis], variance / mean_variance
+    skews, kurtoses = shape_of_values(values, variance)
+    return Residual(
+        values=values.astype(np.float32),
+        mass=(mass / deviation).astype(np.float32),
+        variance=variance.astype(np.float32),
+        skews=skews,
+        kurtoses=kurtoses,
+        is_about_mean=True,
+        prior=prior,
+        sign=sign,
+    )
+
+
+def _power_of_weights(errors: Floats, weights: Floats) -> float:
+    """A weighted error's variance grows as the weight if that is a precision, and as its square if it is a count."""
+    bins = np.searchsorted(np.quantile(weights, np.linspace(0, 1, _BINS_OF_WEIGHTS + 1)[1:-1]), weights)
+    sizes = np.bincount(bins)
+    means = np.array([np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (weights, errors**2)])
+    log_weights, log_squares = np.log(means[:, (means > 0).all(axis=0)])
+    if len(log_weights) < 2 or np.ptp(log_weights) < 1e-3:
+        return 2
+    return float(np.clip(np.polyfit(log_weights, log_squares, 1)[0], 1, 2))
+
+
+def shape_of_values(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """For each dimension of values with a mean variance of 1: its skewness, and its excess kurtosis or 0."""
+    squares = values * values
+    skews = (squares * values).mean(axis=1, dtype=np.float64)
+    kurtoses = (squares * squares).mean(axis=1, dtype=np.float64) - 3 * np.mean(variance * variance, dtype=np.float64)
+    return skews.astype(np.float32), np.maximum(kurtoses, 0).astype(np.float32)
+
+
+def centred(values: Floats, weights: Floats, blocks: Integers) -> Floats:
+    """Dimensions x rows, without the weighted mean of each block of rows."""
+    if not blocks.any():
+        means = np.einsum("ij,j->i", values, weights, dtype=np.float64) / weights.sum(dtype=np.float64)
+        return np.asarray(values - means[:, np.newaxis].astype(values.dtype), np.float32)
+    sums = np.array([np.bincount(blocks, dimension * weights) for dimension in values])
+    return np.asarray(values - (sums / np.maximum(np.bincount(blocks, weights), 1e-300))[:, blocks], np.float32)
+
+
+def _whitened(values: Floats) -> Floats:
+    """Uncorrelated dimensions of variance 1, the largest first, without those that hold nothing."""
+    variances, directions = np.linalg.eigh(np.einsum("ij,kj->ik", values, values, dtype=np.float64) / values.shape[1])
+    kept = np.flatnonzero(variances > _NOTHING_LEFT + 1e-6 * variances.max())[::-1]
+    return np.asarray((directions[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32) @ values)

@@ -10,10 +10,9 @@ from ..._data.encoded_target import Output
 from ..._data.folds import Split
 from ..._data.shuffles import Shuffle
 from ..._execution.engine import Engine
-from ..._stats.significance import REJECTED, decide
+from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
-from ..default_test import adjusted_p_values, default_test
-from ..evidence import combine
+from ..scan.run import run_scan
 from .association import rank_matrix
 from .fits import Subset
 from .search import Search
@@ -43,17 +42,16 @@ def start_search(
     """A search that sees only `rows`. `splits` has its own, by their numbers in the job."""
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
-    outcome = default_test(
-        engine,
+    decisions = run_scan(
         dataset.take(rows),
         binned,
         [Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
         shuffle.take(rows),
+        engine.spread,
         alpha=_ALPHA,
+        fdr=_FDR,
         seed=seed,
-        has_forest=is_whole,  # It is the slow part, and a fold's search takes only hints.
-    )
-    decisions = decide(*adjusted_p_values(combine(outcome.looks, dataset.n_columns), _ALPHA), alpha=_ALPHA, fdr=_FDR)
+    ).verdict.decisions
     ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))
     search = Search(
         splits=list(splits),

@@ -1,0 +1,118 @@
+"""The null: residuals without a link to the columns, laid out in lanes for the kernels.
+
+Every round of a scan gets the same draws, so a column's null scores are as alike over rounds as its real ones.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.shuffles import Shuffle
+from ..._utils.arrays import Floats, Integers, aligned_zeros
+from ..._utils.seeds import SCAN_STREAM, run_rng
+from .sums import Block
+from .targets import Residual, centred, shape_of_values
+from .vectors import LANES
+
+# From this many independent rows per lane, the shuffles are shifts along one random order of the rows. They are
+# then as good as independent, and cost neither time nor memory: a row's lanes are the values that follow it.
+_ROWS_PER_LANE_TO_SLIDE = 6
+_MOST_ORDERS_KEPT = 2**25
+# A rotation has a seam that the real series lacks, which narrows the null. Simulation chose this allowance.
+_SEAM_ALLOWANCE = 0.6
+_LARGEST_DEVIATION = 3  # Of a residual that moves to a row with another variance
+_NORMAL_STREAM = 2**20  # Beyond any block's number
+
+
+class Draw(NamedTuple):
+    """What the lanes shuffle, in the order of the places."""
+
+    values: Floats  # Dimensions x places, of variance 1
+    factors: Floats  # Per place: the deviation that stays with the row
+    skews: Floats  # Per dimension, like the next
+    kurtoses: Floats
+
+
+class Null:
+    """Lane 0 of block 0 is the residual as it is. The real statistics take its place."""
+
+    def __init__(self, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
+        self.n_lanes = min(n_lanes, shuffle.n_distinct)
+        self.n_blocks = math.ceil(self.n_lanes / LANES)
+        self.rows_are_free = shuffle.kind == "rows"
+        self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.kind == "circular" else 0.0  # Added to null scores
+        self._shuffle, self._seed = shuffle, seed
+        self._orders: dict[int, Integers] = {}
+        self._directions: list[tuple[Floats, Floats]] = []
+        rng = run_rng(seed, SCAN_STREAM)
+        slides = self.rows_are_free and shuffle.n_rows >= _ROWS_PER_LANE_TO_SLIDE * n_lanes
+        self.row_at: Integers | None = rng.permutation(shuffle.n_rows) if slides else None  # Per place
+        if shuffle.is_one_series:  # It has few rotations, so none is drawn twice.
+            self._offsets = np.resize(np.r_[0, 1 + rng.permutation(shuffle.n_rows - 1)], self.n_blocks * LANES)
+
+    def draw(self, residual: Residual) -> Draw:
+        deviations = np.sqrt(residual.variance)
+        values: Floats
+        if not residual.is_about_mean:
+            values = residual.values / deviations
+            skews, kurtoses = residual.skews, residual.kurtoses
+        elif self.rows_are_free:
+            values = self._normal_twin(residual.values[0])[np.newaxis]
+            skews = kurtoses = np.zeros(1, np.float32)
+        else:
+            values = self._evened(residual.values / np.maximum(deviations, 1e-15))
+            skews, kurtoses = shape_of_values(values, np.ones(1))
+        values, deviations = values.astype(np.float32, copy=False), deviations.astype(np.float32, copy=False)
+        if self.row_at is None:
+            return Draw(values, deviations, skews, kurtoses)
+        rows = np.r_[self.row_at, self.row_at[: self.n_blocks * LANES]]
+        return Draw(np.take(values, rows, axis=1), deviations[self.row_at], skews, kurtoses)
+
+    def _normal_twin(self, values: Floats) -> Floats:
+        """Normal noise, as correlated with the earlier twins as these residuals are with the earlier residuals.
+
+        Where only the mean is in question, a row's residual has a shape of its own, and cannot stand in for another's.
+        """
+        rest = values / np.linalg.norm(values)
+        twin = np.zeros(len(values))
+        for direction, noise in self._directions:
+            share = rest @ direction
+            rest = rest - share * direction
+            twin += share * noise
+        if (length := np.linalg.norm(rest)) > 1e-4:
+            noise = run_rng(self._seed, SCAN_STREAM, _NORMAL_STREAM, len(self._directions)).standard_normal(len(values))
+            self._directions.append(((rest / length).astype(np.float32), noise.astype(np.float32)))
+            twin += length * noise
+        return np.asarray((twin - twin.mean()) / twin.std())
+
+    def _evened(self, values: Floats) -> Floats:
+        """Dependent rows need the residuals themselves, which keep their link to each other."""
+        values = np.clip(values, -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+        values = centred(values, np.ones(values.shape[1], np.float32), self._shuffle.blocks)
+        return np.asarray(values / max(values.std(), 1e-15))
+
+    def block(self, number: int, draw: Draw) -> Block:
+        n_rows = len(draw.factors)
+        if self.row_at is not None:
+            window = draw.values[:, number * LANES : (number + 1) * LANES + n_rows]
+            return Block(np.ascontiguousarray(window), 1, draw.factors)
+        values = aligned_zeros(len(draw.values) * n_rows * LANES, np.float32).reshape(len(draw.values), -1)
+        np.take(draw.values, self._orders_of(number).ravel(), axis=1, out=values, mode="clip")
+        return Block(values, LANES, draw.factors)
+
+    def _orders_of(self, number: int) -> Integers:
+        """Rows x LANES: the row whose residual each row gets."""
+        if number in self._orders:
+            return self._orders[number]
+        rows = np.arange(self._shuffle.n_rows)
+        if self._shuffle.is_one_series:
+            orders = (rows[:, np.newaxis] + self._offsets[number * LANES : (number + 1) * LANES]) % len(rows)
+        else:
+            rng = run_rng(self._seed, SCAN_STREAM, number)
+            orders = np.array([self._shuffle.draw(rng) for _ in range(LANES)]).T.copy()
+            if number == 0:
+                orders[:, 0] = rows
+        if len(rows) * self.n_lanes <= _MOST_ORDERS_KEPT:
+            self._orders[number] = orders
+        return np.asarray(orders)

@@ -1,0 +1,80 @@
+"""Sets of rows that the columns found so far mark off, inside which other columns may matter."""
+
+import itertools
+import math
+
+import numpy as np
+
+from ..._data.binned import BINS, Binned
+from ..._utils.arrays import Booleans, Floats, Integers
+
+_MOST_COLUMNS_OF_CORNERS = 4
+_MOST_ROWS = 20_000
+_FEWEST_ROWS_INSIDE = 50
+_MOST_PARTITIONS, _MOST_HALVINGS, _MOST_COLUMNS_OF_CELLS = 3, 4, 30
+_MOST_LIKENESS = 0.7  # A column that is this correlated with an earlier one would leave cells empty.
+
+
+def low_and_high(fitted: Floats) -> Booleans:
+    """Flags for the fifth of the rows where each dimension's fitted values are lowest, and highest."""
+    low, high = np.quantile(fitted[:, _thinned(fitted.shape[1])], [0.2, 0.8], axis=1, keepdims=True)
+    return np.vstack([fitted <= low, fitted >= high])
+
+
+def partitions(binned: Binned, columns: Integers) -> list[Integers]:
+    """Ways to cut the rows into cells, each by halving them along a few of the columns that differ enough."""
+    n_rows = binned.codes.shape[1]
+    n_halvings = min(int(math.log2(n_rows / _FEWEST_ROWS_INSIDE)), _MOST_HALVINGS)
+    sample = binned.codes[:, _thinned(n_rows)][columns[:_MOST_COLUMNS_OF_CELLS]]
+    centred = sample - sample.mean(axis=1, keepdims=True)
+    centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-30)
+    is_like = np.abs(centred @ centred.T) >= _MOST_LIKENESS
+
+    found: list[Integers] = []
+    unused = list(range(len(sample)))
+    while len(found) < _MOST_PARTITIONS:
+        chosen: list[int] = []
+        for place in unused:
+            if len(chosen) < n_halvings and not is_like[place, chosen].any():
+                chosen.append(place)
+        if len(chosen) < 2:
+            break
+        unused = [place for place in unused if place not in chosen]
+        cells = np.zeros(n_rows, np.uint8)
+        for place in chosen:
+            middle = np.abs(np.bincount(sample[place]).cumsum() - sample.shape[1] / 2).argmin()
+            cells = 2 * cells + (binned.codes[columns[place]] > middle)
+        found.append(cells)
+    return found
+
+
+def best_corner(binned: Binned, columns: Integers, target: Floats) -> Booleans | None:
+    """The rows of the corner, such as "old and a smoker", that explains the most beyond its columns' own effects."""
+    rows = _thinned(len(target))
+    centred = target[rows] - target[rows].mean()
+    best_gain, best = 0.0, None
+    for first, second in itertools.combinations(binned.codes[columns[:_MOST_COLUMNS_OF_CORNERS]], 2):
+        cells = first[rows].astype(np.intp) * BINS + second[rows]
+        counts = np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS)
+        sums = np.bincount(cells, centred, BINS**2).astype(np.float64).reshape(BINS, BINS)
+        by_themselves = sum((sums.sum(axis) ** 2 / np.maximum(counts.sum(axis), 1)).sum() for axis in (0, 1))
+        for down, across in itertools.product((1, -1), repeat=2):
+            explained = _explained_by_corners(counts[::down, ::across], sums[::down, ::across])
+            if explained.max() - by_themselves > best_gain:
+                best_gain = explained.max() - by_themselves
+                last_row, last_column = divmod(int(explained.argmax()), BINS)
+                is_inside = np.outer(np.arange(BINS) <= last_row, np.arange(BINS) <= last_column)[::down, ::across]
+                best = is_inside[first, second]
+    return best
+
+
+def _explained_by_corners(counts: Integers, sums: Floats) -> Floats:
+    """For each cell, the sum of squares that the rectangle from the first cell up to it explains."""
+    inside, total = counts.cumsum(axis=0).cumsum(axis=1), counts.sum()
+    is_large_enough = np.minimum(inside, total - inside) >= _FEWEST_ROWS_INSIDE
+    squares = sums.cumsum(axis=0).cumsum(axis=1) ** 2
+    return np.asarray(is_large_enough * squares * total / np.maximum(inside * (total - inside), 1))
+
+
+def _thinned(n_rows: int) -> slice:
+    return slice(None, None, n_rows // _MOST_ROWS + 1)

@@ -1,0 +1,100 @@
+"""Which views of the target a call scans, and how it weighs the rows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..._data.encoded_target import Output, as_floats, class_corners, standardise
+from ..._data.shuffles import Shuffle
+from ..._stats.scores import extremes, tamed
+from ..._utils.arrays import Floats, Integers
+from .targets import Means, Numbers, Target
+
+_PRIOR_OF_A_TAIL = 0.05
+_MOST_CLASS_FLAGS = 20
+
+
+def independence_views(outputs: list[Output], moving: Floats, staying: Floats, blocks: Integers) -> list[Target]:
+    """Classes and tamed numbers first. Then each heavy tail, since taming loses what drives a few extreme values."""
+    main, lower, upper = [], [], []
+    for values, is_classes in outputs:
+        if is_classes:
+            main.append(standardise(_without_lone_classes(class_corners(values), values)))
+            continue
+        numbers = as_floats(values)[0]
+        numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
+        low, high = extremes(numbers)
+        scores = tamed(numbers, has_lower_tail=low is not None, has_upper_tail=high is not None)
+        main.append(standardise(scores[np.newaxis]))
+        lower += [] if low is None else [standardise(low[np.newaxis])]
+        upper += [] if high is None else [standardise(high[np.newaxis])]
+    tails = [np.concatenate(tail, dtype=np.float32) for tail in (lower, upper) if tail]
+    dimensions = np.concatenate(main, dtype=np.float32)
+    view = partial(Numbers, moving=moving, staying=staying, blocks=blocks, sign=_sign(outputs, dimensions))
+    return [
+        view(dimensions, prior=1 - _PRIOR_OF_A_TAIL * len(tails), has_heavy_tails=bool(tails) and len(outputs) == 1),
+        *(view(tail, prior=_PRIOR_OF_A_TAIL, is_tail=True) for tail in tails),
+    ]
+
+
+def mean_views(outputs: list[Output], moving: Floats, staying: Floats, blocks: Integers) -> list[Target]:
+    """Each number as it is, and each class as a flag. Taming would turn a change of spread into one of the mean."""
+    dimensions = raw_dimensions(outputs)
+    view = partial(Means, moving=moving, staying=staying, blocks=blocks, sign=int(len(dimensions) == 1))
+    return [view(standardise(values[np.newaxis]), prior=1 / len(dimensions)) for values in dimensions]
+
+
+def raw_dimensions(outputs: list[Output]) -> list[Floats]:
+    """Of two classes, the one that sorts last is flagged. Of many, the commonest ones are."""
+    dimensions = []
+    for values, is_classes in outputs:
+        if not is_classes:
+            dimensions.append(as_floats(values)[0])
+            continue
+        codes, classes = pd.factorize(values, sort=True)
+        flagged = [1] if len(classes) <= 2 else np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASS_FLAGS]
+        dimensions += [(codes == code).astype(np.float64) for code in flagged]
+    return dimensions
+
+
+def _without_lone_classes(corners: Floats, classes: pd.Series) -> Floats:
+    """A class of one row, such as a totals row under a 0/1 target, would outweigh the others. It goes to their mean."""
+    codes = pd.factorize(classes)[0]
+    sizes = np.bincount(codes)
+    if (sizes == 1).any() and np.count_nonzero(sizes > 1) > 1:
+        is_alone = sizes[codes] == 1
+        corners[:, is_alone] = corners[:, ~is_alone].mean(axis=1, keepdims=True)
+    return corners
+
+
+def _sign(outputs: list[Output], dimensions: Floats) -> int:
+    """Of two classes, the one that sorts last is "up"."""
+    values, is_classes = outputs[0]
+    if len(dimensions) > 1:
+        return 0
+    return int(np.sign(dimensions[0, pd.factorize(values, sort=True)[0].argmax()])) if is_classes else 1
+
+
+def weigh_groups(target: Floats, shuffle: Shuffle) -> tuple[Floats, Shuffle]:
+    """A factor for each row's weight, and the shuffle that goes with it.
+
+    Between groups, the more alike a group's targets are, the less each row adds. Groups then count about equally,
+    whatever their size, and any of them can stand in for any other.
+    """
+    if shuffle.kind != "between_groups" or shuffle.groups is None:
+        return np.ones(shuffle.n_rows, np.float32), shuffle
+    sizes = np.bincount(shuffle.groups)
+    likeness = _likeness(target, shuffle.groups, sizes)
+    factors = 1 / (1 + (sizes[shuffle.groups] - 1) * likeness)
+    if likeness * sizes.min() >= 1:
+        shuffle = replace(shuffle, fewest_donors=len(sizes))
+    return (factors / factors.mean()).astype(np.float32), shuffle
+
+
+def _likeness(target: Floats, groups: Integers, sizes: Integers) -> float:
+    """The share of the target's variance that lies between groups."""
+    means = np.array([np.bincount(groups, dimension) for dimension in target]) / sizes
+    within = ((target - means[:, groups]) ** 2).sum() / max(len(groups) - len(sizes), 1)
+    return float(np.clip(1 - within / max(target.var(axis=1).sum(), 1e-30), 0, 1))

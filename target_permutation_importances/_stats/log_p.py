@@ -1,0 +1,52 @@
+"""One scale for statistics of any kind: about -log p.
+
+It needs to be accurate only to be fair among columns. The p-values that are reported come from the null draws.
+"""
+
+import numpy as np
+
+from .._utils.arrays import Floats
+
+_NEARLY_ZERO = 1e-3  # Below it, a statistic that no shuffle moves would be rounding error.
+
+
+def of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
+    """It rises from 0, and is within 0.35 of the true value in the tail."""
+    ratio = squares / freedom
+    beyond = ratio.clip(1, np.inf)  # Twice as fast as `maximum` with a number
+    excess = beyond - 1
+    deviance = freedom * (excess - np.log(beyond))
+    # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
+    return np.asarray(deviance / 2 + np.log(1 + ratio.clip(-np.inf, 1) + excess * (np.pi * freedom) ** 0.5))
+
+
+def of_sums_by_others(totals: Floats, least_scale: Floats | float) -> Floats:
+    """Of columns x lanes of sums of squares, as a shifted chi-squared with the other lanes' mean and variance.
+
+    This is Satterthwaite's (1946) match. A sum's tail is no lighter than that of its heaviest term, whose weight is
+    `least_scale`, though no other lane may show it.
+    """
+    mean = np.maximum(mean_of_others(totals), _NEARLY_ZERO)
+    variance = mean_of_others(np.square(totals, dtype=np.float64)) - mean * mean
+    mean, variance = mean.astype(np.float32), variance.astype(np.float32)
+    scale = np.maximum(variance / (2 * mean), np.maximum(least_scale, _NEARLY_ZERO), dtype=np.float32)
+    freedom = (variance / (2 * scale * scale)).clip(1, np.inf)
+    return of_chi_squared(((totals - mean) / scale + freedom).clip(0, np.inf), freedom)
+
+
+def mean_of_others(values: Floats) -> Floats:
+    """For each lane of columns x lanes, the mean of the other lanes.
+
+    Judging each lane by the others treats the real target as it treats a shuffled one, which keeps the test exact.
+    """
+    return np.asarray((values.sum(axis=1, keepdims=True, dtype=np.float64) - values) / (values.shape[1] - 1))
+
+
+def width_by_others(squares: Floats, freedom: Floats | float, least: Floats | float = 0) -> Floats:
+    """How many times larger than chi-squared a column's statistic runs in the other lanes."""
+    return np.asarray(np.maximum(mean_of_others(squares) / freedom, np.maximum(least, _NEARLY_ZERO)), np.float32)
+
+
+def as_score(log_p: Floats) -> Floats:
+    """In powers of ten, and never negative: 3 stands for one in a thousand."""
+    return np.asarray(np.logaddexp(log_p, 0) / np.log(10))
