@@ -17,7 +17,7 @@ from scipy import stats
 
 import target_permutation_importances as tpi
 
-from . import common, peers
+from . import classical, common, event_scenarios, peers
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
 from .sweep import random_data_set
 from .traps import TRAPS
@@ -26,7 +26,7 @@ Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted an
 _REPEATS_PER_UNIT = 20
 _REPEATS_OF_TRAPS = 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
-_SIMULATIONS = SCENARIOS | OF_THE_SCAN | {"all": random_data_set}
+_SIMULATIONS = SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | {"all": random_data_set}
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
 
@@ -82,6 +82,10 @@ def _boruta_py(sample: Sample, seed: int) -> Decisions:
     return {"boruta_py": (result["found"], result["tentative"])}
 
 
+def _glm_or_cox(sample: Sample, seed: int) -> Decisions:
+    return {"Poisson GLM or Cox model, with Holm's correction": (classical.glm_or_cox(sample), [])}
+
+
 class Method(NamedTuple):
     decide: Callable[[Sample, int], Decisions]
     repeats: dict[str, int]  # By scenario or real table
@@ -90,6 +94,8 @@ class Method(NamedTuple):
 METHODS = {
     "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, 1000)),
     "sweep": Method(_select("select, sweep"), {"all": 2000}),
+    "events": Method(_select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, 1000)),
+    "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 200)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
@@ -207,7 +213,7 @@ def main() -> None:
     is_sweep = results["method"] == "select, sweep"
     results = results.iloc[np.argsort(results["scenario"].where(is_sweep, "").to_numpy(), kind="stable")]
     sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
-    common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn"])
+    common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn", "statsmodels"])
 
     if "warnings" in options.methods:
         repeats = 2 if options.quick else _REPEATS_OF_TRAPS
