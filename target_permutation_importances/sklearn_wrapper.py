@@ -81,7 +81,7 @@ class TargetPermutationImportancesWrapper(Parameters):
 
     def fit(self, X: XType, y: YType | str, groups: Any = None, **fit_params: Any) -> Self:
         """Run `compute`. Other keywords go to the model's `fit`."""
-        X, y, weights, groups = take_named_columns(Arguments(X, y, fit_params.get("sample_weight"), groups))
+        X, y, weights, groups = take_named_columns(Arguments(X, y, fit_params.get("sample_weight"), groups))[:4]
         fit_params |= {} if weights is None else {"sample_weight": weights}
         result = compute(X=X, y=y, groups=groups, model_fit_params=fit_params, **self.get_params(deep=False))
         table = result[0] if isinstance(result, list) else result

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import assert_all_finite, check_array, check_is_fitted
 
+from .._data.encoded_target import Task
 from .._data.features import as_features, pick_columns
 from .._data.folds import Splitter
 from .._data.frames import is_foreign_frame, is_frame, is_lazy, to_pandas
@@ -37,6 +38,10 @@ from .._utils.private_apis import (
 
 class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     min_features: int
+    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(self._ADDED_SINCE_3_1_0 | state)
 
     @abstractmethod
     def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
@@ -46,15 +51,28 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
     @abstractmethod
     def _result(self) -> Selection | Shortlist: ...
 
-    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None) -> Self:
+    def fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        groups: UserData = None,
+        *,
+        exposure: UserData = None,
+        event: UserData = None,
+        order: UserData = None,
+    ) -> Self:
         """Choose the columns, and keep the result."""
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, exposure=exposure, event=event, order=order)
+
+    def _fit(self, X: UserData, y: UserData, **per_row: UserData) -> Self:
         options = self.get_params(deep=False)
         min_features = check_count("min_features", options.pop("min_features"), least=0)
         if not _has_names(X):
             X = check_array(
                 X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **sklearn_checks_of_shape()
             )
-        n_kept = self._choose(X, y, sample_weight=sample_weight, groups=groups, **options)
+        n_kept = self._choose(X, y, **per_row, **options)
 
         labels = self._result._context.labels
         self.n_features_in_ = len(labels)
@@ -67,7 +85,7 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
         if not self._mask.any():
             warnings.warn(
                 "No features were selected: none was shown to matter. Set min_features to keep the best anyway.",
-                stacklevel=2,
+                stacklevel=3,
             )
         return self
 
@@ -139,6 +157,7 @@ class ShadowSelector(_TestingSelector):
     """
 
     _method = select
+    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto"}
 
     def __init__(
         self,
@@ -147,6 +166,7 @@ class ShadowSelector(_TestingSelector):
         alpha: float = 0.05,
         fdr: float = 0.10,
         n_trials: int | None = None,
+        task: Task = "auto",
         keep_tentative: bool = False,
         min_features: int = 0,
         fit_params: Keywords | None = None,
@@ -161,6 +181,7 @@ class ShadowSelector(_TestingSelector):
         self.alpha = alpha
         self.fdr = fdr
         self.n_trials = n_trials
+        self.task = task
         self.keep_tentative = keep_tentative
         self.min_features = min_features
         self.fit_params = fit_params
@@ -215,6 +236,10 @@ class BorutaSelector(_TestingSelector):
         self.progress = progress
         self.checkpoint = checkpoint
 
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None) -> Self:  # type: ignore[override]
+        """Choose the columns, and keep the result."""
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
+
 
 class ShortlistSelector(_Selector):
     """`shortlist` as a scikit-learn selector. That function describes the other arguments.
@@ -233,6 +258,8 @@ class ShortlistSelector(_Selector):
         ['b']
     """
 
+    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto"}
+
     def __init__(
         self,
         model: Model | None = None,
@@ -241,6 +268,7 @@ class ShortlistSelector(_Selector):
         max_features: int | None = None,
         min_features: int = 0,
         keep: Iterable[Label] = (),
+        task: Task = "auto",
         scoring: Scoring | None = None,
         cv: int | Splitter | None = None,
         fit_params: Keywords | None = None,
@@ -255,6 +283,7 @@ class ShortlistSelector(_Selector):
         self.max_features = max_features
         self.min_features = min_features
         self.keep = keep
+        self.task = task
         self.scoring = scoring
         self.cv = cv
         self.fit_params = fit_params

@@ -7,11 +7,14 @@ import numpy as np
 
 from .._utils.arrays import Booleans, Floats, Integers, UserData
 from .binned import CodedTable
+from .events import as_counts, as_survival
 from .features import Features, as_features
 from .named_columns import Arguments, take_named_columns
 from .notices import Notice
-from .target import Target, alignment_notices, as_groups, as_target, as_weights, label_notices
+from .target import Target, alignment_notices, as_groups, as_periods, as_target, as_weights, check_varies, label_notices
 from .text_columns import TextColumns, find_text_columns
+
+_PER_ROW = ("weights", "groups", "exposure", "event", "periods")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +23,11 @@ class Dataset:
     target: Target
     weights: Floats | None = None
     groups: Integers | None = None  # A code per row
+    exposure: Floats | None = None  # The target is then a count
+    event: Booleans | None = None  # The target is then a duration
+    periods: Integers | None = None  # A code per row, in the order of time
     notices: tuple[Notice, ...] = ()  # About how the input was given
-    has_weight: Booleans | None = None  # Per row of the input, if those of weight 0 were left out
+    has_weight: Booleans | None = None  # Per row of the input, if those that count for nothing were left out
 
     @property
     def n_rows(self) -> int:
@@ -30,6 +36,10 @@ class Dataset:
     @property
     def n_columns(self) -> int:
         return len(self.features.labels)
+
+    @property
+    def kind_of_events(self) -> str | None:
+        return "counts" if self.exposure is not None else "survival" if self.event is not None else None
 
     @cached_property
     def text_columns(self) -> TextColumns:
@@ -45,32 +55,56 @@ class Dataset:
         return replace(part, features=replace(part.features, values=table.sample))
 
     def take(self, rows: Integers) -> "Dataset":
-        return replace(
-            self,
-            features=self.features.take_rows(rows),
-            target=self.target.take(rows),
-            weights=None if self.weights is None else self.weights[rows],
-            groups=None if self.groups is None else self.groups[rows],
-        )
+        taken = {name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None}
+        return replace(self, features=self.features.take_rows(rows), target=self.target.take(rows), **taken)
+
+    def check_has_signal(self, rows: str) -> None:
+        """After some rows were left out. `rows` says which remain."""
+        if self.kind_of_events is None:
+            check_varies(self.target, rows)
+        elif not (self.target.values if self.event is None else self.event).any():
+            raise ValueError(f"No {rows} has an event, so no column can matter.")
 
     def without_weightless_rows(self) -> "tuple[Dataset, Integers | None]":
-        """The rows with a weight above 0, and their positions unless that is all of them.
+        """The rows with a weight and an exposure above 0, and their positions unless that is all of them.
 
         Left in, the others would still lend their values to the shuffles.
         """
-        if self.weights is None or self.weights.all():
+        counts = np.all([values > 0 for values in (self.weights, self.exposure) if values is not None], axis=0)
+        if counts.all():
             return self, None
-        kept = np.flatnonzero(self.weights)
-        return replace(self.take(kept), has_weight=self.weights > 0), kept
+        kept = np.flatnonzero(counts)
+        return replace(self.take(kept), has_weight=counts), kept
 
 
-def make_dataset(X: UserData, y: UserData, *, sample_weight: UserData = None, groups: UserData = None) -> Dataset:
-    X, y, sample_weight, groups = take_named_columns(Arguments(X, y, sample_weight, groups))
+def make_dataset(
+    X: UserData,
+    y: UserData,
+    *,
+    sample_weight: UserData = None,
+    groups: UserData = None,
+    exposure: UserData = None,
+    event: UserData = None,
+    order: UserData = None,
+) -> Dataset:
+    arguments = take_named_columns(Arguments(X, y, sample_weight, groups, exposure, event, order))
+    X, y, sample_weight, groups, exposure, event, order = arguments
     features = as_features(X)
-    target = as_target(y, features)
-    weights = as_weights(sample_weight, features)
-    group_codes = None if groups is None else as_groups(groups, features)
+    target = as_target(y, features, may_be_constant=exposure is not None or event is not None)
+    if exposure is not None:
+        target, exposure = as_counts(y, target, exposure, features)
+    if event is not None:
+        target, event = as_survival(y, target, event, features)
     notices = label_notices(target)
-    for name, given in (("y", y), ("sample_weight", sample_weight), ("groups", groups)):
-        notices += alignment_notices(name, given, features)
-    return Dataset(features=features, target=target, weights=weights, groups=group_codes, notices=tuple(notices))
+    dataset = Dataset(
+        features=features,
+        target=target,
+        weights=as_weights(sample_weight, features),
+        groups=None if groups is None else as_groups(groups, features),
+        exposure=exposure,
+        event=event,
+        periods=None if order is None else as_periods(order, features),
+    )
+    for name in Arguments._fields[1:]:
+        notices += alignment_notices(name, getattr(arguments, name), features)
+    return replace(dataset, notices=tuple(notices))

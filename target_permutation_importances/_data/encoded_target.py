@@ -1,6 +1,6 @@
 """Turn any target into centred numbers whose squared error is the forest's impurity."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from scipy.linalg import helmert
 from .._utils.arrays import Floats
 from .target import Target, check_classes_repeat
 
+Task: TypeAlias = Literal["auto", "classification", "regression"]
+TASKS = get_args(Task)
 _MAX_WHOLE_NUMBER_CLASSES = 10
 _MAX_CLASS_DIMENSIONS = 15
 
@@ -24,9 +26,11 @@ def split_outputs(target: Target, task: str = "auto") -> list[Output]:
     if target.values.dtype.names:
         raise ValueError(
             "y is a structured array, as for survival analysis, and Forest knows nothing of censoring. "
-            "Pass a survival model instead."
+            "Call select without a model, or pass a survival model."
         )
     columns = [pd.Series(column).infer_objects() for column in target.values.reshape(len(target.values), -1).T]
+    if task == "regression" and target.order and columns[0].dtype.kind not in "biufmM":
+        return [Output(pd.Series(pd.Categorical(columns[0], target.order).codes), is_classes=False)]
     if task != "auto":
         return [Output(column, task == "classification") for column in columns]
     declared = np.broadcast_to(target.is_categorical, len(columns))
@@ -62,9 +66,7 @@ def as_floats(output: pd.Series) -> Floats:
     if output.dtype.kind in "mM":
         output = (output - output.min()).dt.total_seconds()
     if output.dtype.kind not in "biuf":
-        raise ValueError(
-            "Regression needs numbers, but y holds labels. Use a classifier, or task='classification' in Forest."
-        )
+        raise ValueError("Regression needs numbers, but y holds labels. Use a classifier, or task='classification'.")
     if output.dtype.kind in "iu":  # Shift while exact; unsigned arithmetic cannot overflow here.
         whole = output.to_numpy()
         output = pd.Series(whole.astype(np.uint64) - whole.min().astype(np.uint64))

@@ -27,14 +27,14 @@ def is_splitter(cv: int | Splitter | None) -> bool:
 def own_folds(cv: int | None, shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator) -> list[Split]:
     """Earlier rows against later ones, whole groups, or even shares of the strata."""
     n_folds = _DEFAULT_FOLDS if cv is None else check_count("cv", cv, least=2)
-    n_units = shuffle.n_rows if shuffle.groups is None else int(shuffle.groups.max()) + 1
-    if n_units < n_folds + (shuffle.kind == "circular"):
-        raise ValueError(
-            f"{n_folds} folds need more than {n_units} {'rows' if shuffle.groups is None else 'groups'}. Lower cv."
-        )
-    if shuffle.kind == "circular":
-        parts = np.array_split(np.arange(shuffle.n_rows), n_folds + 1)
-        return [Split(np.arange(test[0]), test) for test in parts[1:]]
+    is_in_time = shuffle.kind == "circular"
+    units, name = (shuffle.periods, "periods") if is_in_time else (shuffle.groups, "groups")
+    n_units = shuffle.n_rows if units is None else int(units.max()) + 1
+    if n_units < n_folds + is_in_time:
+        raise ValueError(f"{n_folds} folds need more than {n_units} {'rows' if units is None else name}. Lower cv.")
+    if is_in_time:
+        times, parts = shuffle.times, np.array_split(np.arange(n_units), n_folds + 1)
+        return [Split(np.flatnonzero(times < part[0]), np.flatnonzero(np.isin(times, part))) for part in parts[1:]]
     if shuffle.groups is not None:
         fold = _deal_groups(np.bincount(shuffle.groups), n_folds, rng)[shuffle.groups]
     else:
@@ -69,11 +69,15 @@ def check_folds(folds: list[Split], shuffle: Shuffle) -> None:
     for train, test in folds:
         if len(train) == 0 or len(test) == 0:
             raise ValueError("A fold has no rows to fit or to score on. Use fewer folds.")
-        if shuffle.kind == "circular" and train.max() > test.min():
+        if shuffle.kind == "circular" and shuffle.times[train].max() > shuffle.times[test].min():
             raise ValueError(
                 "With shuffle='circular', cv must not train on later rows. Use TimeSeriesSplit, or a number."
             )
-        if shuffle.groups is not None and np.isin(shuffle.groups[test], shuffle.groups[train]).any():
+        if (
+            shuffle.kind != "circular"
+            and shuffle.groups is not None
+            and np.isin(shuffle.groups[test], shuffle.groups[train]).any()
+        ):
             raise ValueError("With groups, cv must not train on a fold's own groups. Use GroupKFold, or a number.")
 
 
@@ -90,8 +94,10 @@ def inner_splits(
 ) -> list[Split]:
     """Splits of a fold's training rows, which follow time if the folds do. One is enough, unless rows are few."""
     rows = np.sort(rows)
-    is_in_time = all(train.max() < test.min() for train, test in folds)
-    own = Shuffle("circular", len(rows)) if is_in_time else shuffle.take(rows)
+    own = shuffle.take(rows)
+    if own.kind != "circular" and all(train.max() < test.min() for train, test in folds):
+        own = Shuffle("circular", len(rows))
+    is_in_time = own.kind == "circular"
     own_strata = None if strata is None else strata[rows]
     has_enough_groups = own.groups is None or own.groups.max() >= _DEFAULT_FOLDS
     if len(rows) in _ROWS_FOR_INNER_FOLDS and has_enough_groups and not is_in_time:

@@ -1,4 +1,4 @@
-"""`y`, `groups` and `sample_weight`, given as names of a frame's columns."""
+"""`y` and the other per-row arguments, given as names of a frame's columns."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,15 @@ class Arguments(NamedTuple):
     y: UserData
     sample_weight: UserData
     groups: UserData
+    exposure: UserData = None
+    event: UserData = None
+    order: UserData = None
+
+
+def title_of(role: str, value: UserData) -> str:
+    """An argument as errors call it: with its column's name, if it has one."""
+    name = column_names(value)[0] if is_frame(value) and value.shape[1] == 1 else getattr(value, "name", None)
+    return role if name is None or name in ("", role) else f"{role} (column {name!r})"
 
 
 def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:

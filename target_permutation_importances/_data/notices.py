@@ -12,7 +12,7 @@ from .._utils.arrays import Label
 _PACKAGE = __name__.partition(".")[0]
 _IS_SILENCED = ContextVar("is_silenced", default=False)
 # With these, the rows are not what the shuffle assumes.
-KINDS_THAT_VOID_THE_RATE = ("repeated_rows", "time_order", "groups", "odd_rows", "weights", "few_rows")
+KINDS_THAT_VOID_THE_RATE = ("repeated_rows", "time_order", "groups", "odd_rows", "weights", "few_rows", "panel")
 
 
 class DataWarning(UserWarning):

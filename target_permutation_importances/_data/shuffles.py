@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from .._utils.arrays import Integers
 from .._utils.checks import check_choice
@@ -22,11 +23,35 @@ class Shuffle:
     kind: str
     n_rows: int
     groups: Integers | None = None  # Codes 0..k-1
+    periods: Integers | None = None  # With "circular": codes 0..k-1 of the rows' times, unless that is their order
     fewest_donors: int = 5  # Between groups: how many groups of similar size a donor is drawn from
 
     @property
     def is_one_series(self) -> bool:
         return self.kind == "circular" and self.groups is None
+
+    @property
+    def is_panel(self) -> bool:
+        return self.kind == "circular" and self.groups is not None
+
+    @property
+    def times(self) -> Integers:
+        """With "circular", each row's period."""
+        return np.arange(self.n_rows) if self.periods is None else self.periods
+
+    @cached_property
+    def in_order(self) -> Integers:
+        """The rows by group, and in each by time."""
+        return np.lexsort((self.times, self.blocks))
+
+    def rotated(self, offsets: Integers) -> Integers:
+        """From draws x series of offsets, draws x rows: the row that is so many steps later in its own series."""
+        sizes = np.bincount(self.blocks)
+        starts, own = np.cumsum(sizes) - sizes, self.blocks[self.in_order]
+        places = starts[own] + (np.arange(self.n_rows) - starts[own] + offsets[:, own]) % sizes[own]
+        orders = np.empty_like(places)
+        orders[:, self.in_order] = self.in_order[places]
+        return np.asarray(orders)
 
     @property
     def n_distinct(self) -> int:
@@ -36,7 +61,8 @@ class Shuffle:
     def draw(self, rng: np.random.Generator) -> Integers:
         """For each row, the row that takes its place."""
         if self.kind == "circular":
-            return np.roll(np.arange(self.n_rows), rng.integers(self.n_rows))
+            steps_back = rng.integers(np.bincount(self.blocks) if self.is_panel else self.n_rows)
+            return np.asarray(self.rotated(-np.reshape(steps_back, (1, -1)))[0])
         if self.groups is None:
             return rng.permutation(self.n_rows)
         by_group, order = self._by_group, np.empty(self.n_rows, np.int64)
@@ -55,7 +81,7 @@ class Shuffle:
         """A code per row. No draw moves a row to another block."""
         if self.groups is None:
             return np.zeros(self.n_rows, np.uint8)
-        return self.groups if self.kind == "within_groups" else self._among_bands.blocks[self.groups]
+        return self._among_bands.blocks[self.groups] if self.kind == "between_groups" else self.groups
 
     @cached_property
     def _narrow_groups(self) -> Integers:
@@ -75,8 +101,10 @@ class Shuffle:
     def subsample(self, fraction: float, rng: np.random.Generator, strata: Integers | None = None) -> Integers:
         """Some of the rows, in order: one stretch of a series, whole groups, or the same share of every stratum."""
         if self.kind == "circular":
-            size = math.ceil(fraction * self.n_rows)
-            return np.arange(size) + rng.integers(self.n_rows - size + 1)
+            n_periods = int(self.times.max()) + 1
+            size = math.ceil(fraction * n_periods)
+            first = rng.integers(n_periods - size + 1)
+            return np.flatnonzero((self.times >= first) & (self.times < first + size))
         if self.groups is not None and self.groups.any():
             n_groups = int(self.groups.max()) + 1
             return np.flatnonzero((rng.permutation(n_groups) < max(round(fraction * n_groups), 2))[self.groups])
@@ -84,13 +112,13 @@ class Shuffle:
         return np.flatnonzero(places < np.maximum(np.round(fraction * sizes), 1))
 
     def take(self, rows: Integers) -> "Shuffle":
-        groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
-        return Shuffle(self.kind, len(rows), groups)
+        groups, periods = (None if codes is None else _dense(codes[rows]) for codes in (self.groups, self.periods))
+        return Shuffle(self.kind, len(rows), groups, periods)
 
     def split(self, rng: np.random.Generator, strata: Integers | None = None) -> tuple[Integers, Integers]:
         """Rows to fit on and rows to hold out, 70/30: by time, by group, or evenly over `strata`."""
         if self.kind == "circular":
-            is_train = np.arange(self.n_rows) < _train_size(self.n_rows)
+            is_train = self.times < _train_size(int(self.times.max()) + 1)
         elif self.groups is not None and self.groups.any():
             n_groups = self.groups.max() + 1
             is_train = (rng.permutation(n_groups) < _train_size(n_groups))[self.groups]
@@ -117,6 +145,10 @@ def places_in_strata(n_rows: int, strata: Integers | None, rng: np.random.Genera
     return place, sizes[strata]
 
 
+def _dense(codes: Integers) -> Integers:
+    return np.unique(codes, return_inverse=True)[1]
+
+
 def _train_size(size: Integers | int) -> Integers:
     return np.asarray(np.maximum(np.minimum(np.round(_TRAIN_SHARE * size), size - 1), 1))
 
@@ -132,9 +164,11 @@ def _size_bands(sizes: Integers, fewest: int) -> Integers:
     return bands[size_rank]
 
 
-def check_shuffle(kind: str, *, has_groups: bool) -> None:
+def check_shuffle(kind: str, *, has_groups: bool, has_order: bool) -> None:
     check_choice("shuffle", kind, ("rows", *_GROUP_SHUFFLES, "circular"))
-    if has_groups and kind not in _GROUP_SHUFFLES:
+    if has_order and kind != "circular":
+        raise ValueError(f"order has no effect with shuffle={kind!r}. Pass shuffle='circular' for rows in time order.")
+    if has_groups and kind == "rows":
         raise ValueError(
             f"groups has no effect with shuffle={kind!r}. Pass shuffle='within_groups' to ask what matters "
             "inside a group, or shuffle='between_groups' to ask what tells groups apart."
@@ -144,13 +178,15 @@ def check_shuffle(kind: str, *, has_groups: bool) -> None:
 def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:
     """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
     groups, target = dataset.groups, dataset.target
-    check_shuffle(kind, has_groups=groups is not None)
+    check_shuffle(kind, has_groups=groups is not None, has_order=dataset.periods is not None)
     if queries is not None:
         if kind not in ("rows", "within_groups"):
             raise ValueError(f"A ranker's rows are shuffled within each query. Leave out shuffle={kind!r}.")
         kind, groups = "within_groups", queries if groups is None else queries * (groups.max() + 1) + groups
-    if kind not in _GROUP_SHUFFLES:
-        return Shuffle(kind, len(target.values))
+    if kind == "circular":
+        return _circular(dataset)
+    if kind == "rows":
+        return Shuffle(kind, dataset.n_rows)
     if groups is None:
         raise ValueError(
             f"shuffle={kind!r} needs groups: pass a label for each row. In a pipeline, give them as "
@@ -161,8 +197,27 @@ def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -
     _, first_rows, groups = np.unique(groups, return_index=True, return_inverse=True)
     if kind == "between_groups" and len(first_rows) < 2:
         raise ValueError("shuffle='between_groups' needs several groups, but all rows are in one.")
-    if kind == "within_groups" and (target.values == target.values[first_rows[groups]]).all():
+    if (
+        kind == "within_groups"
+        and not dataset.kind_of_events
+        and (target.values == target.values[first_rows[groups]]).all()
+    ):
         raise ValueError(
             "y is constant in every group, so shuffling within groups changes nothing. Use shuffle='between_groups'."
         )
     return Shuffle(kind, len(groups), groups)
+
+
+def _circular(dataset: Dataset) -> Shuffle:
+    """One series, or a panel. Without `order`, a row's period is its place in its group."""
+    periods = None if dataset.periods is None else _dense(dataset.periods)
+    groups = None if dataset.groups is None else _dense(dataset.groups)
+    if periods is not None and not periods.any():
+        raise ValueError("order is the same in every row. Pass each row's time, or leave order out.")
+    if groups is None or not groups.any():
+        return Shuffle("circular", dataset.n_rows, periods=periods)
+    if groups.max() + 1 == dataset.n_rows:
+        raise ValueError("Every group has one row, so nothing changes over time in any. Leave groups out.")
+    if periods is None:
+        periods = pd.Series(groups).groupby(groups).cumcount().to_numpy()
+    return Shuffle("circular", dataset.n_rows, groups, periods)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.arrays import Booleans, Integers, Table
-from .binned import BINS
+from .binned import BINS, Binned
 from .features import MOST_DENSE_CELLS
 
 # A matrix stays sparse if it is large and mostly zeros. Else it gains the pairs by being made dense.
@@ -33,6 +33,18 @@ class SparseBinned(NamedTuple):
         stored = slice(self.bounds[position], self.bounds[position + 1])
         codes[self.rows[stored]] = self.stored_codes[stored]
         return codes, int(self.n_bins[position])
+
+    def take(self, columns: Integers) -> Binned:
+        """A dense copy of some columns."""
+        return Binned(
+            codes=np.array([self.column(column)[0] for column in columns.tolist()]).reshape(-1, self.n_rows),
+            n_bins=self.n_bins[columns],
+            has_missing=self.has_missing[columns],
+            is_ordered=self.is_ordered[columns],
+            level_slot=self.level_slot[columns],
+            levels=np.empty((0, self.n_rows), np.int32),
+            n_levels=np.empty(0, np.int64),
+        )
 
 
 def as_large_sparse(X: Table) -> sparse.csc_matrix | None:

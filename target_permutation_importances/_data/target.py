@@ -9,8 +9,9 @@ from scipy import sparse
 
 from .._utils.arrays import Array, Floats, Integers, Label, UserData
 from .._utils.text import listed
-from .features import Features
+from .features import Features, value_codes
 from .frames import is_foreign, to_pandas
+from .named_columns import title_of
 from .notices import Notice
 
 _FEW_CLASSES = 10
@@ -33,7 +34,8 @@ class Target:
         declared = np.flatnonzero(
             np.broadcast_to(self.is_categorical, self.values[0].size if self.values.ndim > 1 else 1)
         )
-        return pd.DataFrame(self.values).infer_objects().astype(dict.fromkeys(declared, "category"))
+        kind = pd.CategoricalDtype(self.order, ordered=True) if self.order and self.values.ndim == 1 else "category"
+        return pd.DataFrame(self.values).infer_objects().astype(dict.fromkeys(declared, kind))
 
     @property
     def is_reversed(self) -> bool:
@@ -49,9 +51,10 @@ class Target:
         return np.asarray(frame.groupby(list(frame.columns), sort=False).ngroup())
 
 
-def as_target(y: UserData, features: Features) -> Target:
+def as_target(y: UserData, features: Features, *, may_be_constant: bool = False) -> Target:
     if y is None:
         raise ValueError("This method requires y to be passed, but the target y is None.")
+    title = title_of("y", y)
     y = to_pandas(y) if is_foreign(y) else y
     dtypes = list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
     values = per_row("y", y, features)
@@ -64,7 +67,7 @@ def as_target(y: UserData, features: Features) -> Target:
     bad = frame.isna().any(axis=1) | np.isinf(frame.select_dtypes("floating")).any(axis=1)
     if bad.any():
         raise ValueError(
-            f"y has missing (NaN) or infinite values in {bad.sum()} of its rows, first at position "
+            f"{title} has missing (NaN) or infinite values in {bad.sum()} of its rows, first at position "
             f"{bad.argmax()}. Drop those rows from X and y."
         )
     if values.dtype == object and all(dtype.kind in "biuf" for dtype in frame.dtypes):
@@ -73,7 +76,8 @@ def as_target(y: UserData, features: Features) -> Target:
         values = values.astype(np.float64)
     order = tuple(getattr(dtypes[0], "categories", ())) if getattr(dtypes[0], "ordered", False) else ()
     target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes), order)
-    check_varies(target)
+    if not may_be_constant:
+        check_varies(target)
     for _, output in frame.items():
         if pd.api.types.infer_dtype(output) == "string":
             check_classes_repeat(output)
@@ -194,3 +198,27 @@ def as_groups(given: UserData, features: Features, name: str = "groups") -> Inte
             f"{name} has a missing label at position {codes.argmin()}. Give every row a group, or drop it."
         )
     return np.asarray(codes)
+
+
+def as_periods(given: UserData, features: Features) -> Integers:
+    """Times as codes 0..k-1, in their order."""
+    title = title_of("order", given)
+    values = per_row(title, given, features)
+    if values.size != len(values):
+        raise ValueError(f"{title} must be one time per row; its shape is {values.shape}.")
+    given = to_pandas(given) if is_foreign(given) else given
+    is_declared = getattr(getattr(given, "dtype", None), "ordered", False)
+    column = (
+        pd.Series(pd.Categorical(given).codes).where(pd.notna(values)) if is_declared else pd.Series(values.ravel())
+    )
+    codes, distinct, is_ordered = value_codes(column)
+    if (codes < 0).any():
+        raise ValueError(f"{title} is missing at position {codes.argmin()}. Give every row a time, or drop it.")
+    if is_ordered:
+        return codes
+    dates = pd.to_datetime(distinct.astype(object), format="ISO8601", errors="coerce", utc=True)
+    if dates.hasnans:
+        raise ValueError(
+            f"{title} holds text such as {distinct[dates.isna()][0]!r}, whose order is unknown. Pass numbers or dates."
+        )
+    return np.asarray(pd.factorize(dates, sort=True)[0][codes])

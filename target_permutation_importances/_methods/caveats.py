@@ -1,9 +1,11 @@
 """The warnings of a call, and the lines that say what its data was."""
 
 import numpy as np
+import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output, as_floats, split_outputs
+from .._data.events import survival_notices
 from .._data.notices import Notice
 from .._data.text_columns import category_notices
 from .._forest.estimator import Forest
@@ -16,9 +18,16 @@ _FEWEST_ROWS_FOR_SHADOWS = 50
 
 
 def outputs_for(dataset: Dataset, task: str | None) -> list[Output]:
-    """The target's columns as a model with this task sees them; none for a survival target."""
+    """The target's columns as a model with this task sees them: a count's rate, a duration's flag, and no records."""
     if dataset.target.values.dtype.names:
         return []
+    if dataset.exposure is not None:
+        return [Output(pd.Series(dataset.target.values / dataset.exposure), is_classes=False)]
+    if dataset.event is not None:
+        is_censored = not dataset.event.all()
+        return [Output(pd.Series(dataset.event if is_censored else dataset.target.values), is_classes=is_censored)]
+    if task == "regression" and dataset.target.order:
+        return split_outputs(dataset.target, task)
     outputs = split_outputs(dataset.target)
     if task == "classification":
         return [Output(output.values, is_classes=True) for output in outputs]
@@ -30,7 +39,7 @@ def outputs_for(dataset: Dataset, task: str | None) -> list[Output]:
 
 def input_notices(dataset: Dataset, model: Estimator, task: str | None) -> list[Notice]:
     """What every entry point warns of. `model` is `None` for a built-in one that reads raw data."""
-    notices = list(dataset.notices)
+    notices = [*dataset.notices, *survival_notices(dataset.target)]
     if model is None or isinstance(model, Forest):
         return notices + dataset.text_columns.notices(dataset.features.labels)
     notices += category_notices(dataset.features.values, dataset.text_columns, dataset.features.labels)
@@ -59,6 +68,12 @@ def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_
         target = outputs[0].values.factorize(sort=not outputs[0].is_classes)[0]
         unfair_weights = split_weights(dataset.weights, target[np.newaxis].astype(np.float64))[1]
     notices = find_traps(dataset, outputs, shuffle, unfair_weights=unfair_weights) if outputs else []
+    if is_shadow_test and shuffle == "circular" and dataset.groups is not None and dataset.groups.any():
+        message = (
+            "In a panel, the shadow test cannot take out seasons and common shocks, so columns that share them get "
+            "accepted. Call select without model, n_trials and importance: the default allows for them."
+        )
+        notices.append(Notice("panel", [], message))
     if is_shadow_test and dataset.n_rows < _FEWEST_ROWS_FOR_SHADOWS:
         message = (
             f"On {dataset.n_rows} rows the shadow test accepts noise more often than it states. Call select without "

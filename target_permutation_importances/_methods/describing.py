@@ -29,7 +29,10 @@ def describe_call(
     is_built_in = reads_text or model is None or isinstance(model, Forest)
     size = [counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")]
     outputs = outputs_for(dataset, task)
-    if len(outputs) == 1 and outputs[0].is_classes:
+    if dataset.kind_of_events:
+        n_events = (dataset.target.values if dataset.event is None else dataset.event).sum()
+        size.append(f"{n_events:,.10g} events")
+    elif len(outputs) == 1 and outputs[0].is_classes:
         size.append(counted(outputs[0].values.nunique(), "class", "classes"))
     return Context(
         labels=tuple(labels),

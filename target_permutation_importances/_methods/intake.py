@@ -1,5 +1,7 @@
 """From a method's arguments to checked data."""
 
+from .._data.encoded_target import TASKS
+from .._data.events import is_records, split_records
 from .._data.frames import is_lazy
 from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind, check_shuffle
@@ -8,7 +10,35 @@ from .._execution.progress import Progress
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
 from .._models.rows import dataset_for
-from .._models.types import Importance, Keywords, Model
+from .._models.types import Estimator, Importance, Keywords, Model
+from .._models.wrappers import task_of
+from .._utils.checks import check_choice
+
+
+def with_events(arguments: Arguments, task: str) -> Arguments:
+    """Check what says which kind of target this is, and turn scikit-survival's records into `y` and `event`."""
+    check_choice("task", task, TASKS)
+    if is_records(arguments.y):
+        if arguments.event is not None:
+            raise ValueError("y holds records, which have their own flag for the event. Leave event out.")
+        time, flag = split_records(arguments.y)
+        arguments = arguments._replace(y=time, event=flag)
+    if arguments.exposure is not None and arguments.event is not None:
+        raise ValueError("Pass exposure for a count or event for a duration, not both. A duration is its own exposure.")
+    if task == "classification" and (arguments.exposure is not None or arguments.event is not None):
+        raise ValueError("With exposure or event, y is a count or a duration, and no class. Leave task out.")
+    return arguments
+
+
+def check_task_agrees(model: Estimator, task: str) -> None:
+    """Give our copy of a forest the task. Any other model must have it already."""
+    if isinstance(model, Forest) and model.task == "auto":
+        model.task = task
+    own = model.task if isinstance(model, Forest) else task_of(model)
+    if task != "auto" and own not in (task, None):
+        raise ValueError(
+            f"task is {task!r}, but {type(model).__name__} does {own}. Pass another model, or leave task out."
+        )
 
 
 def read_if_lazy(arguments: Arguments, *, shuffle: ShuffleKind, progress: bool) -> Arguments:
@@ -16,7 +46,8 @@ def read_if_lazy(arguments: Arguments, *, shuffle: ShuffleKind, progress: bool) 
         return arguments
     from .._data.lazy.reading import read_lazy  # It loads numba.
 
-    check_shuffle(shuffle, has_groups=arguments.groups is not None)  # Reading is the long work.
+    # Reading is the long work.
+    check_shuffle(shuffle, has_groups=arguments.groups is not None, has_order=arguments.order is not None)
     with Progress(is_shown=progress, watches_compiler=True, unit=" rows read") as display:
         return read_lazy(arguments, display.expect, display.advance)
 
@@ -30,8 +61,10 @@ def study_of(
     shuffle: ShuffleKind,
     seed: int,
     progress: bool,
+    task: str = "auto",
 ) -> Study:
     model = own_copy(Forest() if model is None else model)
+    check_task_agrees(model, task)
     if getattr(type(model), "fit", None) is Forest.fit and importance == "model":
         arguments = read_if_lazy(arguments, shuffle=shuffle, progress=progress)
     dataset, params = dataset_for(model, arguments, fit_params)

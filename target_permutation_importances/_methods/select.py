@@ -1,5 +1,6 @@
 """`select`: the columns that matter, at a stated error rate."""
 
+from .._data.encoded_target import Task
 from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind
 from .._execution.engine import Folder
@@ -22,11 +23,15 @@ def select(
     alpha: float = 0.05,
     fdr: float = 0.10,
     n_trials: int | None = None,
+    task: Task = "auto",
+    exposure: UserData = None,
+    event: UserData = None,
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
     importance: Importance | None = None,
     shuffle: ShuffleKind = "rows",
     groups: UserData = None,
+    order: UserData = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -41,14 +46,19 @@ def select(
     Args:
         X: A pandas, polars or pyarrow frame, an array, a sparse matrix or a list of rows. Without a model,
             also a polars LazyFrame, a pyarrow Dataset or a Dask DataFrame, which is read in batches.
-        y: The target, with one column or several. It, `sample_weight` and `groups` may be names of columns of
-            `X`, which then leave the features.
+        y: The target, with one column or several. It, and each other argument with a value per row, may be the
+            name of a column of `X`, which then leaves the features.
         model: For the shadow test, any unfitted object with `fit(X, y)`; by default `Forest()`, which takes raw
             data. It is copied and reseeded for each trial, and never changed.
         alpha: The chance that any irrelevant column is accepted.
         fdr: The expected share of irrelevant columns among the accepted and tentative ones.
         n_trials: The shadow test's fits per stage; by default max(39, 2 / alpha - 1). `Forest` has a second stage,
             which looks for weak columns behind the strong ones, if there are at least 2 / alpha - 1.
+        task: `"classification"`, `"regression"` or `"auto"`, which reads text, categories, booleans and up to ten
+            whole numbers as classes.
+        exposure: How long each row was observed. `y` is then a count, and the question is what changes its rate.
+        event: True where `y`, a duration, ended in the event, and false where it is censored. The question is what
+            changes the hazard. scikit-survival's records, as `y`, mean the same.
         sample_weight: A weight per row. A row with weight 0 is left out.
         fit_params: Other keywords of the model's `fit`.
         importance: `"model"` (the shadow test's default), `"shap"`, `"permutation"`, or a function
@@ -56,7 +66,8 @@ def select(
             under plain names.
         shuffle: `"rows"`, `"within_groups"`, `"between_groups"`, or `"circular"` for time series. With the
             last three, the error rates are approximate.
-        groups: A label per row, for the two group shuffles.
+        groups: A label per row, for the two group shuffles. With `"circular"`, the series of a panel.
+        order: With `"circular"`, each row's time. By default, the rows of each series are in order.
         random_state: A non-negative integer, or `None` for a fresh one.
         n_jobs: Workers, as in joblib. The result does not depend on it.
         progress: Show a progress bar. `False` prints nothing.
@@ -76,7 +87,8 @@ def select(
     fdr = check_level("fdr", fdr, may_be_zero=True)
     seed = resolve_random_state(random_state, checkpoint)
     call = Call(
-        arguments=Arguments(X, y, sample_weight, groups),
+        arguments=Arguments(X, y, sample_weight, groups, exposure, event, order),
+        task=task,
         fit_params=fit_params,
         alpha=alpha,
         fdr=fdr,

@@ -12,25 +12,29 @@ from .._execution.engine import Engine
 from .._models.rows import dataset_for
 from .._results.selection import Findings, Selection
 from .._stats.significance import REJECTED
-from .._utils.text import counted
+from .._utils.text import counted, listed
 from .caveats import input_notices, trap_notices
 from .describing import describe_call
-from .intake import read_if_lazy
+from .intake import read_if_lazy, with_events
 from .select_call import Call
 
 if TYPE_CHECKING:
     from .._evidence.scan.run import Outcome
 
+_QUESTIONS = {
+    "counts": "Question: what changes the rate of events per exposure?",
+    "survival": "Question: what changes the hazard? direction is that of the hazard: up means that events come sooner",
+}
 _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
 
 
 def select_by_scan(call: Call) -> Selection:
     from .._evidence.scan.run import bin_dataset, run_scan  # It loads numba.
 
-    arguments = read_if_lazy(call.arguments, shuffle=call.shuffle, progress=call.progress)
+    arguments = read_if_lazy(with_events(call.arguments, call.task), shuffle=call.shuffle, progress=call.progress)
     dataset, _ = dataset_for(None, arguments, call.fit_params)
-    outputs = checked_outputs(dataset.target)
-    task = task_name(outputs)
+    outputs = checked_outputs(dataset.target, "regression" if dataset.kind_of_events else call.task)
+    task = dataset.kind_of_events or task_name(outputs)
     shuffle = make_shuffle(call.shuffle, dataset)
     _check_level(call.alpha, dataset.n_columns)
 
@@ -43,6 +47,8 @@ def select_by_scan(call: Call) -> Selection:
             outcome = run_scan(
                 dataset, binned, outputs, shuffle, engine.spread, alpha=call.alpha, fdr=call.fdr, seed=call.seed
             )
+    warn(outcome.notices)
+    notices += outcome.notices
 
     context = describe_call(
         "select",
@@ -50,10 +56,10 @@ def select_by_scan(call: Call) -> Selection:
         model=None,
         task=task,
         options=call.options() | {"test": "scan"},
-        summary=[call.error_rate(shuffle.kind, notices), *_method_lines(outcome, task)],
+        summary=[call.error_rate(shuffle.kind, notices), *_method_lines(outcome, dataset, task)],
         notices=notices,
     )
-    return Selection(context, _findings(outcome, dataset))
+    return Selection(context, _findings(outcome, dataset, task))
 
 
 def _check_level(alpha: float, n_columns: int) -> None:
@@ -65,10 +71,10 @@ def _check_level(alpha: float, n_columns: int) -> None:
         )
 
 
-def _findings(outcome: "Outcome", dataset: Dataset) -> Findings:
+def _findings(outcome: "Outcome", dataset: Dataset, task: str) -> Findings:
     decisions, p_fwer, p_fdr, credited = outcome.verdict
     found_by, partners, signs = credited.reasons
-    signs = -signs if dataset.target.is_reversed else signs
+    signs = -signs if task == "classification" and dataset.target.is_reversed else signs
     is_found = decisions != REJECTED
     labels = np.fromiter([*dataset.features.labels, None], dtype=object)
     real, shuffled = outcome.shares_explained[0], outcome.shares_explained[1:]
@@ -89,10 +95,14 @@ def _findings(outcome: "Outcome", dataset: Dataset) -> Findings:
     )
 
 
-def _method_lines(outcome: "Outcome", task: str) -> list[str]:
-    lines = [f"Method: scan{'' if 'pairs' in outcome.left_out else ' and pairs'} ({task})"]
-    if outcome.is_about_mean:
-        lines.insert(0, "Question: what changes the weighted mean of the target? The weights follow a column")
+def _method_lines(outcome: "Outcome", dataset: Dataset, task: str) -> list[str]:
+    lines = [_QUESTIONS[task]] if task in _QUESTIONS else []
+    if outcome.weights_follow_a_column:
+        lines.append("Question: what changes the weighted mean of the target? The weights follow a column")
+    lines.append(f"Method: scan{'' if 'pairs' in outcome.left_out else ' and pairs'} ({task})")
+    if len(outcome.series):
+        series = [dataset.features.labels[position] for position in outcome.series]
+        lines.append(f"The same in all groups, and so tested against the periods' means: {listed(series)}")
     if outcome.left_out:
         lines.append("Left out: " + ", ".join(f"{what} ({why})" for what, why in outcome.left_out.items()))
     return lines

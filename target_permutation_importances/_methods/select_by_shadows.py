@@ -1,5 +1,6 @@
 """`select` with a model: the shadow test."""
 
+from .._data.encoded_target import TASKS
 from .._data.notices import warn
 from .._evidence.evidence import combine
 from .._evidence.shadows.shadow_test import shadow_test
@@ -7,7 +8,7 @@ from .._execution.engine import Folder
 from .._models.types import Importance, Model
 from .._results.selection import Findings, Selection
 from .._stats.significance import benjamini_hochberg, decide, fewest_trials
-from .._utils.checks import check_count
+from .._utils.checks import check_choice, check_count
 from .caveats import input_notices, no_split_notices, trap_notices
 from .describing import describe_call
 from .intake import study_of
@@ -19,6 +20,8 @@ _DEFAULT_TRIALS, _MOST_TRIALS = 39, 1_000_000
 def select_by_shadows(
     call: Call, model: Model | None, *, n_trials: int | None, importance: Importance, checkpoint: Folder | None
 ) -> Selection:
+    check_choice("task", call.task, TASKS)
+    _refuse_what_only_the_scan_takes(call)
     study = study_of(
         call.arguments,
         model,
@@ -27,6 +30,7 @@ def select_by_shadows(
         shuffle=call.shuffle,
         seed=call.seed,
         progress=call.progress,
+        task=call.task,
     )
     dataset, n_columns = study.dataset, study.dataset.n_columns
     n_trials = _checked_trials(n_trials, call.alpha)
@@ -68,6 +72,24 @@ def select_by_shadows(
         notices=notices,
     )
     return Selection(context, findings)
+
+
+def _refuse_what_only_the_scan_takes(call: Call) -> None:
+    cures = {
+        "exposure": (
+            call.arguments.exposure,
+            ", or give a Poisson model its log as init_score or base_margin in fit_params",
+        ),
+        "event": (
+            call.arguments.event,
+            ", or give a survival model y in its own form, such as records or signed times",
+        ),
+    }
+    for name, (value, other_cure) in cures.items():
+        if value is not None:
+            raise ValueError(
+                f"The shadow test cannot take {name}. Call select without model, n_trials and importance{other_cure}."
+            )
 
 
 def _checked_trials(n_trials: int | None, alpha: float) -> int:

@@ -12,6 +12,7 @@ from .._models.types import Keywords
 class Call:
     arguments: Arguments
     fit_params: Keywords | None
+    task: str
     alpha: float
     fdr: float
     shuffle: ShuffleKind
@@ -20,7 +21,13 @@ class Call:
     progress: bool
 
     def options(self) -> dict[str, object]:
-        return {"alpha": self.alpha, "fdr": self.fdr, "shuffle": self.shuffle, "random_state": self.seed}
+        return {
+            "alpha": self.alpha,
+            "fdr": self.fdr,
+            "task": self.task,
+            "shuffle": self.shuffle,
+            "random_state": self.seed,
+        }
 
     def error_rate(self, shuffle: str, notices: list[Notice]) -> str:
         """The printout's line."""

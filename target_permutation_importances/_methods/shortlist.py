@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._data.encoded_target import Task
 from .._data.folds import Splitter
 from .._data.named_columns import Arguments
 from .._data.notices import Notice, warn
@@ -26,6 +27,7 @@ from .._utils.seeds import resolve_random_state
 from .._utils.text import counted, listed
 from .caveats import input_notices, outlier_notices, trap_notices
 from .describing import describe_call
+from .intake import check_task_agrees, with_events
 
 if TYPE_CHECKING:
     from .._evidence.subsets.choice import Searched
@@ -43,12 +45,16 @@ def shortlist(
     tolerance: float = 0.01,
     max_features: int | None = None,
     keep: Iterable[Label] = (),
+    task: Task = "auto",
+    exposure: UserData = None,
+    event: UserData = None,
     scoring: Scoring | None = None,
     cv: int | Splitter | None = None,
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
     shuffle: ShuffleKind = "rows",
     groups: UserData = None,
+    order: UserData = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -66,7 +72,8 @@ def shortlist(
             list that reaches s - tolerance * abs(s).
         max_features: A hard limit, which wins over `tolerance`.
         keep: Columns that stay, whatever they add.
-        scoring: A scikit-learn scorer or its name. By default negative log loss or negative squared error.
+        scoring: A scikit-learn scorer or its name. By default negative log loss, squared error or Poisson
+            deviance. For survival it is Cox's partial likelihood, or the concordance if the model is no Cox model.
         cv: A number of folds or a scikit-learn splitter. By default three folds, which follow `shuffle`:
             stratified, whole groups, or earlier rows against later ones.
 
@@ -86,18 +93,21 @@ def shortlist(
     max_features = None if max_features is None else check_count("max_features", max_features, least=0)
     seed = resolve_random_state(random_state, checkpoint)
     own_model = None if model is None else own_copy(model)
-    dataset, params = dataset_for(own_model, Arguments(X, y, sample_weight, groups), fit_params)
+    arguments = with_events(Arguments(X, y, sample_weight, groups, exposure, event, order), task)
+    if own_model is not None:
+        check_task_agrees(own_model, task)
+    dataset, params = dataset_for(own_model, arguments, fit_params)
     labels = dataset.features.labels
     asked_for = _positions_to_keep(keep, labels, max_features)
-    problem = pose_problem(dataset, own_model, params, scoring=scoring, cv=cv, shuffle=shuffle, seed=seed)
+    problem = pose_problem(dataset, own_model, params, scoring=scoring, task=task, cv=cv, shuffle=shuffle, seed=seed)
 
     from .._evidence.subsets.choice import search_lists  # It loads numba.
 
-    task = "classification" if problem.scorer.is_classification else "regression"
+    kind = dataset.kind_of_events or ("classification" if problem.scorer.is_classification else "regression")
     store = open_checkpoint(checkpoint, _identity(problem, seed))
     with Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine:
-        notices = input_notices(dataset, own_model, task) + trap_notices(dataset, task, problem.shuffle.kind)
-        notices += outlier_notices(dataset, task) if own_model is None else []
+        notices = input_notices(dataset, own_model, kind) + trap_notices(dataset, kind, problem.shuffle.kind)
+        notices += outlier_notices(dataset, kind) if own_model is None else []
         warn(notices)
         searched = search_lists(
             engine,
@@ -115,6 +125,7 @@ def shortlist(
         "tolerance": tolerance,
         "max_features": max_features,
         "keep": [labels[position] for position in asked_for],
+        "task": task,
         "scoring": problem.scorer.name,
         "cv": len(problem.folds) if cv is None else cv,
         "fit_params": fit_params,
@@ -132,7 +143,7 @@ def shortlist(
         "shortlist",
         dataset,
         model=problem.model,
-        task=task,
+        task=kind,
         options=options,
         summary=summary,
         notices=[*notices, *late],

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from .._data.dataset import Dataset
+from .._data.encoded_target import Output
 from .._data.folds import is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import Notice, silenced, warn
 from .._data.shuffles import Shuffle, make_shuffle
-from .._data.target import check_varies
 from .._evidence.shadows.study import checked_task
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder, Run, Stored
@@ -24,18 +24,20 @@ from .._models.rows import FitParams, dataset_for
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
 from .._stats.significance import ACCEPTED, REJECTED
-from .._utils.arrays import Integers, UserData
+from .._utils.arrays import Array, Integers, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.seeds import RESAMPLE_STREAM, resolve_random_state, run_rng, run_seed
 from .boruta import boruta
 from .caveats import input_notices, outputs_for, trap_notices
+from .intake import check_task_agrees, with_events
 from .select import asks_for_scan, select
 from .shortlist import shortlist
 
 _METHODS = (select, boruta, shortlist)
 # Parts of a checkpoint's identity: the last release that changed what a seed gives, with shadows and with the scan.
 _VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "3.2.0"
+_OF_THE_SHADOW_TEST = ("model", "n_trials", "importance", "fit_params")
 _KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 
 
@@ -67,7 +69,7 @@ def stability(
         n_jobs: Subsamples at once, as in joblib. The result does not depend on it.
         progress: Show a progress bar.
         checkpoint: A folder for finished subsamples, from which the same call resumes.
-        **options: The method's other arguments. Weights and groups follow their rows.
+        **options: The method's other arguments. Those with a value per row follow their rows.
 
     Returns:
         A row per column, most stable first: `feature`, `frequency` (accepted, or kept), and
@@ -89,12 +91,17 @@ def stability(
     if isinstance(options.get("keep"), Iterator):  # The first subsample would use it up.
         options["keep"] = list(options["keep"])
     arguments = Arguments(X, y, *(options.pop(name, None) for name in Arguments._fields[2:]))
+    is_scan = method is select and asks_for_scan(**{name: options.get(name) for name in _OF_THE_SHADOW_TEST})
+    uses_scan = is_scan or method is shortlist
+    if uses_scan:
+        arguments = with_events(arguments, options.get("task", "auto"))
     model = own_copy(Forest() if options.get("model") is None else options["model"])
+    check_task_agrees(model, options.get("task", "auto"))
     dataset, fit_params = dataset_for(model, arguments, options.pop("fit_params", None))
     kind = options.get("shuffle", "rows")
     is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and is_splitter(options.get("cv"))
     shuffle = make_shuffle("between_groups" if is_grouped_by_splitter else kind, dataset, fit_params.queries)
-    task = checked_task(model, dataset)
+    task = dataset.kind_of_events or checked_task(model, dataset)
     outputs = outputs_for(dataset, task)
 
     job = _Resamples(
@@ -103,7 +110,8 @@ def stability(
         dataset=dataset,
         fit_params=fit_params,
         shuffle=shuffle,
-        strata=dataset.target.row_codes() if outputs and all(output.is_classes for output in outputs) else None,
+        strata=_strata(dataset, outputs),
+        version=_VERSION_OF_SCAN if uses_scan else _VERSION_OF_SHADOWS,
         fraction=float(fraction),
         seed=seed,
     )
@@ -132,6 +140,12 @@ def stability(
     table = table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
     table.attrs["method"] = f"{method.__name__} was repeated on {n_resamples:,} subsamples, of {fraction:.0%} each."
     return table
+
+
+def _strata(dataset: Dataset, outputs: list[Output]) -> Integers | None:
+    if dataset.kind_of_events:
+        return (dataset.target.values > 0 if dataset.event is None else dataset.event).astype(np.int64)
+    return dataset.target.row_codes() if outputs and all(output.is_classes for output in outputs) else None
 
 
 def _common_notices(results: list[Stored]) -> list[Notice]:
@@ -163,13 +177,14 @@ class _Resamples:
     fit_params: FitParams  # With the weights
     shuffle: Shuffle
     strata: Integers | None
+    version: str
     fraction: float
     seed: int
 
     def __call__(self, number: int, *, threads: int | None) -> Stored:
         rows = self.shuffle.subsample(self.fraction, run_rng(self.seed, RESAMPLE_STREAM, number), self.strata)
         part = self.dataset.take(rows)
-        check_varies(part.target, "row of a subsample (raise fraction)")
+        part.check_has_signal("row of a subsample (raise fraction)")
         with silenced():  # The whole data has had its warnings.
             result = self.method(
                 part.features.values,
@@ -179,6 +194,7 @@ class _Resamples:
                 random_state=run_seed(self.seed, number),
                 n_jobs=1,
                 progress=False,
+                **_further_rows(part),
                 **self.options,
             )
         if isinstance(result, Selection):
@@ -188,15 +204,10 @@ class _Resamples:
         said = {notice.kind: notice.message for notice in result.warnings}
         return {"decisions": decisions, "messages": np.array([said.get(kind, "") for kind in _KINDS_OF_A_RUN])}
 
-    def _version(self) -> str:
-        shadow_options = {name: self.options.get(name) for name in ("model", "n_trials", "importance")}
-        is_scan = self.method is select and asks_for_scan(**shadow_options, fit_params=self.fit_params.params)
-        return _VERSION_OF_SCAN if is_scan or self.method is shortlist else _VERSION_OF_SHADOWS
-
     def identity(self) -> list[object]:
         dataset = self.dataset
         return [
-            ["stability", self.method.__name__, self._version()],
+            ["stability", self.method.__name__, self.version],
             self.options,
             dataset.features.values,
             dataset.target.values,
@@ -205,4 +216,10 @@ class _Resamples:
             self.fit_params.params,
             self.fraction,
             self.seed,
+            *_further_rows(dataset).items(),
         ]
+
+
+def _further_rows(dataset: Dataset) -> dict[str, Array]:
+    arguments = {"exposure": dataset.exposure, "event": dataset.event, "order": dataset.periods}
+    return {name: values for name, values in arguments.items() if values is not None}

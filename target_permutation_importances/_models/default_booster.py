@@ -4,19 +4,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._data.dataset import Dataset
 from .._data.encoded_target import Output
 from .._data.features import value_codes
 from .._utils.arrays import Table
 from .._utils.imports import require
+from .events import CoxBooster
 from .types import Estimator
 
 _FEWEST_ROWS_OF_A_LEVEL = 2
 _ROWS_PER_EVENT = 10  # Further rows of the common class teach little.
 _PENALTY_WITH_FEW_EVENTS = 5.0  # Else a leaf with one event gets a huge value.
+_EVENTS_OF_A_LEAF = 20
 _FEWEST_ROWS_FOR_THREADS = 10_000  # On fewer, they mostly wait for one another.
 
 
-def default_booster(outputs: list[Output]) -> Estimator:
+def default_booster(outputs: list[Output], dataset: Dataset) -> Estimator:
     try:
         lightgbm = require("lightgbm", "shortlist")
         multioutput = require("sklearn.multioutput", "shortlist")
@@ -26,6 +29,8 @@ def default_booster(outputs: list[Output]) -> Estimator:
     (target, is_classification), *other_outputs = outputs
     n_rows = len(target)
     n_events = n_rows - target.value_counts().max() if is_classification else n_rows
+    if dataset.kind_of_events:
+        n_events = np.count_nonzero(dataset.target.values if dataset.event is None else dataset.event)
     n_telling = min(n_rows, _ROWS_PER_EVENT * n_events)
     booster = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(
         n_estimators=100,
@@ -40,6 +45,11 @@ def default_booster(outputs: list[Output]) -> Estimator:
         force_col_wise=True,
         n_jobs=1 if n_rows < _FEWEST_ROWS_FOR_THREADS else None,
     )
+    if dataset.kind_of_events:
+        # A leaf must expect some events, however many rows of short exposure it has.
+        least_events = min(_EVENTS_OF_A_LEAF, n_events / 10)
+        booster.set_params(objective="poisson", reg_lambda=_PENALTY_WITH_FEW_EVENTS, min_child_weight=2 * least_events)
+        return booster if dataset.event is None else CoxBooster(booster)
     if not other_outputs:
         return booster
     return (multioutput.MultiOutputClassifier if is_classification else multioutput.MultiOutputRegressor)(booster)

@@ -14,7 +14,7 @@ from .._data.target import Target
 from .._utils.arrays import Array, Integers, Table
 from .._utils.checks import check_choice
 from .estimators import unset, walk
-from .frameworks import framework_of
+from .frameworks import comes_from, framework_of
 from .linear import in_ordinary_units, is_bare_linear, spreads
 from .permutation import permutation_importances
 from .refusals import check_custom_objective, check_predicts_the_target
@@ -139,9 +139,16 @@ def model_importances(fitted: Estimator, X: Table, *, ignores_units: bool) -> Ar
 
 
 def _own_importances(estimator: Estimator) -> Array:
-    values = framework_of(estimator).importances(estimator)
+    try:
+        values = framework_of(estimator).importances(estimator)
+    except NotImplementedError:  # How scikit-survival's forests say that they have none
+        values = None
     if values is None:
         values = getattr(estimator, "coef_", None)
+        if (
+            comes_from(estimator, "sksurv") and values is not None and np.ndim(values) == 2
+        ):  # Coxnet's path. It predicts by the last step.
+            values = np.asarray(values)[:, -1]
     if values is None:
         raise ValueError(
             f"{type(estimator).__name__} has neither feature_importances_ nor coef_. Use "

@@ -17,7 +17,7 @@ class Errors(NamedTuple):
     residuals: Floats | None  # Outputs x rows, of a regression
 
 
-def row_errors(fitted: Estimator, X: Table, y: Array) -> Errors:
+def row_errors(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> Errors:
     """Each row's log loss if the model gives probabilities, its error if only classes, else squared error."""
     outputs = y.reshape(len(y), -1)
     if hasattr(fitted, "predict_proba"):

@@ -9,7 +9,7 @@ import numpy as np
 from .._data.dataset import Dataset, make_dataset
 from .._data.features import Features
 from .._data.named_columns import Arguments
-from .._data.target import as_groups, check_varies, check_weights, per_row
+from .._data.target import as_groups, check_weights, per_row
 from .._utils.arrays import Array, Integers
 from .columns import base_name, check_no_reserved_names
 from .frameworks import (
@@ -48,6 +48,12 @@ class FitParams:
     def validation_key(self) -> str | None:
         given = (key for key, value in self.params.items() if value is not None)
         return next((key for key in given if base_name(key) in VALIDATION_PARAMS), None)
+
+    def with_weights(self, model: Estimator, weights: Array) -> "FitParams":
+        """In place of any that it has."""
+        key = next((key for key in self.with_target if base_name(key) == "sample_weight"), None)
+        key = key or f"{final_estimator(model)[1]}sample_weight"
+        return replace(self, params={**self.params, key: weights}, with_target=tuple({*self.with_target, key}))
 
     def move_with_target(self, order: Integers) -> "FitParams":
         return replace(self, params={**self.params, **{key: self.params[key][order] for key in self.with_target}})
@@ -128,5 +134,5 @@ def dataset_for(model: Estimator, arguments: Arguments, fit_params: Keywords | N
     dataset, kept = replace(dataset, weights=params.weights).without_weightless_rows()
     if kept is None:
         return dataset, params
-    check_varies(dataset.target, "row with a weight above 0")
+    dataset.check_has_signal("row with a weight above 0")
     return dataset, params.take(kept)

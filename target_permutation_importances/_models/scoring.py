@@ -10,10 +10,12 @@ import pandas as pd
 
 from .._utils.arrays import Array, Floats, Table
 from .._utils.imports import require
-from .losses import Errors
+from .events import EqualRisks, concordance_errors, cox_errors, poisson_errors, predicts_log_hazards
+from .losses import Errors, row_errors
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
+RowErrors: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], Errors]
 _ENDINGS_FOR_REGRESSION = ("r2", "_error", "_error_score", "_deviance", "_variance")
 
 
@@ -23,6 +25,8 @@ class Scorer:
     function: Callable[..., float] | None  # A scikit-learn scorer; `None` for minus the mean loss
     is_classification: bool
     has_probabilities: bool
+    errors: RowErrors
+    is_survival: bool
 
     def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors) -> float:
         if self.function is None:
@@ -35,6 +39,8 @@ class Scorer:
 
     def constant(self) -> Estimator:
         """An unfitted model that ignores the columns."""
+        if self.is_survival:
+            return EqualRisks()
         if self.function is not None:
             dummy = require("sklearn.dummy", "scoring")
             return _with_decisions(dummy.DummyClassifier()) if self.is_classification else dummy.DummyRegressor()
@@ -43,11 +49,18 @@ class Scorer:
         return _ClassShares() if self.has_probabilities else _CommonestClass()
 
 
-def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification: bool) -> Scorer:
+def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification: bool, events: str | None) -> Scorer:
     has_probabilities = hasattr(model, "predict_proba")
+    loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
+    name = f"negative {loss}"
+    errors: RowErrors = row_errors
+    if events == "counts":
+        name, errors = "negative Poisson deviance", poisson_errors
+    elif events == "survival":
+        is_cox = predicts_log_hazards(model)
+        name, errors = ("Cox partial log likelihood", cox_errors) if is_cox else ("concordance", concordance_errors)
     if scoring is None:
-        loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
-        name, function = f"negative {loss}", None
+        function = None
     elif isinstance(scoring, str):
         name, function = scoring, require("sklearn.metrics", "scoring").get_scorer(scoring)
     elif callable(scoring) and not _is_bare_metric(scoring):
@@ -57,7 +70,12 @@ def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification:
             f"scoring must be a scikit-learn scorer or its name; got {scoring!r}. Wrap a metric in make_scorer."
         )
     return Scorer(
-        name=name, function=function, is_classification=is_classification, has_probabilities=has_probabilities
+        name=name,
+        function=function,
+        is_classification=is_classification,
+        has_probabilities=has_probabilities,
+        errors=errors,
+        is_survival=events == "survival",
     )
 
 

@@ -1,5 +1,6 @@
 """See through pipelines, searches and multi-output wrappers to the estimators that weigh the columns."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -133,6 +134,12 @@ def task_of(model: Estimator) -> str | None:
     else:
         kind = declared_estimator_type(estimator) or ("classifier" if hasattr(estimator, "predict_proba") else None)
     return {"classifier": "classification", "regressor": "regression"}.get(kind)
+
+
+def takes_keyword(model: Estimator, name: str) -> bool:
+    """Whether the `fit` at the end of a model does."""
+    parameters = inspect.signature(final_estimator(model)[0].fit).parameters
+    return name in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
 def may_pick_columns(model: Estimator) -> bool:

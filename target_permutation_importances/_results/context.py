@@ -52,6 +52,7 @@ def record_settings(method: str, dataset: Dataset, model: object, options: Mappi
         "model": None if model is None else type(model).__name__,
         "model_params": {} if model is None else _plain(params_of(model)),
         "is_weighted": dataset.weights is not None,
+        "events": dataset.kind_of_events,
         "n_groups": None if dataset.groups is None else len(np.unique(dataset.groups)),
         "n_rows": dataset.n_rows,
         "n_columns": dataset.n_columns,

@@ -151,7 +151,8 @@ class Selection(Result):
         table, untestable = self.table, self._context.untestable()
         rows = pd.DataFrame({"feature": table["feature"], "Decision": table["decision"]})
         records = zip(table.to_dict("records"), self._ranking(), strict=True)
-        rows["Reason"] = [selection_reason(record, untestable[position]) for record, position in records]
+        events = self._context.settings.get("events")
+        rows["Reason"] = [selection_reason(record, untestable[position], events) for record, position in records]
         if "p_fwer" in table:
             rows["p (FWER)"] = self._p_values_as_text(self._ranking())
         accepted = list(table["feature"][table["decision"] == "accepted"])

@@ -17,9 +17,10 @@ _FOUND_BY = {
     "levels": "differences among its values",
     "missing": "whether it is missing",
     "interaction": "an interaction with other columns",
-    "forest": "a pattern that only the forest saw",
+    "forest": "a pattern that only the forest saw",  # In results of 3.1.0
 }
-_DIRECTIONS = {"up": "; higher values go with a higher target", "down": "; higher values go with a lower target"}
+_DIRECTIONS = {"up": "higher", "down": "lower"}
+_WHAT_CHANGES = {None: "target", "counts": "rate", "survival": "hazard"}
 UNTESTABLE = {
     "constant": "Constant: it has one value, so there is nothing to test",
     "text ID": "Text ID or the like: most rows have a value of their own, so it was not tested",
@@ -37,7 +38,7 @@ OF_A_SHORTLIST = [
 ]
 
 
-def selection_reason(row: Mapping[str, Any], untestable: str | None) -> str:
+def selection_reason(row: Mapping[str, Any], untestable: str | None, events: str | None) -> str:
     if row["decision"] == "rejected":
         return UNTESTABLE[untestable] if untestable else "Not shown to matter"
     if "hits" in row:
@@ -47,7 +48,9 @@ def selection_reason(row: Mapping[str, Any], untestable: str | None) -> str:
     elif row["found_by"] == "pair":
         finding = f"Found as a pair with {row['partner']}"
     else:
-        finding = f"Found as {_FOUND_BY.get(row['found_by'], 'a link')}{_DIRECTIONS.get(row['direction'], '')}"
+        finding = f"Found as {_FOUND_BY.get(row['found_by'], 'a link')}"
+        if row["direction"] in _DIRECTIONS:
+            finding += f"; higher values go with a {_DIRECTIONS[row['direction']]} {_WHAT_CHANGES[events]}"
     return finding if row["decision"] == "accepted" else f"{finding}. Too weak to accept"
 
 

@@ -47,6 +47,11 @@ def declared_estimator_type(estimator: Any) -> str | None:
     return getattr(estimator, "_estimator_type", None)
 
 
+def sksurv_predicts_risk(estimator: Any) -> bool:
+    """A few of scikit-survival's models predict times."""
+    return bool(getattr(estimator, "_predict_risk_score", True))
+
+
 def without_scipy_random_state(state: dict[str, Any]) -> dict[str, Any]:
     """A distribution's state, less NumPy's global generator, which it holds."""
     return {name: member for name, member in state.items() if name != "_random_state"}

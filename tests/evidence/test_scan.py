@@ -153,7 +153,9 @@ def test_about_the_mean_a_column_that_sets_the_spread_scores_as_noise(rng, noise
     x, scores = rng.normal(size=(600, 1)), []
     for _ in range(250):
         errors = np.exp(0.7 * x[:, 0]) * noise(rng, 600)
-        scores.append(scan(x, about_mean(errors - errors.mean(), np.ones(600), np.ones(600), prior=1, sign=1))[0, 0])
+        scores.append(
+            scan(x, about_mean(errors - errors.mean(), np.ones(600), np.full(600, 0.1), prior=1, sign=1))[0, 0]
+        )
     assert (np.array(scores) > -np.log(0.02)).mean() <= 0.035
 
 

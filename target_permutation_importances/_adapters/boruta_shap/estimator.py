@@ -180,7 +180,7 @@ class BorutaShap(Parameters):
             stratify: A label per row, to split evenly over.
             n_jobs: Trials at once, as in joblib.
         """
-        X, y, sample_weight, stratify = take_named_columns(Arguments(X, y, sample_weight, stratify))
+        X, y, sample_weight, stratify = take_named_columns(Arguments(X, y, sample_weight, stratify))[:4]
         features = as_features(X)
         check_can_be_dense(features.values, bytes_per_cell=32, purpose="BorutaShap")
         X = pd.DataFrame(features.values.toarray() if sparse.issparse(features.values) else features.values)

@@ -22,14 +22,16 @@ def find_traps(
     dataset: Dataset, outputs: list[Output], shuffle: str, *, unfair_weights: Floats | None = None
 ) -> list[Notice]:
     """`unfair_weights` break the method if they depend on a column."""
-    sample = draw_sample(dataset, outputs) if dataset.n_rows >= _FEWEST_ROWS else None
+    is_within = shuffle == "within_groups"
+    sample = draw_sample(dataset, outputs, along_groups=is_within) if dataset.n_rows >= _FEWEST_ROWS else None
     if sample is None:
         return []
     is_sorted = is_sorted_by_target(sample)
     series = sample.names(find_series(sample, is_sorted)) if shuffle == "rows" else []
     notices = _giveaways(sample, is_sorted, is_series=bool(series)) + _odd_rows(dataset, outputs[0])
+    is_panel = shuffle == "circular" and dataset.groups is not None
     # Between groups, copies move together. Within them, rows share most columns by design.
-    if shuffle != "between_groups" and (share := share_of_copies(dataset, is_strict=shuffle == "within_groups")):
+    if shuffle != "between_groups" and (share := share_of_copies(dataset, is_strict=is_within or is_panel)):
         message = (
             f"At least {share:.0%} of the rows are copies of other rows, as after a bootstrap, oversampling or a join. "
             "Copies count as new evidence, so noise gets accepted. Drop them, or pass their counts as sample_weight."
@@ -37,6 +39,8 @@ def find_traps(
         notices.append(Notice("repeated_rows", [], message))
     elif shuffle == "rows":  # Copies would also look like groups, or like a series.
         notices += _dependence(sample, series)
+    elif is_within and dataset.groups is not None:
+        notices += _series_in_groups(sample.by_group(dataset.groups))
     if unfair_weights is not None:
         notices += _weighted_columns(sample, unfair_weights[sample.rows])
     return notices
@@ -95,6 +99,16 @@ def _dependence(sample: Sample, series: list[Label]) -> list[Notice]:
         )
         notices.append(Notice("groups", [name, *clustered], message))
     return notices
+
+
+def _series_in_groups(sample: Sample) -> list[Notice]:
+    series = sample.names(find_series(sample, is_sorted=False))
+    message = (
+        f"Inside its group, each row resembles the one before, in the target and in {listed(series)}. Such columns "
+        "get accepted whether or not they matter. For a panel, pass shuffle='circular' with groups, and the time as "
+        "order."
+    )
+    return [Notice("time_order", series, message)] if series else []
 
 
 def _weighted_columns(sample: Sample, weights: Floats) -> list[Notice]:

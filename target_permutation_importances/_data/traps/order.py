@@ -64,7 +64,7 @@ def find_series(sample: Sample, is_sorted: bool) -> Booleans:
     likeness = _autocorrelations(sample, standard(own))
     is_significant = likeness * np.sqrt(len(sample.follows)) > -special.ndtri(_COLUMNS_LEVEL / len(own))
     is_harmful = likeness * _autocorrelations(sample, target).mean() > _HARMFUL_PRODUCT
-    steps = np.diff(sample.ranks, axis=1)
+    steps = sample.ranks[:, sample.follows] - sample.ranks[:, sample.follows - 1]
     n_up, n_down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
     turns = np.minimum(n_up, n_down) / np.maximum(n_up + n_down, 1)
     is_series: Booleans = is_significant & is_harmful & (turns > 0)  # Sorting by a column makes no series.

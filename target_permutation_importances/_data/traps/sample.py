@@ -30,18 +30,40 @@ class Sample:
     rows: Integers  # In the data, rising
     follows: Integers  # The sample's rows that come straight after the one before them
     outputs: list[Output]
+    groups: Integers | None = None  # If given, the ranks are those within each group.
 
     @cached_property
     def ranks(self) -> Floats:
         """Columns x rows, with mean 0 and variance 1. A category's levels are in no meaningful order."""
         ranks = self.binned.codes.astype(np.float32)
         ranks[self.binned.level_slot >= 0] = self.binned.levels % BINS
-        return standard(ranks)
+        return self._within_groups(standard(ranks))
 
     @cached_property
     def target_ranks(self) -> Floats:
         """Dimensions x rows."""
-        return np.concatenate([_as_ranks(output) for output in self.outputs])
+        return self._within_groups(np.concatenate([_as_ranks(output) for output in self.outputs]))
+
+    def _within_groups(self, values: Floats) -> Floats:
+        if self.groups is None:
+            return values
+        means = pd.DataFrame(values.T).groupby(self.groups).transform("mean").to_numpy().T
+        return standard(np.where(np.abs(values - means) < 1e-4, 0, values - means))
+
+    def by_group(self, groups: Integers) -> "Sample":
+        """Each group's rows together, in their order. `groups` has a code for each row of the data."""
+        order = np.argsort(groups[self.rows], kind="stable")
+        own = groups[self.rows[order]]
+        places = pd.Series(groups).groupby(groups).cumcount().to_numpy()[self.rows[order]]
+        return Sample(
+            table=take_rows(self.table, order),
+            labels=self.labels,
+            binned=self.binned.take_rows(order),
+            rows=self.rows[order],
+            follows=np.flatnonzero((np.diff(own) == 0) & (np.diff(places) == 1)) + 1,
+            outputs=[Output(values.iloc[order], is_classes) for values, is_classes in self.outputs],
+            groups=own,
+        )
 
     @cached_property
     def positions(self) -> Floats:
@@ -120,8 +142,11 @@ def _is_plain(column: pd.Series) -> bool:
     return True
 
 
-def draw_sample(dataset: Dataset, outputs: list[Output]) -> Sample | None:
+def draw_sample(dataset: Dataset, outputs: list[Output], *, along_groups: bool = False) -> Sample | None:
+    """With `along_groups`, neighbours inside a group stay neighbours, in place of those in the table."""
     even = stretches(dataset.n_rows, _MOST_ROWS)
+    if along_groups and dataset.groups is not None:
+        even = np.sort(np.argsort(dataset.groups, kind="stable")[even])
     rows = even
     if len(even) < dataset.n_rows and outputs[0].is_classes:  # A leak of a rare class shows only in its rows.
         codes = pd.factorize(outputs[0].values)[0]

@@ -7,12 +7,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # Its `fft` loads on first use.
 
 from ..._data.shuffles import Shuffle
 from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.seeds import SCAN_STREAM, run_rng
+from .baseline import Baseline, Projection, centred
 from .sums import Block
-from .targets import Residual, centred, shape_of_values
+from .targets import Residual, shape_of_values
 from .vectors import LANES
 
 # From this many independent rows per lane, the shuffles are shifts along one random order of the rows. They are
@@ -22,6 +24,7 @@ _MOST_ORDERS_KEPT = 2**25
 # A rotation has a seam that the real series lacks, which narrows the null. Simulation chose this allowance.
 _SEAM_ALLOWANCE = 0.6
 _LARGEST_DEVIATION = 3  # Of a residual that moves to a row with another variance
+_MOST_LEVERAGE = 0.75
 _NORMAL_STREAM = 2**20  # Beyond any block's number
 
 
@@ -32,6 +35,7 @@ class Draw(NamedTuple):
     factors: Floats  # Per place: the deviation that stays with the row
     skews: Floats  # Per dimension, like the next
     kurtoses: Floats
+    projection: Projection | None = None  # In a panel
 
 
 class Null:
@@ -41,7 +45,7 @@ class Null:
         self.n_lanes = min(n_lanes, shuffle.n_distinct)
         self.n_blocks = math.ceil(self.n_lanes / LANES)
         self.rows_are_free = shuffle.kind == "rows"
-        self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.kind == "circular" else 0.0  # Added to null scores
+        self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.is_one_series else 0.0  # Added to null scores
         self._shuffle, self._seed = shuffle, seed
         self._orders: dict[int, Integers] = {}
         self._directions: list[tuple[Floats, Floats]] = []
@@ -107,7 +111,7 @@ class Null:
             return self._orders[number]
         rows = np.arange(self._shuffle.n_rows)
         if self._shuffle.is_one_series:
-            orders = (rows[:, np.newaxis] + self._offsets[number * LANES : (number + 1) * LANES]) % len(rows)
+            orders = self._shuffle.rotated(self._offsets[number * LANES : (number + 1) * LANES, np.newaxis]).T.copy()
         else:
             rng = run_rng(self._seed, SCAN_STREAM, number)
             orders = np.array([self._shuffle.draw(rng) for _ in range(LANES)]).T.copy()
@@ -116,3 +120,58 @@ class Null:
         if len(rows) * self.n_lanes <= _MOST_ORDERS_KEPT:
             self._orders[number] = orders
         return np.asarray(orders)
+
+
+class PanelNull(Null):
+    """Each group's series keeps the size of each of its cosine waves, and gets a random sign for each.
+
+    A rotation would not do. The seam that it leaves in a slow series halves the variance of its sum with another, and
+    in a panel that adds up over the groups. The cosine transform reflects a series at its ends, and has no seam.
+    """
+
+    def __init__(self, shuffle: Shuffle, baseline: Baseline, n_lanes: int, seed: int) -> None:
+        super().__init__(shuffle, n_lanes, seed)
+        self._baseline = baseline
+        sizes = np.bincount(shuffle.blocks)
+        starts = np.cumsum(sizes) - sizes
+        # For each length, groups x times of rows
+        self._series = [
+            shuffle.in_order[starts[sizes == size, np.newaxis] + np.arange(size)] for size in np.unique(sizes)
+        ]
+
+    def draw(self, residual: Residual) -> Draw:
+        """Its values are the waves, in their rows' places. Sums of waves are about normal."""
+        draw = super().draw(residual)
+        # Taking out the baseline has shrunk the residuals by their leverage, and would shrink the draws again.
+        periods = self._baseline.periods
+        values = draw.values
+        if periods is not None:
+            shares = residual.mass / np.maximum(np.bincount(periods, residual.mass), 1e-30)[periods]
+            values = values / np.sqrt(1 - np.minimum(shares, _MOST_LEVERAGE)).astype(np.float32)
+        waves = np.empty_like(values)
+        for rows in self._series:
+            powers = (scipy.fft.dct(course[rows], norm="ortho") ** 2 for course in self._baseline.common)
+            leverage = sum(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-30) for power in powers)
+            waves[:, rows] = scipy.fft.dct(values[:, rows], norm="ortho") / (1 - np.minimum(leverage, _MOST_LEVERAGE))
+        return Draw(waves, draw.factors, 0 * draw.skews, 0 * draw.kurtoses, Projection(self._baseline, residual.mass))
+
+    def block(self, number: int, draw: Draw) -> Block:
+        n_dimensions, n_rows = draw.values.shape
+        bits = np.frombuffer(run_rng(self._seed, SCAN_STREAM, number).bytes(n_rows * LANES // 8), np.uint8)
+        signs = (2 * np.unpackbits(bits).view(np.int8) - 1).reshape(n_rows, LANES)
+        values = aligned_zeros(n_dimensions * n_rows * LANES, np.float32).reshape(n_dimensions, n_rows, LANES)
+        done = 0
+        for rows in self._series:  # The signs follow this order, so that of the table's rows changes nothing.
+            own = signs[done : done + rows.size].reshape(*rows.shape, LANES)
+            values[:, rows] = scipy.fft.idct(draw.values[:, rows, np.newaxis] * own, axis=2, norm="ortho")
+            done += rows.size
+        values *= draw.factors[:, np.newaxis]
+        # The real residual has no part that the baseline explains. If a draw had, seasons would cost power.
+        assert draw.projection is not None
+        for lanes in values:
+            draw.projection.apply(lanes)
+        return Block(values.reshape(n_dimensions, -1), LANES, np.ones(n_rows, np.float32))
+
+
+def null_for(shuffle: Shuffle, baseline: Baseline, n_lanes: int, seed: int) -> Null:
+    return PanelNull(shuffle, baseline, n_lanes, seed) if shuffle.is_panel else Null(shuffle, n_lanes, seed)

@@ -14,9 +14,10 @@ from scipy import special
 from ..._stats import log_p
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread
+from .baseline import centred
 from .factors import Factors
 from .procedure import NO_PARTNER, Products
-from .targets import Residual, centred
+from .targets import Residual
 
 MOST_COLUMNS_FOR_ALL_PAIRS = 3000
 MOST_DIMENSIONS = 4

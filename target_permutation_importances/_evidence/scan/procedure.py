@@ -66,6 +66,9 @@ class Search(Protocol):
 
     def pairs(self, columns: Integers) -> list[Products]: ...
 
+    def shares_explained(self) -> Floats:
+        """Before any fit: lanes x all columns, of which lane 0 is the real target."""
+
     def explain(self, columns: Integers, partners: Integers | None = None) -> float:
         """Add columns, strongest first, to the fit. Returns the share of the residual that it still leaves."""
 

@@ -9,30 +9,31 @@ from ..._data.binned import Binned
 from ..._data.binning import bin_columns
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
+from ..._data.notices import Notice
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned, as_large_sparse, bin_sparse
-from ..._stats.weights import split_weights
-from ..._utils.arrays import Floats
+from ..._utils.arrays import Floats, Integers, Label
+from ..._utils.text import listed
 from ..._utils.threads import Spread
-from .null import Null
+from . import panels
+from .baseline import Baseline
+from .null import PanelNull, null_for
 from .pairs import MOST_COLUMNS_FOR_ALL_PAIRS
-from .procedure import Verdict, judge, looks_in_rounds, n_lanes_for
-from .scanner import Scanner
+from .procedure import Search, Verdict, judge, looks_in_rounds, n_lanes_for
+from .question import Question, pose_question
 from .search import BinSearch
-from .targets import Target
-from .vectors import LANES
-from .views import independence_views, mean_views, weigh_groups
+from .views import mean_views
 
 _FEWEST_ROWS_FOR_PAIRS = 50  # Their test is not exact, and on fewer rows it shows.
-# Weights count as following a column if one of them scores better than in all but a few of so many shuffles.
-_LANES_FOR_WEIGHTS, _SHUFFLES_AS_GOOD = 2 * LANES, 5
 
 
 class Outcome(NamedTuple):
     verdict: Verdict
     shares_explained: Floats  # Lanes x columns, of which lane 0 is the real target
     left_out: dict[str, str]  # What, and why
-    is_about_mean: bool
+    weights_follow_a_column: bool
+    series: Integers  # In a panel: the columns that were tested against the periods' means
+    notices: list[Notice]
 
 
 def bin_dataset(dataset: Dataset, spread: Spread) -> Binned | SparseBinned:
@@ -53,12 +54,52 @@ def run_scan(
     seed: int,
 ) -> Outcome:
     left_out = _left_out(binned, shuffle)
-    views, shuffle, is_about_mean = _views(dataset, binned, outputs, shuffle, spread, seed)
-    null = Null(shuffle, n_lanes_for(alpha), seed)
-    search = BinSearch(binned, views, null, spread, has_pairs="pairs" not in left_out)
+    question = pose_question(dataset, binned, outputs, shuffle, spread, seed)
+    baseline = question.baseline()
+    null = null_for(question.shuffle, baseline, n_lanes_for(alpha), seed)
+    search: Search = BinSearch(binned, question.views_on(baseline), null, spread, has_pairs="pairs" not in left_out)
+
+    series = panels.series_columns(binned, shuffle)
+    untested = series if shuffle.times.max() + 1 < panels.FEWEST_PERIODS else series[:0]
+    if len(series) > len(untested):
+        of_periods = _search_of_periods(binned.take(series), question, spread, n_lanes=null.n_lanes, seed=seed)
+        search = panels.PanelSearch(search, of_periods, series)
+
     shares_explained = search.shares_explained()
-    looks = looks_in_rounds(search, np.flatnonzero(binned.n_bins > 1), alpha)
-    return Outcome(judge(looks, dataset.n_columns, alpha=alpha, fdr=fdr), shares_explained, left_out, is_about_mean)
+    looks = looks_in_rounds(search, np.setdiff1d(np.flatnonzero(binned.n_bins > 1), untested), alpha)
+    return Outcome(
+        verdict=judge(looks, dataset.n_columns, alpha=alpha, fdr=fdr),
+        shares_explained=shares_explained,
+        left_out=left_out,
+        weights_follow_a_column=question.weights_follow_a_column,
+        series=np.setdiff1d(series, untested),
+        notices=_panel_notices(shuffle, [dataset.features.labels[position] for position in untested]),
+    )
+
+
+def _search_of_periods(series: Binned, question: Question, spread: Spread, *, n_lanes: int, seed: int) -> Search:
+    rows, shuffle = panels.first_rows(question.shuffle), question.shuffle
+    courses = Baseline(shuffle.blocks, shuffle.times).courses(*question.within_groups())
+    ones, one_group = np.ones(len(rows), np.float32), np.zeros(len(rows), np.int64)
+    views = mean_views(
+        [Output(pd.Series(course), is_classes=False) for course in courses], ones, ones, Baseline(one_group)
+    )
+    null = PanelNull(Shuffle("circular", len(rows), one_group), Baseline(one_group), n_lanes, seed + 1)
+    return BinSearch(series.take_rows(rows), views, null, spread, has_pairs=False)
+
+
+def _panel_notices(shuffle: Shuffle, untested: list[Label]) -> list[Notice]:
+    if shuffle.is_panel and not panels.shares_periods(shuffle):
+        message = (
+            "Most times in order occur in one group only, so seasons and common shocks cannot be taken out, and "
+            "columns that share them get accepted. Round order to periods that the groups share, such as weeks."
+        )
+        return [Notice("panel", [], message)]
+    message = (
+        f"Not tested: {listed(untested)}. Such a column is the same in all groups at each time, so it is one series, "
+        f"and {shuffle.times.max() + 1} periods are too few to accept it. It takes at least {panels.FEWEST_PERIODS}."
+    )
+    return [Notice("few_periods", untested, message)] if untested else []
 
 
 def _left_out(binned: Binned | SparseBinned, shuffle: Shuffle) -> dict[str, str]:
@@ -71,35 +112,3 @@ def _left_out(binned: Binned | SparseBinned, shuffle: Shuffle) -> dict[str, str]
     if len(binned.n_bins) > MOST_COLUMNS_FOR_ALL_PAIRS:
         return {"pairs without an accepted column": f"more than {MOST_COLUMNS_FOR_ALL_PAIRS:,} columns"}
     return {}
-
-
-def _views(
-    dataset: Dataset, binned: Binned | SparseBinned, outputs: list[Output], shuffle: Shuffle, spread: Spread, seed: int
-) -> tuple[list[Target], Shuffle, bool]:
-    """The views of the target, their shuffle, and whether the null is about the mean alone."""
-    ones = np.ones(dataset.n_rows, np.float32)
-    is_weighted = dataset.weights is not None and bool(np.ptp(dataset.weights))
-    if not is_weighted and shuffle.kind != "between_groups":
-        return independence_views(outputs, ones, ones, shuffle.blocks), shuffle, False
-
-    tamed = independence_views(outputs, ones, ones, np.zeros(dataset.n_rows, np.uint8))[0].errors
-    of_groups, shuffle = weigh_groups(tamed, shuffle)
-    moving, staying = (ones, ones) if dataset.weights is None else split_weights(dataset.weights, tamed)
-    if is_weighted and _follow_a_column(staying, binned, spread, seed):
-        return mean_views(outputs, moving, staying * of_groups, shuffle.blocks), shuffle, True
-    # Weights that no column follows are part of the target, and are shuffled with it.
-    return independence_views(outputs, (moving * staying).astype(np.float32), of_groups, shuffle.blocks), shuffle, False
-
-
-def _follow_a_column(weights: Floats, binned: Binned | SparseBinned, spread: Spread, seed: int) -> bool:
-    """Scan the weights as if they were the target. A false alarm costs only the taming of outliers."""
-    columns, ones = np.flatnonzero(binned.n_bins > 1), np.ones(len(weights), np.float32)
-    if np.ptp(weights) < 1e-6 or len(columns) == 0:
-        return False
-    views = independence_views(
-        [Output(pd.Series(weights), is_classes=False)], ones, ones, np.zeros(len(ones), np.uint8)
-    )
-    residuals = [residual for view in views if (residual := view.residual()) is not None]
-    null = Null(Shuffle("rows", len(weights)), _LANES_FOR_WEIGHTS, seed)
-    real, *draws = Scanner(binned, null, spread)(columns, residuals).lanes.max(axis=0)
-    return bool(np.count_nonzero(draws >= real) <= _SHUFFLES_AS_GOOD)

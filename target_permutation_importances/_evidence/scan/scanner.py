@@ -37,6 +37,7 @@ def _contrasts_of(sheet: Sheet, sums: Sums) -> Contrasts:
 class Scanner:
     def __init__(self, binned: Binned | SparseBinned, null: Null, spread: Spread) -> None:
         self._null, self._spread = null, spread
+        self.n_lanes_in_history = min(_SHUFFLES_IN_HISTORY + 1, null.n_lanes)
         self._sheets = sheets_of(binned)
         self._is_ordered = binned.is_ordered
         self._contrasts: dict[int, Contrasts] = {}  # By sheet
@@ -61,7 +62,7 @@ class Scanner:
 
     def shares_explained(self, target: Target, residual: Residual) -> Floats:
         """Lanes x all columns: the share of the target's deviance that the bins explain. Lane 0 is the real one."""
-        n_lanes = min(_SHUFFLES_IN_HISTORY + 1, self._null.n_lanes)
+        n_lanes = self.n_lanes_in_history
         shares = np.zeros((len(self._is_ordered), n_lanes))
         block = self._null.block(0, self._null.draw(residual))
         totals = lane_totals(block)

@@ -36,13 +36,16 @@ class BinSearch:
         self._first_residuals = self._main_residuals()
 
     def shares_explained(self) -> Floats:
-        """Before any fit: lanes x columns, of which lane 0 is the real target."""
         shares = [
             self._scanner.shares_explained(fit.target, residual)
             for fit, residual in self._residuals.items()
             if fit in self._main_fits
         ]
-        return np.asarray(np.mean(shares, axis=0)) if shares else np.zeros((2, len(self._binned.n_bins)))
+        return (
+            np.asarray(np.mean(shares, axis=0))
+            if shares
+            else np.zeros((self._scanner.n_lanes_in_history, len(self._binned.n_bins)))
+        )
 
     def scan(self, columns: Integers) -> Scan | None:
         return self._scanner(columns, list(self._residuals.values())) if self._residuals else None

@@ -101,38 +101,28 @@ def real_squares(
     cut_shares = up_to_cuts(numbers[_CUT_SHARE].astype(np.float64))
     cuts = numbers[_CUT_SCALE] * (up_to_cuts(present) - cut_shares * present.sum(axis=2, keepdims=True))
     bins = numbers[_BIN_SCALE] * (sums - numbers[_BIN_SHARE] * sums.sum(axis=2, keepdims=True))
+    trends = smooth[:, :, 0].copy()
     if observed is not None:
         seen = observed * numbers[_IS_PRESENT]
-        smooth = _deflated(smooth, np.einsum("cbj,cb,cbk->cjk", contrasts.smooth, observed, contrasts.smooth))
+        covariance = (contrasts.smooth.transpose(0, 2, 1) * observed[:, np.newaxis]) @ contrasts.smooth
+        trends /= np.sqrt(np.maximum(covariance[:, 0, 0], 1))
+        smooth /= np.sqrt(np.maximum(np.linalg.eigvalsh(covariance)[:, -1:], 1))  # They may be correlated too.
         cuts /= _deviation_of_parts(up_to_cuts(seen), seen, cut_shares, numbers[_CUT_SCALE])
         bins /= _deviation_of_parts(observed, observed, numbers[_BIN_SHARE], numbers[_BIN_SCALE])
 
     smooth_skew, smooth_kurtosis = np.moveaxis(contrasts.smooth_shapes, 2, 0)
+    of_trend = damped_square(trends, skews[:, 0] * smooth_skew[:, 0], kurtoses[:, 0] * smooth_kurtosis[:, 0])
     of_smooth = damped_square(smooth, skews * smooth_skew, kurtoses * smooth_kurtosis).sum(axis=0)
     of_cuts = damped_square(cuts, skews * numbers[_CUT_SKEW], kurtoses * numbers[_CUT_KURTOSIS]).sum(axis=0)
     of_bins = damped_square(bins, skews * numbers[_BIN_SKEW], kurtoses * numbers[_BIN_KURTOSIS]).sum(axis=0)
     of_levels = (of_bins * numbers[_BIN_WEIGHT]).sum(axis=1)
-    squares = [of_smooth[:, 0], of_smooth.sum(axis=1), of_cuts.max(axis=1), of_levels, of_bins[:, 0]]
-    return np.array(squares), smooth[0, :, 0]
+    squares = [of_trend.sum(axis=0), of_smooth.sum(axis=1), of_cuts.max(axis=1), of_levels, of_bins[:, 0]]
+    return np.array(squares), trends[0]
 
 
 def _deviation_of_parts(part: Floats, whole: Floats, share: Floats, scale: Floats) -> Floats:
     variance = part * (1 - share) ** 2 + (whole.sum(axis=1, keepdims=True) - part) * share**2
     return np.asarray(np.sqrt(np.maximum(variance * scale**2, 1)))
-
-
-def _deflated(z: Floats, covariance: Floats) -> Floats:
-    """Each contrast less what the earlier ones explain of it, at a variance of at most 1: Cholesky's method."""
-    lacking = np.maximum(1 - np.diagonal(covariance, axis1=1, axis2=2), 0)
-    covariance = covariance + lacking[:, :, np.newaxis] * np.eye(N_SMOOTH)
-    z = z.copy()
-    for term in range(N_SMOOTH):
-        variance = np.maximum(covariance[:, term, term], 1)
-        slopes = covariance[:, term + 1 :, term] / variance[:, np.newaxis]
-        z[:, :, term + 1 :] -= slopes * z[:, :, term, np.newaxis]
-        covariance[:, term + 1 :] -= slopes[:, :, np.newaxis] * covariance[:, np.newaxis, term]
-        z[:, :, term] /= np.sqrt(variance)
-    return z
 
 
 def lane_squares(contrasts: Contrasts, sums: Floats, skews: Floats, kurtoses: Floats, out: Floats) -> None:

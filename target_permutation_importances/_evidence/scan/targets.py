@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.arrays import Floats, Integers
+from ..._utils.arrays import Floats
+from .baseline import Baseline
 
 _NOTHING_LEFT = 1e-9
 _CAP_OF_HEAVY_TAILS = 1.5  # Deviations
-_BINS_OF_WEIGHTS = 8
+_ROWS_FOR_VARIANCE = 30_000
+_SQUARE_TERMS = np.array([0, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 
 
 class Residual(NamedTuple):
@@ -41,7 +43,7 @@ class Target(ABC):
 
     @abstractmethod
     def settle(self) -> None:
-        """After some steps, fit the baseline again: each block's own level, which no shuffle could move."""
+        """After some steps, fit the baseline again."""
 
     @abstractmethod
     def residual(self, link: Floats | None = None) -> Residual | None:
@@ -67,18 +69,18 @@ class Numbers(Target):
         *,
         moving: Floats,
         staying: Floats,
-        blocks: Integers,
+        baseline: Baseline,
         prior: float,
         sign: int,
         is_tail: bool = False,
         has_heavy_tails: bool = False,
     ) -> None:
-        self._moving, self._staying, self._blocks = moving, staying, blocks
+        self._moving, self._staying, self._baseline = moving, staying, baseline
         self._prior, self._sign, self._has_heavy_tails = prior, sign, has_heavy_tails
         self.is_tail = is_tail
         weights = moving * staying
         self.mass = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
-        self._target = centred(values, self.mass, blocks)
+        self._target = baseline.remove(values, self.mass)
         self._left = self._target.copy()
 
     @property
@@ -93,14 +95,14 @@ class Numbers(Target):
         self._left -= steps
 
     def settle(self) -> None:
-        self._left = centred(self._left, self.mass, self._blocks)
+        self._left = self._baseline.remove(self._left, self.mass)
 
     def residual(self, link: Floats | None = None) -> Residual | None:
         left = self._left if link is None else self._left - link
         if self._has_heavy_tails and link is not None:  # The fit has narrowed the bulk, and left the tails.
             cap = _CAP_OF_HEAVY_TAILS * left.std()
             left = np.clip(left, -cap, cap)
-        values = _whitened(centred(left, self._moving, self._blocks) * self._moving)
+        values = _whitened(self._baseline.remove(left, self._moving) * self._moving)
         if len(values) == 0:
             return None
         deviations = self._staying / np.sqrt(np.mean(self._staying**2, dtype=np.float64)).astype(np.float32)
@@ -121,20 +123,18 @@ class Means(Numbers):
     """One number, or the flag of one class, under the null that a column says nothing of its weighted mean."""
 
     def residual(self, link: Floats | None = None) -> Residual | None:
-        left = self._left if link is None else centred(self._left - link, self.mass, self._blocks)
+        left = self._left if link is None else self._baseline.remove(self._left - link, self.mass)
         errors = left[0] * self.mass
         if np.mean(errors * errors, dtype=np.float64) < _NOTHING_LEFT * np.mean((self._target * self.mass) ** 2):
             return None
-        variance = self._staying ** _power_of_weights(errors, self._staying)
+        variance = variance_by_size(errors, self._staying)
         return about_mean(errors, self._staying, variance, prior=self._prior, sign=self._sign)
 
 
-def about_mean(
-    errors: Floats, mass: Floats, variance: Floats, *, prior: float, sign: int, least: float = 0
-) -> Residual:
-    """`variance` is scaled to the errors' mean square, but by a factor of at least `least`."""
-    mean_variance = float(np.mean(variance, dtype=np.float64))
-    deviation = np.sqrt(max(float(np.mean(np.square(errors, dtype=np.float64))), least * mean_variance))
+def about_mean(errors: Floats, mass: Floats, variance: Floats, *, prior: float, sign: int) -> Residual:
+    """`variance` is scaled up to the errors' mean square, if that is larger."""
+    mean_variance = np.mean(variance, dtype=np.float64)
+    deviation = np.sqrt(max(np.mean(np.square(errors, dtype=np.float64)), mean_variance))
     values, variance = (errors / deviation)[np.newaxis], variance / mean_variance
     skews, kurtoses = shape_of_values(values, variance)
     return Residual(
@@ -149,15 +149,21 @@ def about_mean(
     )
 
 
-def _power_of_weights(errors: Floats, weights: Floats) -> float:
-    """A weighted error's variance grows as the weight if that is a precision, and as its square if it is a count."""
-    bins = np.searchsorted(np.quantile(weights, np.linspace(0, 1, _BINS_OF_WEIGHTS + 1)[1:-1]), weights)
-    sizes = np.bincount(bins)
-    means = np.array([np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (weights, errors**2)])
-    log_weights, log_squares = np.log(means[:, (means > 0).all(axis=0)])
-    if len(log_weights) < 2 or np.ptp(log_weights) < 1e-3:
-        return 2
-    return float(np.clip(np.polyfit(log_weights, log_squares, 1)[0], 1, 2))
+def variance_by_size(errors: Floats, sizes: Floats) -> Floats:
+    """Each error's variance as c x (size + k x size²), with the c and k that fit the squared errors best.
+
+    The first term is that of a Poisson count, or of a weight that is a precision. The second is that of
+    overdispersion, or of a weight that multiplies the error. The fit is by the normal likelihood (Carroll and Ruppert,
+    1988), weighed so that neither the few largest rows nor the many smallest decide.
+    """
+    sizes = sizes / sizes.mean(dtype=np.float64)
+    rows = slice(None, None, len(sizes) // _ROWS_FOR_VARIANCE + 1)
+    own, squares = np.maximum(sizes[rows], 1e-12), errors[rows] ** 2
+    weights = np.sqrt(own) / np.sqrt(own).sum()
+    variances = own + _SQUARE_TERMS[:, np.newaxis] * own * own
+    scales = np.maximum((squares / variances) @ weights, 1e-300)
+    best = np.argmin(np.log(variances) @ weights + np.log(scales))
+    return np.asarray(scales[best] * (sizes + _SQUARE_TERMS[best] * sizes * sizes))
 
 
 def shape_of_values(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -166,15 +172,6 @@ def shape_of_values(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
     skews = (squares * values).mean(axis=1, dtype=np.float64)
     kurtoses = (squares * squares).mean(axis=1, dtype=np.float64) - 3 * np.mean(variance * variance, dtype=np.float64)
     return skews.astype(np.float32), np.maximum(kurtoses, 0).astype(np.float32)
-
-
-def centred(values: Floats, weights: Floats, blocks: Integers) -> Floats:
-    """Dimensions x rows, without the weighted mean of each block of rows."""
-    if not blocks.any():
-        means = np.einsum("ij,j->i", values, weights, dtype=np.float64) / weights.sum(dtype=np.float64)
-        return np.asarray(values - means[:, np.newaxis].astype(values.dtype), np.float32)
-    sums = np.array([np.bincount(blocks, dimension * weights) for dimension in values])
-    return np.asarray(values - (sums / np.maximum(np.bincount(blocks, weights), 1e-300))[:, blocks], np.float32)
 
 
 def _whitened(values: Floats) -> Floats:

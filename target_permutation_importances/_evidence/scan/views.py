@@ -10,18 +10,23 @@ from ..._data.encoded_target import Output, as_floats, class_corners, standardis
 from ..._data.shuffles import Shuffle
 from ..._stats.scores import extremes, tamed
 from ..._utils.arrays import Floats, Integers
+from .baseline import Baseline
 from .targets import Means, Numbers, Target
 
 _PRIOR_OF_A_TAIL = 0.05
 _MOST_CLASS_FLAGS = 20
 
 
-def independence_views(outputs: list[Output], moving: Floats, staying: Floats, blocks: Integers) -> list[Target]:
+def independence_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
     """Classes and tamed numbers first. Then each heavy tail, since taming loses what drives a few extreme values."""
     main, lower, upper = [], [], []
     for values, is_classes in outputs:
         if is_classes:
-            main.append(standardise(_without_lone_classes(class_corners(values), values)))
+            is_binary = values.nunique() == 2
+            corners = (
+                raw_dimensions([Output(values, is_classes)])[0][np.newaxis] if is_binary else class_corners(values)
+            )
+            main.append(standardise(_without_lone_classes(corners, values)))
             continue
         numbers = as_floats(values)[0]
         numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
@@ -32,17 +37,17 @@ def independence_views(outputs: list[Output], moving: Floats, staying: Floats, b
         upper += [] if high is None else [standardise(high[np.newaxis])]
     tails = [np.concatenate(tail, dtype=np.float32) for tail in (lower, upper) if tail]
     dimensions = np.concatenate(main, dtype=np.float32)
-    view = partial(Numbers, moving=moving, staying=staying, blocks=blocks, sign=_sign(outputs, dimensions))
+    view = partial(Numbers, moving=moving, staying=staying, baseline=baseline, sign=int(len(dimensions) == 1))
     return [
         view(dimensions, prior=1 - _PRIOR_OF_A_TAIL * len(tails), has_heavy_tails=bool(tails) and len(outputs) == 1),
         *(view(tail, prior=_PRIOR_OF_A_TAIL, is_tail=True) for tail in tails),
     ]
 
 
-def mean_views(outputs: list[Output], moving: Floats, staying: Floats, blocks: Integers) -> list[Target]:
+def mean_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
     """Each number as it is, and each class as a flag. Taming would turn a change of spread into one of the mean."""
     dimensions = raw_dimensions(outputs)
-    view = partial(Means, moving=moving, staying=staying, blocks=blocks, sign=int(len(dimensions) == 1))
+    view = partial(Means, moving=moving, staying=staying, baseline=baseline, sign=int(len(dimensions) == 1))
     return [view(standardise(values[np.newaxis]), prior=1 / len(dimensions)) for values in dimensions]
 
 
@@ -67,14 +72,6 @@ def _without_lone_classes(corners: Floats, classes: pd.Series) -> Floats:
         is_alone = sizes[codes] == 1
         corners[:, is_alone] = corners[:, ~is_alone].mean(axis=1, keepdims=True)
     return corners
-
-
-def _sign(outputs: list[Output], dimensions: Floats) -> int:
-    """Of two classes, the one that sorts last is "up"."""
-    values, is_classes = outputs[0]
-    if len(dimensions) > 1:
-        return 0
-    return int(np.sign(dimensions[0, pd.factorize(values, sort=True)[0].argmax()])) if is_classes else 1
 
 
 def weigh_groups(target: Floats, shuffle: Shuffle) -> tuple[Floats, Shuffle]:

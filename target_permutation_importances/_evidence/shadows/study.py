@@ -103,6 +103,7 @@ class Study:
             self.measure.importance,
             self.seed,
         ]
+        identity += [] if self.shuffle.periods is None else [self.shuffle.periods]
         return with_corrections(identity, self.corrections)
 
     def engine(self, method: list[Any], *, n_jobs: int | None, progress: bool, checkpoint: Folder | None) -> Engine:

@@ -8,7 +8,6 @@ from scipy import stats
 from ..._data.binned import Binned
 from ..._data.binning import bin_columns
 from ..._execution.engine import Engine
-from ..._forest.inputs import forest_input
 from ..._models.columns import has_column_params
 from ..._models.linear import is_unscaled_linear
 from ..._models.wrappers import needs_codes
@@ -84,7 +83,7 @@ def search_lists(
         scorer=problem.scorer,
         splits=all_splits,
         binned=binned,
-        targets=forest_input(dataset, "classification" if problem.scorer.is_classification else "regression").targets,
+        targets=problem.targets(),
         seed=seed,
     )
     fitter = Fitter(engine, job)

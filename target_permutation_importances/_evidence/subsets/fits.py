@@ -18,7 +18,7 @@ from ..._models.class_codes import WithLabels
 from ..._models.columns import Layout
 from ..._models.estimators import configure
 from ..._models.importances import fit_model, model_importances
-from ..._models.losses import Errors, row_errors
+from ..._models.losses import Errors
 from ..._models.rows import FitParams
 from ..._models.scoring import Scorer
 from ..._models.types import Estimator
@@ -79,8 +79,9 @@ class SubsetFits:
             else:
                 importances = self._importances(fitted, X_train, columns, train)
                 fitted = fitted if classes is None else WithLabels(fitted, classes)
-            errors = row_errors(fitted, X_test, self.y[test])
-            score = self.scorer(fitted, X_test, self.y[test], None if weights is None else weights[test], errors)
+            held_out = (X_test, self.y[test], None if weights is None else weights[test])
+            errors = self.scorer.errors(fitted, *held_out)
+            score = self.scorer(fitted, *held_out, errors)
         return {"score": np.float64(score), "importances": importances, "leads": self._leads(errors, test)}
 
     def _fit(self, layout: Layout, X: Table, y: Array, rows: Integers, threads: int | None) -> Estimator:

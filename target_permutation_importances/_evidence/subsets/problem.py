@@ -5,20 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._data.encoded_target import Output, as_floats, split_outputs
+from ..._data.encoded_target import Output, as_floats, split_outputs, standardise
+from ..._data.events import as_records
 from ..._data.folds import Split, Splitter, check_folds, inner_splits, is_splitter, own_folds, scorable, splitter_folds
 from ..._data.shuffles import Shuffle, make_shuffle
 from ..._data.target import check_classes_repeat
+from ..._forest.inputs import forest_input
 from ..._models import estimators
 from ..._models.columns import accepted_names
 from ..._models.default_booster import default_booster, for_booster
-from ..._models.frameworks import framework_of
+from ..._models.events import check_fits_rates, check_fits_records
+from ..._models.frameworks import comes_from, framework_of
 from ..._models.refusals import check_predicts_the_target
 from ..._models.rows import FitParams
 from ..._models.scoring import Scorer, Scoring, is_for_regression, make_scorer
 from ..._models.types import Estimator
-from ..._models.wrappers import listed_columns, task_of
-from ..._utils.arrays import Array, Label, Table
+from ..._models.wrappers import final_estimator, listed_columns, takes_keyword, task_of
+from ..._utils.arrays import Array, Floats, Label, Table
 from ..._utils.estimator_protocol import params_of
 from ..._utils.seeds import FOLD_STREAM, run_rng, run_seed
 from .sampling import rows_to_search
@@ -40,6 +43,16 @@ class Problem:
     favours_rare_classes: bool  # In a sample
     n_unscored: int  # Held-out rows of a class that their fold does not train on
 
+    def targets(self) -> Floats:
+        """Dimensions x rows, as the forest takes them. For events, observed less expected."""
+        dataset = self.dataset
+        if dataset.kind_of_events is None:
+            return forest_input(dataset, "classification" if self.scorer.is_classification else "regression").targets
+        constant = self.scorer.constant()
+        constant.fit(self.X, self.y, sample_weight=self.fit_params.weights)
+        residuals = self.scorer.errors(constant, self.X, self.y, self.fit_params.weights).residuals
+        return standardise(np.asarray(residuals)).astype(np.float32)
+
 
 def pose_problem(
     dataset: Dataset,
@@ -47,17 +60,22 @@ def pose_problem(
     fit_params: FitParams,
     *,
     scoring: Scoring | None,
+    task: str,
     cv: int | Splitter | None,
     shuffle: str,
     seed: int,
 ) -> Problem:
     """`model` is our own copy, or `None` for the default."""
+    if model is not None:
+        _refuse_what_cannot_be_fitted(model, dataset)
     _refuse_what_cannot_be_scored(model, fit_params, scoring)
-    outputs = _outputs(dataset, model, scoring)
+    outputs = _outputs(dataset, model, scoring, "regression" if dataset.kind_of_events else task)
     is_classification = outputs[0].is_classes
     is_grouped_by_splitter = is_splitter(cv) and shuffle == "rows" and dataset.groups is not None
     rows = make_shuffle("between_groups" if is_grouped_by_splitter else shuffle, dataset, fit_params.queries)
     strata = dataset.target.row_codes() if is_classification and len(outputs) == 1 else None
+    if dataset.kind_of_events:  # Every fold and sample gets its share of the events.
+        strata = (dataset.target.values > 0 if dataset.event is None else dataset.event).astype(np.int64)
     rng = run_rng(seed, FOLD_STREAM)
 
     folds = splitter_folds(cv, dataset) if is_splitter(cv) else []
@@ -70,18 +88,26 @@ def pose_problem(
     folds = folds or own_folds(cv, rows, strata, rng)
     check_folds(folds, rows)
     n_held_out = sum(len(fold.test) for fold in folds)
-    folds = [scorable(fold, strata) for fold in folds]
+    folds = [scorable(fold, strata if is_classification else None) for fold in folds]
 
     X, y, labels = dataset.features.values, dataset.target.values, dataset.features.labels
+    is_default = model is None
     if model is None:
-        model = estimators.own_copy(default_booster(outputs))
+        model = estimators.own_copy(default_booster(outputs, dataset))
         X = for_booster(dataset.text_columns.read(X))
         names = [f"column{position}" for position in range(len(labels))]
-        if not is_classification:
-            numbers = [as_floats(values)[0] if values.dtype.kind in "mM" else values for values, _ in outputs]
-            y = np.column_stack(numbers).reshape(y.shape)
     else:
         names = accepted_names(model, labels) if dataset.features.is_named else labels
+    if not is_classification and (is_default or y.dtype == object):
+        numbers = [as_floats(values)[0] if values.dtype.kind in "mM" else values for values, _ in outputs]
+        y = np.column_stack(numbers).reshape(y.shape)
+    if dataset.exposure is not None:  # For a Poisson loss, rates weighed by their exposure are counts with an offset.
+        y = y / dataset.exposure
+        fit_params = fit_params.with_weights(
+            model, dataset.exposure * (1 if dataset.weights is None else dataset.weights)
+        )
+    elif dataset.event is not None:
+        y = as_records(y, dataset.event)
     for estimator in estimators.walk(model):  # Importances must measure the gain, as they must beside shadows.
         framework, params = framework_of(estimator), params_of(estimator)
         estimators.set_params(estimator, {**framework.shadow_params(params), **framework.gain_params(params)})
@@ -95,7 +121,7 @@ def pose_problem(
         names=names,
         y=y,
         fit_params=fit_params,
-        scorer=make_scorer(scoring, model, is_classification=is_classification),
+        scorer=make_scorer(scoring, model, is_classification=is_classification, events=dataset.kind_of_events),
         folds=folds,
         inner_splits=[inner_splits(fold.train, folds, rows, strata, rng) for fold in folds],
         favours_rare_classes=favours_rare_classes,
@@ -103,19 +129,27 @@ def pose_problem(
     )
 
 
-def _outputs(dataset: Dataset, model: Estimator | None, scoring: Scoring | None) -> list[Output]:
-    task = None if model is None else task_of(model)
-    if model is None and is_for_regression(scoring):
+def _outputs(dataset: Dataset, model: Estimator | None, scoring: Scoring | None, task: str) -> list[Output]:
+    if task == "auto" and model is not None:  # One that only has `predict` does not say what it does.
+        task = task_of(model) or ("regression" if dataset.target.values.dtype.kind in "iuf" else "classification")
+    elif task == "auto" and is_for_regression(scoring):
         task = "regression"
-    elif model is not None and task is None:  # It only has `predict`.
-        task = "regression" if dataset.target.values.dtype.kind in "iuf" else "classification"
-    outputs = split_outputs(dataset.target, task or "auto")
+    outputs = split_outputs(dataset.target, task)
     if len({output.is_classes for output in outputs}) > 1:
         raise ValueError("y has both classes and quantities, which share no score. Make a shortlist for each.")
     for values, is_classes in outputs:
         if is_classes:
             check_classes_repeat(values)
     return outputs
+
+
+def _refuse_what_cannot_be_fitted(model: Estimator, dataset: Dataset) -> None:
+    if dataset.exposure is not None:
+        check_fits_rates(model)
+    if dataset.event is not None:
+        check_fits_records(model)
+    if dataset.weights is not None and not takes_keyword(model, "sample_weight"):
+        raise ValueError(f"{type(model).__name__} takes no sample_weight. Leave out the weights, or the model.")
 
 
 def _refuse_what_cannot_be_scored(model: Estimator | None, fit_params: FitParams, scoring: Scoring | None) -> None:
@@ -132,5 +166,5 @@ def _refuse_what_cannot_be_scored(model: Estimator | None, fit_params: FitParams
             "The model has a ColumnTransformer that picks columns by name or position, so it cannot be fitted on "
             "fewer. Pick by dtype, with make_column_selector, or preprocess first."
         )
-    if scoring is None:
+    if scoring is None and not comes_from(final_estimator(model)[0], "sksurv"):
         check_predicts_the_target(model, "The default score", "Pass the right loss as scoring.")

@@ -19,7 +19,11 @@ def rows_to_search(shuffle: Shuffle, strata: Integers | None, rng: np.random.Gen
     fraction = MOST_ROWS / shuffle.n_rows
     if fraction >= 1:
         return np.arange(shuffle.n_rows), False
-    if shuffle.groups is not None and fraction * shuffle.groups.max() >= _FEWEST_WHOLE_GROUPS:
+    if (
+        shuffle.kind != "circular"
+        and shuffle.groups is not None
+        and fraction * shuffle.groups.max() >= _FEWEST_WHOLE_GROUPS
+    ):
         return shuffle.subsample(fraction, rng), False
     places, sizes = places_in_strata(shuffle.n_rows, strata, rng)
     n_classes = 1 if strata is None else int(strata.max()) + 1

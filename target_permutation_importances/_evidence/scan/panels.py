@@ -1,0 +1,77 @@
+"""The columns of a panel that are the same in all groups at each time, such as a holiday. Each is one series."""
+
+import numpy as np
+
+from ..._data.binned import Binned
+from ..._data.shuffles import Shuffle
+from ..._data.sparse_binning import SparseBinned
+from ..._utils.arrays import Array, Floats, Integers
+from .procedure import Products, Scan, Search
+
+FEWEST_PERIODS = 20
+_SHARED_ROWS = 0.5  # With fewer rows in periods that several groups have, the periods tell nothing.
+
+
+def shares_periods(shuffle: Shuffle) -> bool:
+    return bool((np.bincount(shuffle.times)[shuffle.times] > 1).mean() >= _SHARED_ROWS)
+
+
+def first_rows(shuffle: Shuffle) -> Integers:
+    """Of each period."""
+    return np.unique(shuffle.times, return_index=True)[1]
+
+
+def series_columns(binned: Binned | SparseBinned, shuffle: Shuffle) -> Integers:
+    if not shuffle.is_panel or not shares_periods(shuffle):
+        return np.empty(0, np.int64)
+    is_candidate = binned.n_bins > 1
+    if isinstance(binned, SparseBinned):  # A series fills a whole period.
+        is_candidate &= np.diff(binned.bounds) >= np.bincount(shuffle.times).min()
+    first_of_own = first_rows(shuffle)[shuffle.times]
+    codes = ((column, binned.column(column)[0]) for column in np.flatnonzero(is_candidate).tolist())
+    return np.array([column for column, own in codes if np.array_equal(own, own[first_of_own])], np.int64)
+
+
+class PanelSearch:
+    """Two searches as one: within the groups, and for the `series` columns against the periods' means."""
+
+    has_pairs = False
+
+    def __init__(self, within: Search, of_periods: Search, series: Integers) -> None:
+        self._within, self._of_periods, self._series = within, of_periods, series
+
+    def scan(self, columns: Integers) -> Scan | None:
+        is_series = np.isin(columns, self._series)
+        parts = [
+            (places, scan)
+            for search, places, own in self._parts(columns, is_series)
+            if (scan := search.scan(own)) is not None
+        ]
+        if not parts:
+            return None
+        lanes = np.full((len(columns), parts[0][1].lanes.shape[1]), -np.inf, np.float32)
+        found_by: Array = np.full(len(columns), None)
+        signs = np.zeros(len(columns), np.int64)
+        for places, scan in parts:
+            lanes[places], found_by[places], signs[places] = scan.lanes, scan.found_by, scan.signs
+        return Scan(columns=columns, lanes=lanes, found_by=found_by, signs=signs)
+
+    def pairs(self, columns: Integers) -> list[Products]:
+        return []
+
+    def explain(self, columns: Integers, partners: Integers | None = None) -> float:
+        return min(search.explain(own) for search, _, own in self._parts(columns, np.isin(columns, self._series)))
+
+    def shares_explained(self) -> Floats:
+        """A series explains a share of the variance among the periods."""
+        shares = self._within.shares_explained()
+        shares[:, self._series] = self._of_periods.shares_explained()
+        return shares
+
+    def _parts(self, columns: Integers, is_series: Array) -> list[tuple[Search, Integers, Integers]]:
+        """Each search that has some of the columns, their places, and what it calls them."""
+        parts = [
+            (self._within, np.flatnonzero(~is_series), columns[~is_series]),
+            (self._of_periods, np.flatnonzero(is_series), np.searchsorted(self._series, columns[is_series])),
+        ]
+        return [part for part in parts if len(part[1])]
