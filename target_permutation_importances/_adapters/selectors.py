@@ -17,6 +17,7 @@ from .._data.features import as_features, pick_columns
 from .._data.folds import Splitter
 from .._data.frames import is_foreign_frame, is_frame, is_lazy, to_pandas
 from .._data.shuffles import ShuffleKind
+from .._data.units import Blocks
 from .._methods.boruta import boruta
 from .._methods.select import select
 from .._methods.shortlist import shortlist
@@ -25,7 +26,7 @@ from .._models.scoring import Scoring
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
-from .._utils.arrays import Array, Label, UserData
+from .._utils.arrays import Array, Booleans, Label, UserData
 from .._utils.checks import check_count
 from .._utils.private_apis import (
     SelectorTags,
@@ -44,8 +45,8 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
         super().__setstate__(self._ADDED_SINCE_3_1_0 | state)
 
     @abstractmethod
-    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
-        """Run the method, store its result, and return how many columns it keeps."""
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> Booleans:
+        """Run the method, store its result, and return which columns it keeps."""
 
     @property
     @abstractmethod
@@ -72,7 +73,7 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
             X = check_array(
                 X if hasattr(X, "shape") else as_features(X).values, ensure_min_samples=2, **sklearn_checks_of_shape()
             )
-        n_kept = self._choose(X, y, **per_row, **options)
+        is_kept = self._choose(X, y, **per_row, **options)
 
         labels = self._result._context.labels
         self.n_features_in_ = len(labels)
@@ -80,8 +81,7 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
             self.feature_names_in_ = np.array(labels, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        self._mask = np.zeros(len(labels), bool)
-        self._mask[self._result._ranking()[: max(n_kept, min_features)]] = True
+        self._mask = _filled_up(is_kept, self._result, min_features)
         if not self._mask.any():
             warnings.warn(
                 "No features were selected: none was shown to matter. Set min_features to keep the best anyway.",
@@ -129,10 +129,10 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
 class _TestingSelector(_Selector):
     _method: ClassVar[Callable[..., Selection]]
 
-    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> Booleans:
         keeps_tentative = options.pop("keep_tentative")
         self.selection_ = type(self)._method(X, y, **options)
-        return len(self.selection_.accepted) + (len(self.selection_.tentative) if keeps_tentative else 0)
+        return self.selection_._is_kept(bool(keeps_tentative))
 
     @property
     def _result(self) -> Selection:
@@ -157,12 +157,14 @@ class ShadowSelector(_TestingSelector):
     """
 
     _method = select
-    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto"}
+    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto", "given": None, "blocks": None}
 
     def __init__(
         self,
         model: Model | None = None,
         *,
+        given: Iterable[Label] | None = None,
+        blocks: Blocks | None = None,
         alpha: float = 0.05,
         fdr: float = 0.10,
         n_trials: int | None = None,
@@ -181,6 +183,8 @@ class ShadowSelector(_TestingSelector):
         self.alpha = alpha
         self.fdr = fdr
         self.n_trials = n_trials
+        self.given = given
+        self.blocks = blocks
         self.task = task
         self.keep_tentative = keep_tentative
         self.min_features = min_features
@@ -258,7 +262,7 @@ class ShortlistSelector(_Selector):
         ['b']
     """
 
-    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto"}
+    _ADDED_SINCE_3_1_0: ClassVar[dict[str, Any]] = {"task": "auto", "blocks": None}
 
     def __init__(
         self,
@@ -268,6 +272,7 @@ class ShortlistSelector(_Selector):
         max_features: int | None = None,
         min_features: int = 0,
         keep: Iterable[Label] = (),
+        blocks: Blocks | None = None,
         task: Task = "auto",
         scoring: Scoring | None = None,
         cv: int | Splitter | None = None,
@@ -283,6 +288,7 @@ class ShortlistSelector(_Selector):
         self.max_features = max_features
         self.min_features = min_features
         self.keep = keep
+        self.blocks = blocks
         self.task = task
         self.scoring = scoring
         self.cv = cv
@@ -311,15 +317,26 @@ class ShortlistSelector(_Selector):
             return False
         return len(list(walk(self.model))) == 1 and not cast(Any, self.model).__sklearn_tags__().input_tags.allow_nan
 
-    def _choose(self, X: UserData, y: UserData, **options: Any) -> int:
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> Booleans:
         if self.max_features is not None and self.min_features > self.max_features:
             raise ValueError(f"min_features is {self.min_features}, above max_features, {self.max_features}.")
         self.shortlist_ = shortlist(X, y, **options)
-        return len(self.shortlist_.features)
+        return np.isin(np.arange(len(self.shortlist_._context.labels)), self.shortlist_._kept)
 
     @property
     def _result(self) -> Shortlist:
         return self.shortlist_
+
+
+def _filled_up(is_kept: Booleans, result: Selection | Shortlist, fewest: int) -> Booleans:
+    """With the next best columns, and the rest of their blocks, until there are so many."""
+    is_kept, blocks = is_kept.copy(), result._blocks()
+    for position in result._ranking():
+        if is_kept.sum() >= fewest:
+            break
+        is_kept[position] = True
+        is_kept |= [block is not None and block == blocks[position] for block in blocks]
+    return is_kept
 
 
 def _has_names(X: UserData) -> bool:

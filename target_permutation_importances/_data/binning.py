@@ -89,7 +89,7 @@ class Binner:
         has_missing = np.zeros(len(kinds), bool)
 
         def fit_block(positions: Integers) -> None:
-            block = _block(X, positions)
+            block = as_block(X, positions)
             cuts[positions], has_missing[positions] = find_cuts(block)
             is_whole = np.isin(kinds[positions], list("iu"))
             if is_whole.any():
@@ -130,7 +130,7 @@ class Binner:
         binned = self.empty(X.shape[0])
 
         def code_block(positions: Integers) -> None:
-            binned.codes[positions] = apply_cuts(_block(X, positions), self.cuts[positions])
+            binned.codes[positions] = apply_cuts(as_block(X, positions), self.cuts[positions])
 
         plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
         spread(code_block, list(_in_blocks(plain, X.shape[0])))
@@ -159,7 +159,7 @@ def _in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:
     return (positions[start : start + width] for start in range(0, len(positions), width))
 
 
-def _block(X: Table, positions: Integers) -> Floats:
+def as_block(X: Table, positions: Integers) -> Floats:
     """Columns x rows in float32, which is sorted and compared twice as fast, unless that would round a value."""
     part = X if len(positions) == X.shape[1] else take_columns(X, positions)
     values = (part.to_numpy(np.float64, na_value=np.nan) if isinstance(X, pd.DataFrame) else _dense(part)).T

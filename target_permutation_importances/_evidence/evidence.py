@@ -48,6 +48,10 @@ class Combined:
     is_at_floor: Booleans  # No evidence could have given this look a smaller `p_fwer`
     reasons: Reasons
 
+    def take(self, places: Integers) -> "Combined":
+        arrays = {name: values[places] for name, values in vars(self).items() if name != "reasons"}
+        return Combined(**arrays, reasons=Reasons._make(values[places] for values in self.reasons))
+
 
 def combine(looks: Sequence[Evidence], n_columns: int) -> Combined:
     """A weighted Bonferroni combination. Where looks tie, the smaller `p_single` decides, then the earlier look."""

@@ -12,7 +12,7 @@ from .._forest.estimator import Forest
 from .._forest.outliers import without_dominating_outliers
 from .._models.types import Estimator
 from .._stats.weights import split_weights
-from .._utils.arrays import Floats
+from .._utils.arrays import Floats, Label
 
 _FEWEST_ROWS_FOR_SHADOWS = 50
 
@@ -92,3 +92,13 @@ def no_split_notices(dataset: Dataset, *importances: Floats) -> list[Notice]:
         "columns. On few rows, lower its smallest leaf (min_child_samples) or its penalty."
     )
     return [Notice("learned_nothing", [], message)]
+
+
+def without_given(notices: list[Notice], given: list[Label]) -> list[Notice]:
+    """A given column may well give the target away, and rows may resemble each other by a given category."""
+    return [
+        notice
+        for notice in notices
+        if not (notice.kind in ("leak", "row_order", "time_order") and all(own in given for own in notice.columns))
+        and not (notice.kind == "groups" and notice.columns[0] in given)
+    ]

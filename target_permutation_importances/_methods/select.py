@@ -1,13 +1,16 @@
 """`select`: the columns that matter, at a stated error rate."""
 
+from collections.abc import Iterable
+
 from .._data.encoded_target import Task
 from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind
+from .._data.units import Blocks, listed_once
 from .._execution.engine import Folder
 from .._models.rows import as_keywords
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
-from .._utils.arrays import UserData
+from .._utils.arrays import Label, UserData
 from .._utils.checks import check_level
 from .._utils.seeds import resolve_random_state
 from .select_by_scan import select_by_scan
@@ -20,6 +23,8 @@ def select(
     y: UserData,
     model: Model | None = None,
     *,
+    given: Iterable[Label] | None = None,
+    blocks: Blocks | None = None,
     alpha: float = 0.05,
     fdr: float = 0.10,
     n_trials: int | None = None,
@@ -50,6 +55,9 @@ def select(
             name of a column of `X`, which then leaves the features.
         model: For the shadow test, any unfitted object with `fit(X, y)`; by default `Forest()`, which takes raw
             data. It is copied and reseeded for each trial, and never changed.
+        given: Columns of `X` that are not tested. The question becomes what matters beyond them, and its error rate
+            is approximate. They stay in `transform`.
+        blocks: Names for sets of columns that are accepted or rejected whole, and count as one in the error rate.
         alpha: The chance that any irrelevant column is accepted.
         fdr: The expected share of irrelevant columns among the accepted and tentative ones.
         n_trials: The shadow test's fits per stage; by default max(39, 2 / alpha - 1). `Forest` has a second stage,
@@ -89,6 +97,8 @@ def select(
     call = Call(
         arguments=Arguments(X, y, sample_weight, groups, exposure, event, order),
         task=task,
+        given=listed_once(given),
+        blocks=blocks,
         fit_params=fit_params,
         alpha=alpha,
         fdr=fdr,

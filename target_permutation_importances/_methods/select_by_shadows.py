@@ -1,5 +1,7 @@
 """`select` with a model: the shadow test."""
 
+from collections.abc import Sized
+
 from .._data.encoded_target import TASKS
 from .._data.notices import warn
 from .._evidence.evidence import combine
@@ -76,6 +78,8 @@ def select_by_shadows(
 
 def _refuse_what_only_the_scan_takes(call: Call) -> None:
     cures = {
+        "given": (call.given, ""),
+        "blocks": (call.blocks, ""),
         "exposure": (
             call.arguments.exposure,
             ", or give a Poisson model its log as init_score or base_margin in fit_params",
@@ -86,7 +90,7 @@ def _refuse_what_only_the_scan_takes(call: Call) -> None:
         ),
     }
     for name, (value, other_cure) in cures.items():
-        if value is not None:
+        if value is not None and not (isinstance(value, Sized) and len(value) == 0):
             raise ValueError(
                 f"The shadow test cannot take {name}. Call select without model, n_trials and importance{other_cure}."
             )

@@ -11,6 +11,7 @@ from .._data.folds import Splitter
 from .._data.named_columns import Arguments
 from .._data.notices import Notice, warn
 from .._data.shuffles import ShuffleKind
+from .._data.units import Blocks, Units, make_units, positions_of
 from .._evidence.subsets.problem import Problem, pose_problem
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder
@@ -22,7 +23,6 @@ from .._results.shortlist import Choice, Shortlist, best_within
 from .._stats.significance import ACCEPTED, REJECTED
 from .._utils.arrays import Label, UserData
 from .._utils.checks import check_count
-from .._utils.labels import label_index
 from .._utils.seeds import resolve_random_state
 from .._utils.text import counted, listed
 from .caveats import input_notices, outlier_notices, trap_notices
@@ -45,6 +45,7 @@ def shortlist(
     tolerance: float = 0.01,
     max_features: int | None = None,
     keep: Iterable[Label] = (),
+    blocks: Blocks | None = None,
     task: Task = "auto",
     exposure: UserData = None,
     event: UserData = None,
@@ -72,6 +73,7 @@ def shortlist(
             list that reaches s - tolerance * abs(s).
         max_features: A hard limit, which wins over `tolerance`.
         keep: Columns that stay, whatever they add.
+        blocks: Names for sets of columns that are kept or dropped whole, and count as one in `max_features`.
         scoring: A scikit-learn scorer or its name. By default negative log loss, squared error or Poisson
             deviance. For survival it is Cox's partial likelihood, or the concordance if the model is no Cox model.
         cv: A number of folds or a scikit-learn splitter. By default three folds, which follow `shuffle`:
@@ -98,8 +100,11 @@ def shortlist(
         check_task_agrees(own_model, task)
     dataset, params = dataset_for(own_model, arguments, fit_params)
     labels = dataset.features.labels
-    asked_for = _positions_to_keep(keep, labels, max_features)
-    problem = pose_problem(dataset, own_model, params, scoring=scoring, task=task, cv=cv, shuffle=shuffle, seed=seed)
+    units = make_units(blocks, labels)
+    asked_for = _units_to_keep(keep, labels, units, blocks, max_features)
+    problem = pose_problem(
+        dataset, own_model, params, units=units, scoring=scoring, task=task, cv=cv, shuffle=shuffle, seed=seed
+    )
 
     from .._evidence.subsets.choice import search_lists  # It loads numba.
 
@@ -119,12 +124,12 @@ def shortlist(
             seed=seed,
         )
         choice = _choose(problem, searched, asked_for, max_features=max_features)
-    warn(late := _constant_notices(searched, labels))
+    warn(late := _constant_notices(searched, labels, units))
 
     options = {
         "tolerance": tolerance,
         "max_features": max_features,
-        "keep": [labels[position] for position in asked_for],
+        "keep": [labels[position] for position in units.columns_of(asked_for)],
         "task": task,
         "scoring": problem.scorer.name,
         "cv": len(problem.folds) if cv is None else cv,
@@ -152,12 +157,15 @@ def shortlist(
     return Shortlist(context, choice)
 
 
-def _positions_to_keep(keep: Iterable[Label], labels: list[Label], max_features: int | None) -> list[int]:
+def _units_to_keep(
+    keep: Iterable[Label], labels: list[Label], units: Units, blocks: Blocks | None, max_features: int | None
+) -> list[int]:
+    """A block stays whole if `keep` has its name, or one of its columns."""
     wanted = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else list(keep)
-    positions = label_index(labels).get_indexer(label_index(wanted))
-    if unknown := [label for label, position in zip(wanted, positions, strict=True) if position < 0]:
-        raise ValueError(f"keep names {listed(unknown)}, which X does not have.")
-    kept = sorted(set(positions.tolist()))
+    names = [name for name in wanted if name not in labels and name in (blocks or {})]
+    positions = positions_of("keep", [label for label in wanted if label not in names], labels)
+    positions += [position for position, name in enumerate(units.block_of_column) if name in names]
+    kept = sorted(set(units.of_column[positions].tolist()))
     if max_features is not None and len(kept) > max_features:
         raise ValueError(f"keep has {len(kept)} columns, but max_features is {max_features}. Raise it, or keep fewer.")
     return kept
@@ -175,6 +183,7 @@ def _identity(problem: Problem, seed: int) -> list[object]:
         problem.folds,
         problem.inner_splits,
         seed,
+        *([problem.units.of_column] if problem.units.has_blocks else []),
     ]
 
 
@@ -185,12 +194,13 @@ def _choose(problem: Problem, searched: "Searched", asked_for: list[int], *, max
     lists, scores = list(searched.lists), searched.scores[:, 0]
     chosen = int(np.flatnonzero(scores >= searched.score_to_reach)[0])
     if max_features is not None and len(lists[chosen]) > max_features:
-        chosen = best_within(lists, scores, max_features)
+        chosen = best_within([len(own) for own in lists], scores, max_features)
 
     losses = losses_without(searched.fitter, lists[chosen], len(problem.folds))
     order = np.argsort(-losses, kind="stable")
-    kept = np.array(lists[chosen], np.int64)[order]
-    lists[chosen] = kept.tolist()
+    lists[chosen] = [lists[chosen][place] for place in order]
+    units = problem.units
+    kept = units.columns_of(lists[chosen])
 
     n_rows, n_columns = problem.dataset.n_rows, problem.dataset.n_columns
     closest_kept, closeness = np.full(n_columns, -1), np.full(n_columns, np.nan)
@@ -200,24 +210,25 @@ def _choose(problem: Problem, searched: "Searched", asked_for: list[int], *, max
         )
         closest_kept, closeness = kept[matrix.argmax(axis=0)], matrix.max(axis=0)
     return Choice(
-        lists=lists,
+        lists=[units.columns_of(own).tolist() for own in lists],
+        blocks=units.block_of_column if units.has_blocks else None,
         scores=searched.scores,
         chosen=chosen,
         metric=problem.scorer.name,
         score_of_all=float(scores[-1]),
         score_to_reach=searched.score_to_reach,
-        asked_for=asked_for,
-        losses_without=losses[order],
-        is_related=searched.decisions != REJECTED,
+        asked_for=units.columns_of(asked_for).tolist(),
+        losses_without=losses[order].repeat([len(units.members[unit]) for unit in lists[chosen]]),
+        is_related=searched.decisions[units.of_column] != REJECTED,
         closest_kept=closest_kept,
         associations=closeness,
     )
 
 
-def _constant_notices(searched: "Searched", labels: list[Label]) -> list[Notice]:
+def _constant_notices(searched: "Searched", labels: list[Label], units: Units) -> list[Notice]:
     if searched.reference > searched.score_of_constant:
         return []
-    accepted = [labels[position] for position in np.flatnonzero(searched.decisions == ACCEPTED)]
+    accepted = [labels[position] for position in np.flatnonzero(searched.decisions[units.of_column] == ACCEPTED)]
     verdict = (
         f"But select finds signal that this model misses, in {listed(accepted)}. Try another model, or a simpler one."
         if accepted
@@ -238,6 +249,6 @@ def _score_lines(problem: Problem, choice: Choice) -> list[str]:
         cost = choice.scores[needed, 0] - score
         lines.insert(
             1,
-            f"max_features cost {cost:.4g}; without it, {len(choice.lists[needed]):,} would be kept",
+            f"max_features cost {cost:.4g}; without it, {choice.sizes[needed]:,} would be kept",
         )
     return lines

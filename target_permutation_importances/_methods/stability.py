@@ -1,7 +1,7 @@
 """`stability`: how often a method makes the same choice on other rows of the same data."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -15,6 +15,7 @@ from .._data.folds import is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import Notice, silenced, warn
 from .._data.shuffles import Shuffle, make_shuffle
+from .._data.units import listed_once
 from .._evidence.shadows.study import checked_task
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder, Run, Stored
@@ -23,7 +24,7 @@ from .._models.estimators import own_copy
 from .._models.rows import FitParams, dataset_for
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
-from .._stats.significance import ACCEPTED, REJECTED
+from .._stats.significance import ACCEPTED, GIVEN, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Integers, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
@@ -73,7 +74,7 @@ def stability(
 
     Returns:
         A row per column, most stable first: `feature`, `frequency` (accepted, or kept), and
-        `frequency_with_tentative`.
+        `frequency_with_tentative`. Given columns are not tested, and come last with NaN.
 
     Examples:
         >>> rng = np.random.default_rng(1)
@@ -88,8 +89,7 @@ def stability(
     if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
         raise ValueError(f"fraction must lie between 0 and 1, such as 0.8; got {fraction!r}.")
     seed = resolve_random_state(random_state, checkpoint)
-    if isinstance(options.get("keep"), Iterator):  # The first subsample would use it up.
-        options["keep"] = list(options["keep"])
+    options |= {name: listed_once(options[name]) for name in ("keep", "given") if name in options}
     arguments = Arguments(X, y, *(options.pop(name, None) for name in Arguments._fields[2:]))
     is_scan = method is select and asks_for_scan(**{name: options.get(name) for name in _OF_THE_SHADOW_TEST})
     uses_scan = is_scan or method is shortlist
@@ -129,7 +129,9 @@ def stability(
     warn(_common_notices(results))
 
     decisions = np.array([result["decisions"] for result in results])
-    frequency, with_tentative = (decisions == ACCEPTED).mean(axis=0), (decisions != REJECTED).mean(axis=0)
+    frequency, with_tentative = (
+        np.where(decisions[0] == GIVEN, np.nan, (decisions <= most).mean(axis=0)) for most in (ACCEPTED, TENTATIVE)
+    )
     table = pd.DataFrame(
         {
             "feature": label_index(dataset.features.labels),

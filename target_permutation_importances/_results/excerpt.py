@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._stats.significance import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from .._stats.significance import ACCEPTED, DECISIONS, GIVEN, REJECTED, TENTATIVE
 from .._utils.arrays import Integers
 
 
 def excerpt(decisions: Integers, most: int) -> list[int]:
     """At most so many places in a table that is sorted by decision, rising."""
-    accepted, tentative, rejected = (
-        np.flatnonzero(decisions == kind).tolist() for kind in (ACCEPTED, TENTATIVE, REJECTED)
+    accepted, tentative, rejected, given = (
+        np.flatnonzero(decisions == kind).tolist() for kind in (ACCEPTED, TENTATIVE, REJECTED, GIVEN)
     )
-    # These take turns: the strongest, the best rejected, the weakest accepted, the best tentative.
-    queues = [accepted, rejected, accepted[::-1], tentative]
+    # These take turns: the strongest, the best rejected, the weakest accepted, the best tentative, the given.
+    queues = [accepted, rejected, accepted[::-1], tentative, given]
     shown: set[int] = set()
     waiting = [iter(queue) for queue in queues]
     while len(shown) < min(most, len(decisions)):

@@ -9,7 +9,7 @@ from typing import Any
 from .._utils.atomic import replacing
 from .._utils.json_values import decode, encode
 
-_FORMAT, _VERSION = "target_permutation_importances result", 1
+_FORMAT, _VERSION = "target_permutation_importances result", 2
 
 
 def write_state(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:
@@ -35,7 +35,7 @@ def read_state(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
         raise ValueError(
             f"{name} was saved by a later release, in version {version} of the format. Upgrade to open it."
         )
-    if version != _VERSION or document.get("sha256") != _digest(document.get("content")):
+    if version not in range(1, _VERSION + 1) or document.get("sha256") != _digest(document.get("content")):
         raise ValueError(f"{name} is damaged or was edited: its checksum does not match. Save the result again.")
     return str(document.get("kind")), decode(document["content"])
 

@@ -88,7 +88,13 @@ def _with_stability(rows: pd.DataFrame, stability: pd.DataFrame) -> pd.DataFrame
     places = label_index(list(stability["feature"])).get_indexer(label_index(list(rows["feature"])))
     if missing := list(rows["feature"][places < 0]):
         raise ValueError(f"stability lacks the columns {listed(missing)}. Run it on the same columns as this result.")
-    return rows.assign(**{"Chosen in": [f"{share:.0%}" for share in stability["frequency"].to_numpy()[places]]})
+    return rows.assign(
+        **{
+            "Chosen in": [
+                f"{share:.0%}" if pd.notna(share) else "" for share in stability["frequency"].to_numpy()[places]
+            ]
+        }
+    )
 
 
 def _about(stability: pd.DataFrame) -> str:
@@ -98,7 +104,7 @@ def _about(stability: pd.DataFrame) -> str:
 def _section(decision: str, rows: pd.DataFrame) -> str:
     """A long list starts folded, so that the settings below it can be reached."""
     table = rows.drop(columns="Decision").rename(columns={"feature": "Column"})
-    colour = COLOURS[{"kept": "accepted", "left out": "rejected"}.get(decision, decision)]
+    colour = COLOURS[{"kept": "accepted", "left out": "rejected", "given": "shadow"}.get(decision, decision)]
     title = f'<span class="mark" style="background: {colour}"></span>{decision.capitalize()} ({len(rows):,})'
     return f"<details{' open' * (len(rows) <= _ROWS_LEFT_OPEN)}><summary>{title}</summary>{_table(table)}</details>"
 

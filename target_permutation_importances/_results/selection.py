@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._stats.significance import ACCEPTED, DECISIONS, REJECTED, TENTATIVE
+from .._stats.significance import ACCEPTED, DECISIONS, GIVEN, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
-from .._utils.text import as_text, printable
+from .._utils.text import as_text, listed, printable
 from .context import Context
 from .excerpt import excerpt, with_gaps
 from .plots import plot_selection
 from .report import Story
 from .result import Result
-from .wording import names_in_a_sentence, selection_meaning, selection_reason
+from .wording import names_in_a_sentence, names_with_blocks, selection_meaning, selection_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PICKLE_VERSION = 2
+_PICKLE_VERSION = 3
 _ROWS_SHOWN = 16
 
 
@@ -73,11 +73,12 @@ class Selection(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per feature: accepted, tentative, then rejected, each by falling `score`.
+        """A row per feature: accepted, tentative, rejected, then given, each by falling `score`.
 
         The columns are `feature`, `decision`, `score`, `importance` and `shadow_importance` (means over the
         trials), then `p_fwer` and `p_fdr` from `select`, or `hits` and `trials` from `boruta`. The default `select`
-        adds `found_by`, `partner` and `direction`.
+        adds `found_by`, `partner` and `direction`, with `blocks` also `block`, and with `given` a `note` that says
+        which columns the given ones determine.
         """
         table = pd.DataFrame(
             {
@@ -105,12 +106,19 @@ class Selection(Result):
         return self._by_trial(self._findings.shadow_history)
 
     def transform(self, X: UserData, tentative: bool = False) -> UserData:
-        """The accepted columns of `X`, and the tentative ones if asked, in the container type of `X`.
+        """The accepted and given columns of `X`, and the tentative ones if asked, in the container type of `X`.
 
         Columns are picked by name if the selection was made on a frame and `X` is one, else by position.
         """
-        chosen = np.flatnonzero(self._findings.decisions <= (TENTATIVE if tentative else ACCEPTED))
+        chosen = np.flatnonzero(self._is_kept(tentative))
         return pick_columns(X, self._context.labels, self._context.is_named, chosen.tolist())
+
+    def _is_kept(self, tentative: bool) -> Booleans:
+        return np.isin(self._findings.decisions, [ACCEPTED, GIVEN, *[TENTATIVE] * tentative])
+
+    def _blocks(self) -> Array:
+        """Per column: its block's name, or `None`."""
+        return self._findings.statistics.get("block", np.full(len(self._context.labels), None))
 
     def plot(self, top: int | None = 30, ax: "Axes | None" = None) -> "Axes":
         """Draw each column's evidence against what was needed to accept it. Needs matplotlib.
@@ -119,14 +127,17 @@ class Selection(Result):
             top: The most columns to draw: the strongest, and those on both sides of the boundary. `None` for all.
             ax: The matplotlib axes to draw on; by default a new figure's.
         """
-        evidence, ranking = self._evidence(), self._ranking()
+        evidence, ranking, blocks = self._evidence(), self._ranking(), self._blocks()
+        is_repeat = pd.Series(blocks[ranking], dtype=object).duplicated().to_numpy() & pd.notna(blocks[ranking])
+        ranking = ranking[~is_repeat & (self._findings.decisions[ranking] != GIVEN)]
+        names = names_with_blocks(self._context.labels, blocks)
         ranking = ranking[np.lexsort((-evidence[ranking], self._findings.decisions[ranking]))]
         decisions = self._findings.decisions[ranking]
         places = excerpt(decisions, len(ranking) if top is None else check_count("top", top))
         rows = [
             (place, None, np.nan)
             if isinstance(place, str)
-            else (self._context.labels[ranking[place]], DECISIONS[decisions[place]], evidence[ranking[place]])
+            else (names[ranking[place]], DECISIONS[decisions[place]], evidence[ranking[place]])
             for place in with_gaps(places, decisions)
         ]
         return plot_selection(
@@ -156,7 +167,10 @@ class Selection(Result):
         if "p_fwer" in table:
             rows["p (FWER)"] = self._p_values_as_text(self._ranking())
         accepted = list(table["feature"][table["decision"] == "accepted"])
-        answer = f"{len(accepted):,} of {len(table):,} columns were shown to matter{names_in_a_sentence(accepted)}."
+        given = self._with_decision(GIVEN)
+        beyond = f" beyond {listed(given)}" if given else ""
+        answer = f"{len(accepted):,} of {len(table) - len(given):,} columns were shown to matter{beyond}"
+        answer += f"{names_in_a_sentence(accepted)}."
         if self.tentative:
             answer += f" For {len(self.tentative):,} more, the evidence is weaker."
         return Story(
@@ -188,7 +202,11 @@ class Selection(Result):
 
     def _counts(self) -> str:
         counts = np.bincount(self._findings.decisions, minlength=len(DECISIONS))
-        return ", ".join(f"{count} {decision}" for count, decision in zip(counts, DECISIONS, strict=True))
+        return ", ".join(
+            f"{count} {decision}"
+            for count, decision in zip(counts, DECISIONS, strict=True)
+            if count or decision != "given"
+        )
 
     def _headline(self) -> str:
         return f"Selection: {self._counts()}"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._utils.arrays import Booleans, Floats, Integers, Label, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.text import as_text, printable
@@ -15,13 +15,13 @@ from .context import Context
 from .plots import plot_curve
 from .report import Story
 from .result import Result
-from .wording import CUT_SHORT, OF_A_SHORTLIST, names_in_a_sentence, shortlist_reason
+from .wording import CUT_SHORT, OF_A_SHORTLIST, names_in_a_sentence, names_with_blocks, shortlist_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 COVERED_FROM = 0.7
-_PICKLE_VERSION = 2
+_PICKLE_VERSION = 3
 _KEPT_SHOWN, _OTHERS_SHOWN = 20, 5
 
 
@@ -40,6 +40,16 @@ class Choice:
     is_related: Booleans  # Per column, like the next two
     closest_kept: Integers  # -1 if nothing is kept
     associations: Floats
+    blocks: Array | None = None  # Per column: its block's name, or `None`
+
+    def size_of(self, columns: list[int]) -> int:
+        """A block counts as one."""
+        names = [None] * len(columns) if self.blocks is None else self.blocks[columns].tolist()
+        return names.count(None) + len(set(names) - {None})
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.size_of(columns) for columns in self.lists]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +101,8 @@ class Shortlist(Result):
                 "loss_without": losses,
             }
         )
+        if choice.blocks is not None:
+            table["block"] = pd.Series(choice.blocks, dtype=object)
         return table.iloc[self._ranking()].reset_index(drop=True)
 
     @property
@@ -101,14 +113,14 @@ class Shortlist(Result):
         distance from the score of all columns varies over the folds.
         """
         curve = pd.DataFrame(self._choice.scores, columns=["score", "score_low", "score_high"], copy=True)
-        curve.insert(0, "n_features", [len(columns) for columns in self._choice.lists])
+        curve.insert(0, "n_features", self._choice.sizes)
         return curve.assign(features=[self._labels_of(columns) for columns in self._choice.lists])
 
     def at(self, k: int) -> list[Label]:
-        """The best list found of at most `k` columns."""
-        if check_count("k", k, least=0) < len(self._choice.asked_for):
-            raise ValueError(f"keep has {len(self._choice.asked_for)} columns, so no list has at most {k}.")
-        return self._labels_of(self._choice.lists[best_within(self._choice.lists, self._choice.scores[:, 0], k)])
+        """The best list found of at most `k` columns. A block counts as one."""
+        if check_count("k", k, least=0) < self._choice.sizes[0]:
+            raise ValueError(f"keep has {self._choice.sizes[0]} columns, so no list has at most {k}.")
+        return self._labels_of(self._choice.lists[best_within(self._choice.sizes, self._choice.scores[:, 0], k)])
 
     def transform(self, X: UserData) -> UserData:
         """The chosen columns of `X`, in input order and in the container type of `X`.
@@ -138,6 +150,9 @@ class Shortlist(Result):
     def _keeps_score(self) -> bool:
         return bool(self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach)
 
+    def _blocks(self) -> Array:
+        return np.full(len(self._context.labels), None) if self._choice.blocks is None else self._choice.blocks
+
     def _labels_of(self, columns: list[int]) -> list[Label]:
         return [self._context.labels[column] for column in columns]
 
@@ -153,7 +168,8 @@ class Shortlist(Result):
         return f"{len(self._kept):,} of {len(self._context.labels):,} columns {outcome}"
 
     def _headline(self) -> str:
-        return self._verdict() + names_in_a_sentence(self.features)
+        names = names_with_blocks(self._context.labels, self._blocks())
+        return self._verdict() + names_in_a_sentence(list(dict.fromkeys(names[column] for column in self._kept)))
 
     def _printed_table(self) -> pd.DataFrame:
         table = self.table.drop(columns="kept")
@@ -177,7 +193,7 @@ class Shortlist(Result):
         rows["Reason"] = [shortlist_reason(record, untestable[position]) for record, position in records]
         rule = "The shortest list that reaches the dotted line is chosen." if self._keeps_score else CUT_SHORT
         return Story(
-            answer=f"{self._verdict()}{names_in_a_sentence(self.features)}.",
+            answer=f"{self._headline()}.",
             rows=rows,
             meaning=OF_A_SHORTLIST if self._keeps_score else [CUT_SHORT, *OF_A_SHORTLIST],
             plot_caption=f"The score at each size. {rule}",
@@ -192,6 +208,6 @@ class Shortlist(Result):
         vars(self).update(_context=Context.from_state(state["context"]), _choice=Choice(**state["choice"]))
 
 
-def best_within(lists: list[list[int]], scores: Floats, most: int) -> int:
+def best_within(sizes: list[int], scores: Floats, most: int) -> int:
     """Which of the lists, by rising size, scores best with at most so many columns."""
-    return int(scores[: sum(len(columns) <= most for columns in lists)].argmax())
+    return int(scores[: sum(size <= most for size in sizes)].argmax())

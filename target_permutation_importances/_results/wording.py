@@ -1,13 +1,14 @@
 """Decisions and error rates in plain words, for reports."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from .._data.notices import KINDS_THAT_VOID_THE_RATE
-from .._utils.arrays import Label
-from .._utils.text import printable
+from .._utils.arrays import Array, Label
+from .._utils.text import counted, printable
 from .context import Context
 
 _FOUND_BY = {
@@ -29,6 +30,11 @@ _OF_ANY_SELECTION = [
     "Accepted is not necessary, and not a cause. A copy of a useful column is accepted too, and so is a leak.",
     "Rejected is not useless. It means that this data did not show the column to matter.",
 ]
+_OF_GIVEN = (
+    "The question was what matters beyond the given columns. A column is irrelevant if it says nothing more of the "
+    "target's mean once they are known. The error rates are approximate: they assume that the given columns' effects "
+    "were fitted well enough."
+)
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 OF_A_SHORTLIST = [
     "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance, for this model.",
@@ -39,12 +45,18 @@ OF_A_SHORTLIST = [
 
 
 def selection_reason(row: Mapping[str, Any], untestable: str | None, events: str | None) -> str:
+    if row["decision"] == "given":
+        return "Given: it was not tested, and its effect was taken out"
+    if row.get("note") is not None and row["decision"] == "rejected":
+        return f"It adds nothing: it is {row['note']}"
     if row["decision"] == "rejected":
         return UNTESTABLE[untestable] if untestable else "Not shown to matter"
     if "hits" in row:
         finding = f"Beat the best shuffled column in {row['hits']} of {row['trials']} trials"
     elif "found_by" not in row:
         finding = "More important to the model than the shuffled columns"
+    elif row.get("block") is not None:
+        finding = f"Found with its block, {row['block']}"
     elif row["found_by"] == "pair":
         finding = f"Found as a pair with {row['partner']}"
     else:
@@ -85,7 +97,18 @@ def selection_meaning(context: Context, is_boruta: bool) -> list[str]:
             "Both rates are for one call, on independent rows; with groups or a series they are approximate. Trying "
             "seeds or models until a column is accepted voids them.",
         ]
+    if settings.get("given"):
+        rate = [_OF_GIVEN, *(sentence.replace("at most", "about") for sentence in rate)]
     return [*rate, *_OF_ANY_SELECTION]
+
+
+def names_with_blocks(labels: Sequence[Label], blocks: Array) -> list[Label]:
+    """Each column's name, or its block's."""
+    sizes = Counter(blocks.tolist())
+    return [
+        label if block is None else f"{printable(block)} ({counted(sizes[block], 'column')})"
+        for label, block in zip(labels, blocks, strict=True)
+    ]
 
 
 def names_in_a_sentence(labels: list[Label], most: int = 12) -> str:

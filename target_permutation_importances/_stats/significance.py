@@ -12,9 +12,9 @@ from .._utils.arrays import Booleans, Floats, Integers
 
 # Differences this small, beside the values compared, are rounding. They count as ties, against the feature.
 TOLERANCE = 1e-9
-# The three things that can be said of a column, as the codes that results store
-ACCEPTED, TENTATIVE, REJECTED = range(3)
-DECISIONS = ("accepted", "tentative", "rejected")
+# What can be said of a column, as the codes that results store
+ACCEPTED, TENTATIVE, REJECTED, GIVEN = range(4)
+DECISIONS = ("accepted", "tentative", "rejected", "given")
 
 
 def benjamini_hochberg(p_values: Floats) -> Floats:

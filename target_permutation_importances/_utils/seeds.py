@@ -8,7 +8,7 @@ from .checks import check_count
 
 # Streams of random numbers, for `run_rng`. `compute` has 0 and 1.
 FIRST_STAGE_STREAM, SECOND_STAGE_STREAM, RESIDUAL_STREAM, SCAN_STREAM, SAMPLE_STREAM = range(2, 7)
-SEARCH_STREAM, FOLD_STREAM, RESAMPLE_STREAM = range(7, 10)
+SEARCH_STREAM, FOLD_STREAM, RESAMPLE_STREAM, GIVEN_STREAM = range(7, 11)
 
 
 def resolve_random_state(random_state: Any, checkpoint: Any = None) -> int:

@@ -29,7 +29,8 @@ def contrasts_of(sheet, sums):
 
 def scan(X, residual, n_lanes=64, seed=0, kind="rows"):
     scanner = Scanner(bin_columns(X), Null(Shuffle(kind, len(X)), n_lanes, seed), in_turn)
-    return scanner(np.arange(X.shape[1]), [residual]).lanes
+    result = scanner(np.arange(X.shape[1]), [residual])
+    return result.lanes + result.allowance * (np.arange(n_lanes) > 0)
 
 
 def plain_squares(codes, has_missing, residual):

@@ -27,6 +27,10 @@ class Baseline:
         courses = baseline.courses(target[:_MOST_COMMON_SERIES], weights)[:, shared]
         return replace(baseline, common=tuple(centred(courses, weights, groups)))
 
+    def take(self, rows: Integers) -> "Baseline":
+        periods = None if self.periods is None else self.periods[rows]
+        return Baseline(self.blocks[rows], periods, tuple(course[rows] for course in self.common))
+
     def remove(self, values: Floats, weights: Floats) -> Floats:
         """From dimensions x rows. Groups and periods take turns, until neither has anything left to take."""
         left = centred(values, weights, self.blocks)
@@ -54,8 +58,10 @@ def centred(values: Floats, weights: Floats, blocks: Integers) -> Floats:
     if not blocks.any():
         means = np.einsum("ij,j->i", values, weights, dtype=np.float64) / weights.sum(dtype=np.float64)
         return np.asarray(values - means[:, np.newaxis].astype(values.dtype), np.float32)
-    sums = np.array([np.bincount(blocks, dimension * weights) for dimension in values])
-    return np.asarray(values - (sums / np.maximum(np.bincount(blocks, weights), 1e-300))[:, blocks], np.float32)
+    sizes, left = np.maximum(np.bincount(blocks, weights), 1e-300), np.empty(values.shape, np.float32)
+    for own, dimension in zip(left, values, strict=True):
+        own[:] = dimension - (np.bincount(blocks, dimension * weights) / sizes)[blocks]
+    return left
 
 
 class Projection:

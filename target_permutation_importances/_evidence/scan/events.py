@@ -42,6 +42,12 @@ class Events(Target):
         self._risks = self._stepped(steps)
         self.settle()
 
+    def shift(self, steps: Floats) -> None:
+        largest = np.quantile(np.abs(steps[0]), 0.995)
+        risks = self._risks * np.exp(np.clip(steps[0] / max(largest / 2, 1), -4, 4))
+        self._risks = np.clip(risks / np.median(risks), 1e-6, 1e6)
+        self.settle()
+
     def settle(self) -> None:
         self.mass = self._expected(self._risks)
 

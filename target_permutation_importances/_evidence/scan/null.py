@@ -46,7 +46,7 @@ class Null:
         self.n_blocks = math.ceil(self.n_lanes / LANES)
         self.rows_are_free = shuffle.kind == "rows"
         self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.is_one_series else 0.0  # Added to null scores
-        self._shuffle, self._seed = shuffle, seed
+        self._shuffle, self.seed = shuffle, seed
         self._orders: dict[int, Integers] = {}
         self._directions: list[tuple[Floats, Floats]] = []
         rng = run_rng(seed, SCAN_STREAM)
@@ -85,7 +85,7 @@ class Null:
             rest = rest - share * direction
             twin += share * noise
         if (length := np.linalg.norm(rest)) > 1e-4:
-            noise = run_rng(self._seed, SCAN_STREAM, _NORMAL_STREAM, len(self._directions)).standard_normal(len(values))
+            noise = run_rng(self.seed, SCAN_STREAM, _NORMAL_STREAM, len(self._directions)).standard_normal(len(values))
             self._directions.append(((rest / length).astype(np.float32), noise.astype(np.float32)))
             twin += length * noise
         return np.asarray((twin - twin.mean()) / twin.std())
@@ -113,7 +113,7 @@ class Null:
         if self._shuffle.is_one_series:
             orders = self._shuffle.rotated(self._offsets[number * LANES : (number + 1) * LANES, np.newaxis]).T.copy()
         else:
-            rng = run_rng(self._seed, SCAN_STREAM, number)
+            rng = run_rng(self.seed, SCAN_STREAM, number)
             orders = np.array([self._shuffle.draw(rng) for _ in range(LANES)]).T.copy()
             if number == 0:
                 orders[:, 0] = rows
@@ -157,7 +157,7 @@ class PanelNull(Null):
 
     def block(self, number: int, draw: Draw) -> Block:
         n_dimensions, n_rows = draw.values.shape
-        bits = np.frombuffer(run_rng(self._seed, SCAN_STREAM, number).bytes(n_rows * LANES // 8), np.uint8)
+        bits = np.frombuffer(run_rng(self.seed, SCAN_STREAM, number).bytes(n_rows * LANES // 8), np.uint8)
         signs = (2 * np.unpackbits(bits).view(np.int8) - 1).reshape(n_rows, LANES)
         values = aligned_zeros(n_dimensions * n_rows * LANES, np.float32).reshape(n_dimensions, n_rows, LANES)
         done = 0

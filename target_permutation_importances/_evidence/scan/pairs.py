@@ -146,6 +146,8 @@ class PairSearch:
 def best_product(factors: Factors, first: int, second: int, errors: Floats) -> Floats:
     """Of two columns' products, the one that goes most with dimensions x rows of errors."""
     left, right = (factors.values(factors.of(np.array([column]))) for column in (first, second))
+    if len(left) == 0 or len(right) == 0:  # A member of a block may have no factor.
+        return np.zeros(errors.shape[1], np.float32)
     strengths = sum(((left * dimension) @ right.T) ** 2 for dimension in errors)
     row, column = np.unravel_index(np.argmax(strengths), (len(left), len(right)))
     return np.asarray(left[row] * right[column])

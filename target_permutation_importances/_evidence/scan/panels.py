@@ -1,14 +1,24 @@
 """The columns of a panel that are the same in all groups at each time, such as a holiday. Each is one series."""
 
 import numpy as np
+import pandas as pd
 
 from ..._data.binned import Binned
+from ..._data.encoded_target import Output
+from ..._data.notices import Notice
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Array, Floats, Integers
+from ..._utils.arrays import Array, Floats, Integers, Label
+from ..._utils.text import listed
+from ..._utils.threads import Spread
+from .baseline import Baseline
+from .null import Null, PanelNull
 from .procedure import Products, Scan, Search
+from .question import Question
+from .search import BinSearch
+from .views import mean_views
 
-FEWEST_PERIODS = 20
+_FEWEST_PERIODS = 20
 _SHARED_ROWS = 0.5  # With fewer rows in periods that several groups have, the periods tell nothing.
 
 
@@ -30,6 +40,39 @@ def series_columns(binned: Binned | SparseBinned, shuffle: Shuffle) -> Integers:
     first_of_own = first_rows(shuffle)[shuffle.times]
     codes = ((column, binned.column(column)[0]) for column in np.flatnonzero(is_candidate).tolist())
     return np.array([column for column, own in codes if np.array_equal(own, own[first_of_own])], np.int64)
+
+
+def why_series_are_untested(shuffle: Shuffle, *, has_given: bool) -> str | None:
+    if not shuffle.is_panel:
+        return None
+    if (n_periods := int(shuffle.times.max()) + 1) < _FEWEST_PERIODS:
+        return f"{n_periods} periods are too few to accept it. It takes at least {_FEWEST_PERIODS}."
+    if has_given:
+        return "the periods' levels are taken out with the given columns. Test it on a table of the periods' means."
+    return None
+
+
+def notices(shuffle: Shuffle, untested: list[Label], why: str | None) -> list[Notice]:
+    if shuffle.is_panel and not shares_periods(shuffle):
+        message = (
+            "Most times in order occur in one group only, so seasons and common shocks cannot be taken out, and "
+            "columns that share them get accepted. Round order to periods that the groups share, such as weeks."
+        )
+        return [Notice("panel", [], message)]
+    message = (
+        f"Not tested: {listed(untested)}. Such a column is the same in all groups at each time, so it is one series, "
+        f"and {why}"
+    )
+    return [Notice("one_series", untested, message)] if untested else []
+
+
+def search_of_periods(series: Binned, question: Question, null: Null, spread: Spread) -> Search:
+    rows, shuffle = first_rows(question.shuffle), question.shuffle
+    courses = Baseline(shuffle.blocks, shuffle.times).courses(*question.within_groups())
+    ones, baseline = np.ones(len(rows), np.float32), Baseline(np.zeros(len(rows), np.int64))
+    views = mean_views([Output(pd.Series(course), is_classes=False) for course in courses], ones, ones, baseline)
+    own_null = PanelNull(Shuffle("circular", len(rows), baseline.blocks), baseline, null.n_lanes, null.seed + 1)
+    return BinSearch(series.take_rows(rows), views, own_null, spread, has_pairs=False)
 
 
 class PanelSearch:

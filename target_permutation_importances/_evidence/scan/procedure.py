@@ -45,6 +45,7 @@ class Scan:
     lanes: Floats  # x lanes of about -log p. Lane 0 is the real score, and the others are null draws.
     found_by: Array
     signs: Integers  # Of the trend, or 0 if there is none to speak of
+    allowance: float = 0  # What the null asks to have added to its draws
 
 
 class Products(NamedTuple):
@@ -80,6 +81,9 @@ class Verdict(NamedTuple):
     p_fwer: Floats
     p_fdr: Floats
     credited: Combined  # The look that gets the credit
+
+    def take(self, places: Integers) -> "Verdict":
+        return Verdict(self.decisions[places], self.p_fwer[places], self.p_fdr[places], self.credited.take(places))
 
 
 def n_lanes_for(alpha: float) -> int:
@@ -152,6 +156,7 @@ class _Rounds:
     def run(self) -> bool:
         """Until no column passes the gate. Returns whether any round has been scanned."""
         while len(self._scans) < _MOST_ROUNDS and len(self.open) and (scan := self._search.scan(self.open)):
+            scan.lanes[:, 1:] += scan.allowance
             real, bar = scan.lanes[:, 0].copy(), _gate(scan.lanes)
             is_clear = real > bar - math.log(_LEAST_WEIGHT)  # It would pass even in a round of the least weight.
             entering = _strongest_first(is_clear if is_clear.any() else real > bar, real)

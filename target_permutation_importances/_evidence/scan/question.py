@@ -45,8 +45,9 @@ class Question(NamedTuple):
 
 
 def pose_question(
-    dataset: Dataset, binned: Binned | SparseBinned, outputs: list[Output], shuffle: Shuffle, spread: Spread, seed: int
+    dataset: Dataset, outputs: list[Output], shuffle: Shuffle, follow_a_column: Callable[[Floats], bool] | None
 ) -> Question:
+    """`follow_a_column` tells of some weights whether they do. Without it, the question is about the mean."""
     ones = np.ones(dataset.n_rows, np.float32)
     weights = dataset.weights if dataset.weights is not None and np.ptp(dataset.weights) else None
     if dataset.kind_of_events:
@@ -58,15 +59,17 @@ def pose_question(
         return Question(
             partial(mean_views, outputs, ones, ones if weights is None else weights / weights.mean()), shuffle
         )
-    if weights is None and shuffle.kind != "between_groups":
+    if follow_a_column and weights is None and shuffle.kind != "between_groups":
         return Question(partial(independence_views, outputs, ones, ones), shuffle)
 
     tamed = _plain_views(outputs)[0].errors
     of_groups, shuffle = weigh_groups(tamed, shuffle)
     moving, staying = (ones, ones) if weights is None else split_weights(weights, tamed)
-    if _follow_a_column(staying, binned, spread, seed):
+    if follow_a_column is None or follow_a_column(staying):
         return Question(
-            partial(mean_views, outputs, moving, staying * of_groups), shuffle, weights_follow_a_column=True
+            partial(mean_views, outputs, moving, staying * of_groups),
+            shuffle,
+            weights_follow_a_column=bool(follow_a_column),
         )
     # Weights that no column follows are part of the target, and are shuffled with it.
     return Question(partial(independence_views, outputs, (moving * staying).astype(np.float32), of_groups), shuffle)
@@ -84,7 +87,7 @@ def _plain_views(outputs: list[Output]) -> list[Target]:
     return independence_views(outputs, ones, ones, Baseline(np.zeros(len(ones), np.uint8)))
 
 
-def _follow_a_column(weights: Floats, binned: Binned | SparseBinned, spread: Spread, seed: int) -> bool:
+def weights_follow_a_column(binned: Binned | SparseBinned, spread: Spread, seed: int, weights: Floats) -> bool:
     """Scan the weights as if they were the target. A false alarm costs only the taming of outliers."""
     columns = np.flatnonzero(binned.n_bins > 1)
     if np.ptp(weights) < 1e-6 or len(columns) == 0:

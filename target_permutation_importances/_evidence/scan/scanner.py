@@ -55,10 +55,11 @@ class Scanner:
                 kinds[places[is_better]] = own_kinds[is_better]
                 signs[places[is_better]] = own_signs[is_better] * residual.sign
                 best[places] = np.maximum(best[places], scores, out=scores)
-        best[:, 1:] += self._null.allowance
         is_ordered = self._is_ordered[columns]
         found_by = np.array(NAMES, object)[np.where(is_ordered, kinds, LEVELS)]
-        return Scan(columns=columns, lanes=best, found_by=found_by, signs=signs * is_ordered)
+        return Scan(
+            columns=columns, lanes=best, found_by=found_by, signs=signs * is_ordered, allowance=self._null.allowance
+        )
 
     def shares_explained(self, target: Target, residual: Residual) -> Floats:
         """Lanes x all columns: the share of the target's deviance that the bins explain. Lane 0 is the real one."""

@@ -37,6 +37,10 @@ class Block(NamedTuple):
     stride: int
     factors: Floats  # Per place
 
+    def by_row(self) -> Floats:
+        """Places x LANES, of a block with one dimension whose lanes do not overlap."""
+        return self.values.reshape(len(self.factors), LANES) * self.factors[:, np.newaxis]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sheet:

@@ -49,6 +49,11 @@ class Target(ABC):
     def residual(self, link: Floats | None = None) -> Residual | None:
         """`None` if nothing is left to explain. `link` is one more step, taken for this residual alone."""
 
+    def shift(self, steps: Floats) -> None:
+        """`advance` by a step of Newton's method in the linear predictor, and `settle`."""
+        self.advance(steps)
+        self.settle()
+
     def explained(self, sums: Floats, mass: Floats) -> Floats:
         """The fall in deviance if rows with this sum of residuals and this mass got a level of their own."""
         return np.asarray(sums * sums / np.maximum(mass, 1e-30))

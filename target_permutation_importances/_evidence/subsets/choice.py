@@ -24,7 +24,7 @@ _LONG_LIST, _LOSSES_OF_A_LONG_LIST = 32, 5  # Each loss takes a fit of the whole
 
 
 class Searched(NamedTuple):
-    lists: list[list[int]]  # By rising size, each with its most important column first
+    lists: list[list[int]]  # By rising size, of units, each with its most important one first
     scores: Floats  # Lists x (score, lower end, upper end)
     reference: float  # The score of all columns, or of `select`'s if that is better
     score_to_reach: float
@@ -44,8 +44,8 @@ def search_lists(
     n_jobs: int | None,
     seed: int,
 ) -> Searched:
-    dataset, folds = problem.dataset, problem.folds
-    sizes = sizes_to_try(dataset.n_columns, len(keep), max_features)
+    dataset, folds, n_units = problem.dataset, problem.folds, problem.units.count
+    sizes = sizes_to_try(n_units, len(keep), max_features)
     # The search on all rows compares on the folds. A fold's search compares on its own inner splits.
     all_splits = list(folds)
     plans = [(np.arange(dataset.n_rows), dict(enumerate(folds)))]
@@ -61,6 +61,7 @@ def search_lists(
                 binned,
                 problem.outputs,
                 problem.shuffle,
+                units=problem.units,
                 rows=rows,
                 splits=splits,
                 sizes=sizes,
@@ -75,6 +76,7 @@ def search_lists(
         has_column_params=has_column_params(problem.model),
         is_linear=is_unscaled_linear(problem.model),
         needs_codes=needs_codes(problem.model, problem.y),
+        units=problem.units,
         X=problem.X,
         labels=dataset.features.labels,
         names=problem.names,
@@ -91,15 +93,15 @@ def search_lists(
     curve = trace_curve(engine, fitter, whole.search, searches)
     lists = {len(tried.subset): _by_importance(tried) for tried in curve.lists}
     scores = dict(zip(lists, curve.scores, strict=True))
-    of_all = scores[dataset.n_columns]
+    of_all = scores[n_units]
 
     accepted, *accepted_by_fold = (_accepted(start.decisions, keep) for start in (whole, *by_fold))
     of_constant, of_accepted = fitter.scores([[()] * len(folds), accepted_by_fold])
     size, reference = len(accepted), of_all.mean()
-    if of_accepted.mean() > reference and len(keep) < size < dataset.n_columns:
+    if of_accepted.mean() > reference and len(keep) < size < n_units:
         reference = of_accepted.mean()
         if size not in scores or scores[size].mean() < reference:
-            lists[size] = [column for column in lists[dataset.n_columns] if column in set(accepted)]
+            lists[size] = [column for column in lists[n_units] if column in set(accepted)]
             scores[size] = of_accepted
     elif size == len(keep):  # `select` adds nothing, and its list is the shortest of the curve.
         reference = max(reference, scores[size].mean())

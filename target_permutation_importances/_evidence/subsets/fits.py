@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.features import take_columns, take_rows
 from ..._data.folds import Split
+from ..._data.units import Units
 from ..._execution.engine import Run, Stored
 from ..._execution.fingerprint import fingerprint
 from ..._forest.columns import copy_columns
@@ -25,7 +27,7 @@ from ..._models.types import Estimator
 from ..._utils.arrays import Array, Floats, Integers, Label, Table
 from ..._utils.seeds import SEARCH_STREAM, run_rng, run_seed
 
-Subset: TypeAlias = tuple[int, ...]  # Positions in X, rising
+Subset: TypeAlias = tuple[int, ...]  # Units, rising: columns, or blocks of them
 _BINS_MERGED = 3  # Few held-out rows fill only coarse bins.
 _MOST_DIMENSIONS = 3
 _STAND_IN = Forest(n_estimators=30)
@@ -42,12 +44,13 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SubsetFits:
-    """The job of `shortlist`. A result has a "score", the subset's "importances", and "leads" for all columns."""
+    """The job of `shortlist`. A result has a "score", the subset's "importances", and "leads" for all units."""
 
     model: Estimator  # Seeded once, so that two fits differ by their columns alone
     has_column_params: bool
     is_linear: bool
     needs_codes: bool  # For its classes
+    units: Units
     X: Table
     labels: list[Label]
     names: list[Label]  # What the model calls the columns
@@ -61,7 +64,7 @@ class SubsetFits:
 
     def __call__(self, request: Request, *, threads: int | None) -> Stored:
         train, test = self.splits[request.split]
-        columns = np.array(request.subset, np.int64)
+        columns = np.sort(self.units.columns_of(request.subset))
         weights = self.fit_params.weights
         layout = Layout(self.labels, columns, [self.names[column] for column in columns])
         X = layout.arrange(self.X) if len(columns) else take_columns(self.X, [0])
@@ -82,7 +85,12 @@ class SubsetFits:
             held_out = (X_test, self.y[test], None if weights is None else weights[test])
             errors = self.scorer.errors(fitted, *held_out)
             score = self.scorer(fitted, *held_out, errors)
-        return {"score": np.float64(score), "importances": importances, "leads": self._leads(errors, test)}
+        by_unit = partial(np.bincount, minlength=self.units.count)
+        return {
+            "score": np.float64(score),
+            "importances": by_unit(self.units.of_column[columns], importances)[list(request.subset)],
+            "leads": by_unit(self.units.of_column, self._leads(errors, test)).astype(np.float32),
+        }
 
     def _fit(self, layout: Layout, X: Table, y: Array, rows: Integers, threads: int | None) -> Estimator:
         model = copy.deepcopy(self.model)

@@ -9,10 +9,11 @@ from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
 from ..._data.folds import Split
 from ..._data.shuffles import Shuffle
+from ..._data.units import Units
 from ..._execution.engine import Engine
 from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
-from ..scan.run import run_scan
+from ..default_test import Plan, default_test
 from .association import rank_matrix
 from .fits import Subset
 from .search import Search
@@ -23,7 +24,7 @@ _ROWS_FOR_RANKS = 2000
 
 class Start(NamedTuple):
     search: Search
-    decisions: Integers  # `select`'s, on the search's rows
+    decisions: Integers  # `select`'s for each unit, on the search's rows
 
 
 def start_search(
@@ -33,6 +34,7 @@ def start_search(
     outputs: list[Output],
     shuffle: Shuffle,
     *,
+    units: Units,
     rows: Integers,
     splits: dict[int, Split],
     sizes: list[int],
@@ -42,17 +44,18 @@ def start_search(
     """A search that sees only `rows`. `splits` has its own, by their numbers in the job."""
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
-    decisions = run_scan(
-        dataset.take(rows),
-        binned,
-        [Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
-        shuffle.take(rows),
-        engine.spread,
+    plan = Plan(
+        dataset=dataset.take(rows),
+        outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
+        shuffle=shuffle.take(rows),
+        units=units,
         alpha=_ALPHA,
         fdr=_FDR,
         seed=seed,
-    ).verdict.decisions
-    ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))
+    )
+    firsts = np.array([members[0] for members in units.members])
+    decisions = default_test(plan, binned, engine.spread).verdict.decisions[firsts]
+    ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))[firsts]
     search = Search(
         splits=list(splits),
         n_scored_rows=min(len(split.test) for split in splits.values()),

@@ -10,6 +10,7 @@ from ..._data.events import as_records
 from ..._data.folds import Split, Splitter, check_folds, inner_splits, is_splitter, own_folds, scorable, splitter_folds
 from ..._data.shuffles import Shuffle, make_shuffle
 from ..._data.target import check_classes_repeat
+from ..._data.units import Units
 from ..._forest.inputs import forest_input
 from ..._models import estimators
 from ..._models.columns import accepted_names
@@ -32,6 +33,7 @@ class Problem:
     dataset: Dataset  # The rows that are searched on
     outputs: list[Output]
     shuffle: Shuffle
+    units: Units  # What the search keeps or drops
     model: Estimator
     X: Table  # As the model gets it
     names: list[Label]
@@ -60,6 +62,7 @@ def pose_problem(
     fit_params: FitParams,
     *,
     scoring: Scoring | None,
+    units: Units,
     task: str,
     cv: int | Splitter | None,
     shuffle: str,
@@ -116,6 +119,7 @@ def pose_problem(
         dataset=dataset,
         outputs=outputs,
         shuffle=rows,
+        units=units,
         model=model,
         X=X,
         names=names,
