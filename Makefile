@@ -8,7 +8,7 @@ READY := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint format docs check_wheel check_environments run_calibration_benchmark run_speed_benchmark \
-	run_tabular_benchmark run_compatibility_check
+	run_conditional_benchmark run_tabular_benchmark run_compatibility_check
 
 install: $(READY)
 
@@ -48,5 +48,6 @@ check_environments: $(READY)
 	$(POETRY) build --format wheel --clean
 	$(BIN)/python tests/environments/check_environments.py dist/*.whl $(ARGS)
 
-run_calibration_benchmark run_speed_benchmark run_tabular_benchmark run_compatibility_check: $(READY)
+run_calibration_benchmark run_conditional_benchmark run_speed_benchmark run_tabular_benchmark \
+		run_compatibility_check: $(READY)
 	$(BIN)/python -m benchmarks.$@ --data "$(DATA)" $(ARGS)

@@ -1,7 +1,9 @@
 """What a statistician would do instead: one regression, or partial correlations, with Holm's correction."""
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from .scenarios import Sample
@@ -22,3 +24,17 @@ def glm_or_cox(sample: Sample) -> list[int]:
             model.fit(cov_type="HC1") if fit.pearson_chi2 > 1.5 * fit.df_resid and sample.y.max() > 5 else fit
         ).pvalues[1:]
     return holm(p_values, np.arange(sample.X.shape[1]))
+
+
+def partial_correlations(sample: Sample) -> list[int]:
+    """Straight lines in the given columns, and flags for a category, are taken out of both sides."""
+    given, tested = sample.X[sample.options["given"]], sample.X.drop(columns=sample.options["given"])
+    design = sm.add_constant(pd.get_dummies(given).to_numpy(float))
+    y = sample.y / sample.options.get("exposure", 1)
+    both = np.column_stack([y, tested.fillna(tested.median())])
+    slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=None)
+    left = both - design @ slopes
+    left /= np.maximum(np.linalg.norm(left, axis=0), 1e-30)
+    correlations, freedom = left[:, 0] @ left[:, 1:], len(y) - rank - 1
+    t = correlations * np.sqrt(freedom / (1 - correlations**2))
+    return holm(2 * stats.t.sf(np.abs(t), freedom), tested.columns.to_numpy())

@@ -165,6 +165,26 @@ def probatus(X, y, is_classification, booster, sizes, seed=0):
     return {"seconds": seconds, "at_size": at_size, "chosen": list(best["features_set"]), "claimed": float(claimed)}
 
 
+def cficv(X, y, seed=0):
+    """Its cheapest setting: a ridge model, and its default sampler, in five folds."""
+    from hidimstat import CFICV
+    from sklearn.linear_model import RidgeCV
+    from sklearn.model_selection import KFold
+
+    method = CFICV(RidgeCV(), KFold(5, shuffle=True, random_state=seed), random_state=seed)
+    seconds, _ = timed(lambda: method.fit_importance(X, y))
+    return {"seconds": seconds, "found": np.flatnonzero(method.fwer_selection(0.05)).tolist()}
+
+
+def conditional(X, y, n_given, seed=0):
+    import target_permutation_importances as tpi
+
+    options = {"given": range(n_given) if n_given else None, "random_state": seed, "progress": False}
+    tpi.select(X[:500, :20], y[:500], **options)
+    seconds, result = timed(lambda: tpi.select(X, y, **options))
+    return {"seconds": seconds, "found": result.accepted, "peak_megabytes": peak_megabytes()}
+
+
 def mrmr(X, y, is_classification, booster, sizes, seed=0):
     from mrmr import mrmr_classif, mrmr_regression
 

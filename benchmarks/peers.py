@@ -16,7 +16,7 @@ import pandas as pd
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
-_RELEASE_3_0_0 = f"git+{Path(__file__).resolve().parents[1].as_uri()}@328466a"
+_REPOSITORY = f"git+{Path(__file__).resolve().parents[1].as_uri()}"
 _FOLDER = Path(__file__).parent / ".peers"
 _SHARED_WITH_2_1_0 = ("numpy", "pandas", "scipy", "beartype", "tqdm", "scikit-learn", "lightgbm", "xgboost", "catboost")
 
@@ -28,6 +28,7 @@ def _installs(peer: str) -> list[list[str]]:
         "bankai": [["bankai-boruta==0.1.0a12", *basics]],
         "boruta_py": [["Boruta==0.4.3", *basics]],
         "probatus": [["probatus==3.1.5", ours["lightgbm"]]],
+        "hidimstat": [["hidimstat==0.4.0", *basics]],
         "mrmr": [["mrmr-selection==0.2.8", *basics]],
         "borutashap": [
             ["BorutaShap==1.0.17", "scikit-learn==1.3.*", "numpy<1.26", "scipy<1.12", "shap<0.45", "pandas<2.2"]
@@ -37,7 +38,14 @@ def _installs(peer: str) -> list[list[str]]:
             [*ours.values(), "typing_extensions"],
             ["--no-deps", "target-permutation-importances==2.1.0"],
         ],
-        "release_3_0_0": [[_RELEASE_3_0_0, *basics, ours["scipy"], f"numba=={metadata.version('numba')}"]],
+        "release_3_1_0": [
+            [
+                f"{_REPOSITORY}@71826cc",
+                *basics,
+                ours["scipy"],
+                *(f"{name}=={metadata.version(name)}" for name in ("numba", "polars", "pyarrow")),
+            ]
+        ],
     }[peer]
 
 

@@ -95,7 +95,7 @@ METHODS = {
     "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, 1000)),
     "sweep": Method(_select("select, sweep"), {"all": 2000}),
     "events": Method(_select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, 1000)),
-    "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 200)),
+    "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 100)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
@@ -120,24 +120,24 @@ def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> l
     rows = []
     for repeat in range(first, stop):
         sample = simulate(np.random.default_rng([zlib.crc32(scenario.encode()), repeat]))
-        relevant, counted = set(sample.relevant), set(sample.counted or sample.relevant)
         for name, (accepted, tentative) in METHODS[method].decide(sample, repeat).items():
-            kept = {*accepted, *tentative}
+            counts = tally(sample, accepted, tentative)
             rows += [
-                {
-                    "method": name,
-                    "scenario": title,
-                    "repeat": repeat,
-                    "false_accepted": len(set(accepted) - relevant),
-                    "false_kept": len(kept - relevant),
-                    "kept": len(kept),
-                    "to_find": len(counted),
-                    "found_accepted": len(counted & set(accepted)),
-                    "found_kept": len(counted & kept),
-                }
-                for title in (scenario, *sample.traits)
+                {"method": name, "scenario": title, "repeat": repeat, **counts} for title in (scenario, *sample.traits)
             ]
     return rows
+
+
+def tally(sample: Sample, accepted: list[Any], tentative: list[Any]) -> dict[str, int]:
+    relevant, counted, kept = set(sample.relevant), set(sample.counted or sample.relevant), {*accepted, *tentative}
+    return {
+        "false_accepted": len(set(accepted) - relevant),
+        "false_kept": len(kept - relevant),
+        "kept": len(kept),
+        "to_find": len(counted),
+        "found_accepted": len(counted & set(accepted)),
+        "found_kept": len(counted & kept),
+    }
 
 
 def run_trap_unit(trap: str, task: str, first: int, stop: int) -> list[dict[str, Any]]:
