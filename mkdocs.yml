@@ -6,6 +6,7 @@ nav:
   - Start: index.md
   - walkthrough.md
   - methods.md
+  - given.md
   - targets.md
   - shortlist.md
   - inputs.md
