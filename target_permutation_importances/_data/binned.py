@@ -1,7 +1,7 @@
 """Columns as small codes, which is all that the built-in methods need of them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ class Binned(NamedTuple):
     level_slot: Integers  # Per column: its row of `levels`, or -1
     levels: Integers  # int32, categories x rows
     n_levels: Integers  # Per row of `levels`
+    binner: Any = None  # The `Binner` that made all these columns. It says what their codes stand for.
 
     def take(self, columns: Integers) -> "Binned":
         """A copy of some columns."""
@@ -56,6 +57,7 @@ class CodedTable:
     sample_rows: Integers
     readable: dict[int, str]  # As in `TextColumns`
     untested: list[int]
+    kinds: dict[int, str]  # Of the columns whose floats stand for something else, as in `kind_of`
     index: pd.Index | None = None  # The rows' labels, if a pandas input must match them
 
     @property

@@ -26,12 +26,14 @@ class OrderedValues(NamedTuple):
 
     cuts: pd.Index
     has_missing: bool
+    lowest: pd.Index  # The least value if every value has a bin of its own, else empty
 
     @classmethod
     def of(cls, codes: Integers, distinct: pd.Index) -> "OrderedValues":
         ranks = np.where(codes < 0, np.nan, codes)[np.newaxis]
-        cuts, has_missing = find_cuts(ranks)
-        return cls(distinct[cuts[np.isfinite(cuts)].astype(np.int64)], bool(has_missing[0]))
+        cuts, has_missing, lowest = find_cuts(ranks)
+        own_cuts = distinct[cuts[np.isfinite(cuts)].astype(np.int64)]
+        return cls(own_cuts, bool(has_missing[0]), distinct[: int(np.isfinite(lowest[0]))])
 
     @property
     def size(self) -> int:
@@ -48,6 +50,7 @@ class Levels(NamedTuple):
 
     known: pd.Index
     numbers: Integers  # Of each known value, then of all other values, then of missing ones
+    has_missing: bool
 
     @classmethod
     def of(cls, codes: Integers, distinct: pd.Index) -> "Levels":
@@ -58,7 +61,7 @@ class Levels(NamedTuple):
         seen = pd.unique(places[codes])
         numbers = np.zeros(n_known + 2, np.int32)
         numbers[seen] = np.arange(len(seen))
-        return cls(distinct[is_known].astype(object), numbers)
+        return cls(distinct[is_known].astype(object), numbers, bool((codes < 0).any()))
 
     @property
     def size(self) -> int:
@@ -77,6 +80,7 @@ class Binner:
 
     cuts: Floats  # Columns x BINS, padded with NaN
     has_missing: Booleans
+    lowest: Floats  # Per column: its least value if every value has a bin of its own, else NaN
     rules: dict[int, OrderedValues | Levels]  # By position, for the columns that `cuts` cannot describe
 
     @classmethod
@@ -86,11 +90,11 @@ class Binner:
         kinds = np.array([dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes])
         is_plain = np.isin(kinds, list("biuf"))
         cuts = np.full((len(kinds), BINS), np.nan)
-        has_missing = np.zeros(len(kinds), bool)
+        has_missing, lowest = np.zeros(len(kinds), bool), np.full(len(kinds), np.nan)
 
         def fit_block(positions: Integers) -> None:
             block = as_block(X, positions)
-            cuts[positions], has_missing[positions] = find_cuts(block)
+            cuts[positions], has_missing[positions], lowest[positions] = find_cuts(block)
             is_whole = np.isin(kinds[positions], list("iu"))
             if is_whole.any():
                 is_plain[positions] = ~is_whole | (np.abs(block).max(axis=1) < _LARGEST_EXACT_INTEGER)
@@ -101,7 +105,7 @@ class Binner:
             codes, distinct, is_ordered = value_codes(column_of(X, position))
             rules[position] = rule = (OrderedValues if is_ordered else Levels).of(codes, distinct)
             has_missing[position] = isinstance(rule, OrderedValues) and rule.has_missing
-        return cls(cuts, has_missing, rules)
+        return cls(cuts, has_missing, lowest, rules)
 
     def empty(self, n_rows: int) -> Binned:
         """Room for the codes of so many rows."""
@@ -123,6 +127,7 @@ class Binner:
             level_slot=level_slot,
             levels=np.zeros((len(n_levels), n_rows), np.int32),
             n_levels=np.array(n_levels, np.int64),
+            binner=self,
         )
 
     def transform(self, X: Table, spread: Spread = in_turn) -> Binned:
@@ -174,14 +179,17 @@ def _dense(values: Table) -> Array:
     return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
-def find_cuts(block: Floats) -> tuple[Floats, Booleans]:
-    """For columns x rows of values: columns x BINS of cuts, padded with NaN, and which columns have gaps."""
+def find_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
+    """For columns x rows of values: the `cuts`, `has_missing` and `lowest` of a `Binner`."""
     ordered = np.sort(block, axis=1)
     n_present = block.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1)
     places = np.full((len(block), BINS), -1)
-    _place_cuts(ordered[:, 1:] != ordered[:, :-1], n_present, _QUANTILES, places)
+    changes = ordered[:, 1:] != ordered[:, :-1]
+    _place_cuts(changes, n_present, _QUANTILES, places)
+    n_gaps = block.shape[1] - n_present  # Each counts as a change.
+    has_few_values = np.count_nonzero(changes, axis=1) - n_gaps + (n_gaps > 0) < BINS
     cuts = np.where(places < 0, np.nan, np.take_along_axis(ordered, places, axis=1))
-    return cuts, (n_present > 0) & (n_present < block.shape[1])
+    return cuts, (n_present > 0) & (n_gaps > 0), np.where(has_few_values, ordered[:, 0], np.nan)
 
 
 def apply_cuts(block: Floats, cuts: Floats) -> Integers:

@@ -100,6 +100,15 @@ def _series_to_pandas(series: UserData) -> pd.Series:
     return column.astype("boolean") if dtype == nw.Boolean and series.null_count() else column
 
 
+def collected(table: UserData) -> UserData:
+    """A lazy table in memory. Any other comes back as it is."""
+    if is_arrow_dataset(table):
+        return table.to_table()
+    if is_dask_frame(table):
+        return table.compute()
+    return table.collect() if is_lazy(table) else table
+
+
 def library_of(frame: UserData) -> str | None:
     """Such as "polars", for a frame that is not pandas'."""
     return str(_wrapped(frame).implementation) if is_foreign_frame(frame) else None

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Booleans, Integers, Table
+from .._utils.arrays import Booleans, Floats, Integers, Table
 from .binned import BINS, Binned
 from .features import MOST_DENSE_CELLS
 
@@ -27,6 +27,7 @@ class SparseBinned(NamedTuple):
     is_ordered: Booleans
     level_slot: Integers
     n_rows: int
+    stored_values: Floats
 
     def column(self, position: int) -> tuple[Integers, int]:
         codes = np.full(self.n_rows, self.zero_bin[position], np.uint8)
@@ -94,4 +95,5 @@ def bin_sparse(X: sparse.csc_matrix) -> SparseBinned:
         is_ordered=np.ones(n_columns, bool),
         level_slot=np.full(n_columns, -1),
         n_rows=X.shape[0],
+        stored_values=X.data,
     )

@@ -23,6 +23,7 @@ class Target:
     values: Array  # One-dimensional unless there are several outputs
     is_categorical: tuple[bool, ...]  # Per output: what the array no longer shows
     order: tuple[Label, ...] = ()  # Of the classes of one output, if they were declared with one
+    names: tuple[Label, ...] = ()  # Of the outputs, if they came with any
 
     def take(self, rows: Integers) -> "Target":
         return replace(self, values=self.values[rows])
@@ -75,7 +76,12 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
     elif pd.api.types.infer_dtype(values.ravel()) == "decimal":
         values = values.astype(np.float64)
     order = tuple(getattr(dtypes[0], "categories", ())) if getattr(dtypes[0], "ordered", False) else ()
-    target = Target(values, tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes), order)
+    target = Target(
+        values,
+        tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes),
+        order,
+        tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", None),),
+    )
     if not may_be_constant:
         check_varies(target)
     for _, output in frame.items():

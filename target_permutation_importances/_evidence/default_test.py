@@ -1,7 +1,7 @@
 """The default test of `select`, from checked data to a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -50,8 +50,8 @@ class Outcome:
     weights_follow_a_column: bool
     series: Integers  # In a panel: the columns that were tested against the periods' means
     notices: list[Notice]
-    adjustment: Adjustment | None = None
-    determined: dict[int, int | None] = field(default_factory=dict)  # By which given column, or by several
+    adjustment: Adjustment | None
+    determined: dict[int, int | None]  # By which given column, or by several
 
 
 def bin_dataset(dataset: Dataset, spread: Spread, *, may_stay_sparse: bool = True) -> Binned | SparseBinned:

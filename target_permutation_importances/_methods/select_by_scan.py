@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._data.dataset import Dataset
@@ -36,6 +37,7 @@ _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
 
 def select_by_scan(call: Call) -> Selection:
     from .._evidence.default_test import Plan, bin_dataset, default_test  # It loads numba.
+    from .._evidence.effects.summing import measure_effects
 
     if is_lazy(call.arguments.X):  # Reading is the long work.
         _given_and_units(call, column_names(call.arguments.X))
@@ -66,6 +68,17 @@ def select_by_scan(call: Call) -> Selection:
             binned = bin_dataset(dataset, engine.spread, may_stay_sparse=not given)
         with engine.progress.doing("Scanning"):
             outcome = default_test(plan, binned, engine.spread)
+            found = np.flatnonzero(outcome.verdict.decisions != REJECTED)
+            effects = measure_effects(
+                dataset,
+                binned,
+                outputs,
+                engine.spread,
+                columns=found,
+                partners=np.where(pd.isna(units.block_of_column), outcome.verdict.credited.reasons.partners, -1)[found],
+                given=given,
+                adjustment=outcome.adjustment,
+            )
     warn(outcome.notices)
     notices += outcome.notices
 
@@ -81,7 +94,7 @@ def select_by_scan(call: Call) -> Selection:
         summary=summary,
         notices=notices,
     )
-    return Selection(context, _findings(outcome, plan, task))
+    return Selection(context, _findings(outcome, plan, task), effects)
 
 
 def _given_and_units(call: Call, labels: list[Label]) -> tuple[list[int], Units]:

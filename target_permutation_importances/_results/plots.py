@@ -152,8 +152,8 @@ def _legend(ax: "Axes") -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)  # Outside, where it hides no bar.
 
 
-def short_labels(names: Iterable[Any]) -> list[str]:
+def short_labels(names: Iterable[Any], longest: int = _LONGEST_LABEL) -> list[str]:
     """Long names lose their middle, since they often differ only at one end."""
-    half = _LONGEST_LABEL // 2
+    half = longest // 2
     texts = map(printable, names)
-    return [text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}" for text in texts]
+    return [text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}" for text in texts]

@@ -5,7 +5,8 @@ import html
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,6 +21,7 @@ from .plots import COLOURS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _ROWS_LEFT_OPEN = 60
 _STYLE = """
@@ -55,6 +57,7 @@ def write_report(
     context: Context,
     draw: Callable[["Axes"], None],
     stability: pd.DataFrame | None,
+    sections: Sequence[str] = (),
 ) -> None:
     rows = story.rows if stability is None else _with_stability(story.rows, stability)
     settings = pd.DataFrame({"Setting": list(context.settings), "Value": map(repr, context.settings.values())})
@@ -62,20 +65,21 @@ def write_report(
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">',
         f"<title>Feature selection report</title><style>{_STYLE}</style></head><body>",
-        _tag("h1", "Feature selection report"),
-        _tag("p", story.answer),
+        tag("h1", "Feature selection report"),
+        tag("p", story.answer),
         f'<p class="facts">{"<br>".join(map(html.escape, context.summary))}</p>',
-        _tag("h2", "Warnings"),
-        *([_tag("p", notice.message, "warning") for notice in context.notices] or [_tag("p", "None.")]),
-        _tag("h2", "The evidence"),
-        _picture(draw, story.plot_caption),
-        _tag("h2", "What this does and does not mean"),
-        f"<ul>{''.join(_tag('li', sentence) for sentence in story.meaning)}</ul>",
-        _tag("h2", "Every column"),
-        *([] if stability is None else [_tag("h3", "Stability"), _tag("p", _about(stability))]),
+        tag("h2", "Warnings"),
+        *([tag("p", notice.message, "warning") for notice in context.notices] or [tag("p", "None.")]),
+        tag("h2", "The evidence"),
+        picture(partial(_draw_one, draw), story.plot_caption),
+        *sections,
+        tag("h2", "What this does and does not mean"),
+        f"<ul>{''.join(tag('li', sentence) for sentence in story.meaning)}</ul>",
+        tag("h2", "Every column"),
+        *([] if stability is None else [tag("h3", "Stability"), tag("p", _about(stability))]),
         *(_section(str(decision), group) for decision, group in rows.groupby("Decision", sort=False)),
-        _tag("h2", "Settings"),
-        _table(settings) if len(settings) else _tag("p", "Not recorded: an earlier release made this result."),
+        tag("h2", "Settings"),
+        html_table(settings) if len(settings) else tag("p", "Not recorded: an earlier release made this result."),
         "</body></html>",
     ]
     with replacing(Path(path).expanduser()) as file:
@@ -106,34 +110,38 @@ def _section(decision: str, rows: pd.DataFrame) -> str:
     table = rows.drop(columns="Decision").rename(columns={"feature": "Column"})
     colour = COLOURS[{"kept": "accepted", "left out": "rejected", "given": "shadow"}.get(decision, decision)]
     title = f'<span class="mark" style="background: {colour}"></span>{decision.capitalize()} ({len(rows):,})'
-    return f"<details{' open' * (len(rows) <= _ROWS_LEFT_OPEN)}><summary>{title}</summary>{_table(table)}</details>"
+    return f"<details{' open' * (len(rows) <= _ROWS_LEFT_OPEN)}><summary>{title}</summary>{html_table(table)}</details>"
 
 
-def _table(table: pd.DataFrame) -> str:
-    def row(tag: str, cells: Iterable[object]) -> str:
-        return f"<tr>{''.join(_tag(tag, printable(cell)) for cell in cells)}</tr>\n"
+def html_table(table: pd.DataFrame) -> str:
+    def row(name: str, cells: Iterable[object]) -> str:
+        return f"<tr>{''.join(tag(name, printable(cell)) for cell in cells)}</tr>\n"
 
     return f"<table>{row('th', table.columns)}{''.join(row('td', cells) for cells in table.to_numpy(object))}</table>"
 
 
-def _tag(name: str, text: str, style: str = "") -> str:
+def tag(name: str, text: str, style: str = "") -> str:
     attribute = f' class="{style}"' if style else ""
     return f"<{name}{attribute}>{html.escape(text)}</{name}>"
 
 
-def _picture(draw: Callable[["Axes"], None], caption: str) -> str:
+def _draw_one(draw: Callable[["Axes"], None], figure: "Figure") -> None:
+    ax = figure.subplots()
+    draw(ax)
+    figure.set_figheight(max(1.8 + 0.24 * len(ax.get_yticks()), 3.5))
+
+
+def picture(draw: Callable[["Figure"], None], caption: str) -> str:
     try:
         matplotlib = require("matplotlib", "The plot")
         figure = require("matplotlib.figure", "The plot").Figure(figsize=(9, 4.5), layout="constrained")
     except ImportError as error:
-        return _tag("p", f"{error}.")
-    ax = figure.subplots()
-    draw(ax)
-    figure.set_figheight(max(1.8 + 0.24 * len(ax.get_yticks()), 3.5))
+        return tag("p", f"{error}.")
+    draw(figure)
     image = io.BytesIO()
     # As text, so that the browser's fonts draw names that matplotlib's lack.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-    return f'<img alt="{html.escape(caption)}" src="{source}">{_tag("p", caption, "facts")}'
+    return f'<img alt="{html.escape(caption)}" src="{source}">{tag("p", caption, "facts")}'

@@ -21,7 +21,8 @@ LAYERS = [
     {"_utils"},
     {"_data", "_stats"},
     {"_models", "_forest", "_execution"},
-    {"_evidence", "_results"},
+    {"_evidence"},
+    {"_results"},
     {"_methods"},
     {"_adapters"},
 ]

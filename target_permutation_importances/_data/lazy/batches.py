@@ -9,6 +9,7 @@ import pandas as pd
 from ..._utils.arrays import Floats, Integers, Label
 from ..binning import Binner
 from ..features import factorize
+from ..ordered_values import as_floats
 from ..text_columns import READERS
 
 
@@ -68,16 +69,3 @@ def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) ->
         else:
             columns.append(np.zeros(len(batch), np.float32) if position in survey.text else as_floats(batch[name]))
     return np.array(columns).T
-
-
-def as_floats(column: pd.Series) -> Floats:
-    """A column with an order, as the same floats whatever dtype a gap in this batch has given it."""
-    if column.dtype == np.float32:
-        return np.asarray(column)
-    if column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in ("date", "datetime"):
-        column = pd.to_datetime(column, utc=True).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
-    elif pd.api.types.infer_dtype(column) == "time":
-        column = pd.to_timedelta(column.map(str, na_action="ignore"))
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    return np.asarray(column.to_numpy(np.float64, na_value=np.nan))

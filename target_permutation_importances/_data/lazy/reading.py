@@ -74,6 +74,12 @@ def _is_text(name: Label, dtype: nw.dtypes.DType) -> bool:
     return not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean)
 
 
+def _kind_of(dtype: nw.dtypes.DType, read_as: str | None) -> str:
+    if dtype in (nw.Date, nw.Datetime) or read_as == "dates":
+        return "date"
+    return "duration" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"
+
+
 def _coded(source: Source, survey: Survey, parts: list[Surveyed], advance: Callable[[int], None]) -> CodedTable:
     sample = pd.concat([part.sample for part in parts if len(part.sample)], ignore_index=True)
     text, levels = TextColumns({}, []), {}
@@ -101,9 +107,22 @@ def _coded(source: Source, survey: Survey, parts: list[Surveyed], advance: Calla
         raise ValueError(_UNSTABLE)
     for position, rule in rules.items():
         codes = levels.pop(position)
+        # Only the sample has the levels' names, and a level that it lacks is too rare to be shown by name.
+        names = pd.Series(sample.iloc[:, position].array, codes[survey.sample_rows]).groupby(level=0).first()
+        binned.binner.rules[position] = rule._replace(
+            known=pd.Index(names.reindex(rule.known.astype(np.int64)), object)
+        )
         put_codes(binned, position, rule(pd.Series(pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1)))))
     return CodedTable(
-        binned=binned, sample=sample, sample_rows=survey.sample_rows, readable=text.readable, untested=text.untested
+        binned=binned,
+        sample=sample,
+        sample_rows=survey.sample_rows,
+        readable=text.readable,
+        untested=text.untested,
+        kinds={
+            position: _kind_of(source.schema[name], text.readable.get(position))
+            for position, name in enumerate(survey.features)
+        },
     )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..._data.encoded_target import Output, as_floats, class_corners, standardise
 from ..._data.shuffles import Shuffle
 from ..._stats.scores import extremes, tamed
-from ..._utils.arrays import Floats, Integers
+from ..._utils.arrays import Booleans, Floats, Integers, Label
 from .baseline import Baseline
 from .targets import Means, Numbers, Target
 
@@ -52,16 +52,21 @@ def mean_views(outputs: list[Output], moving: Floats, staying: Floats, baseline:
 
 
 def raw_dimensions(outputs: list[Output]) -> list[Floats]:
-    """Of two classes, the one that sorts last is flagged. Of many, the commonest ones are."""
     dimensions = []
     for values, is_classes in outputs:
         if not is_classes:
             dimensions.append(as_floats(values)[0])
             continue
-        codes, classes = pd.factorize(values, sort=True)
-        flagged = [1] if len(classes) <= 2 else np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASS_FLAGS]
-        dimensions += [(codes == code).astype(np.float64) for code in flagged]
+        dimensions += [flags.astype(np.float64) for flags in flagged_classes(values)[0]]
     return dimensions
+
+
+def flagged_classes(values: pd.Series) -> tuple[Booleans, list[Label]]:
+    """Classes x rows, and those classes. Of two, it is the one that sorts last. Of very many, the commonest."""
+    codes, classes = pd.factorize(values, sort=True)
+    commonest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASS_FLAGS])
+    flagged = commonest[-1:] if len(classes) <= 2 else commonest
+    return flagged[:, np.newaxis] == codes, list(classes[flagged])
 
 
 def _without_lone_classes(corners: Floats, classes: pd.Series) -> Floats:

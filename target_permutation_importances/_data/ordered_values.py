@@ -1,0 +1,32 @@
+"""Numbers, flags, dates and durations as floats, and what those floats stand for."""
+
+import numpy as np
+import pandas as pd
+
+from .._utils.arrays import Floats
+
+
+def kind_of(column: pd.Series) -> str:
+    """ "number", "flag", "date", or "duration", which a time of day is too."""
+    inferred = pd.api.types.infer_dtype(column)
+    if column.dtype.kind == "M" or inferred in ("date", "datetime", "datetime64", "period"):
+        return "date"
+    if column.dtype.kind == "m" or inferred in ("time", "timedelta", "timedelta64"):
+        return "duration"
+    return "flag" if inferred == "boolean" else "number"
+
+
+def as_floats(column: pd.Series) -> Floats:
+    """The same floats whatever dtype a gap has given the column. Dates and durations count in seconds."""
+    if column.dtype == np.float32:
+        return np.asarray(column)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    kind = kind_of(column)
+    if kind == "date":
+        column = pd.to_datetime(column, utc=True).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
+    elif kind == "duration" and column.dtype.kind != "m":
+        column = pd.to_timedelta(column.map(str, na_action="ignore"))
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
