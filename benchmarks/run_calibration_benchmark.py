@@ -17,16 +17,17 @@ from scipy import stats
 
 import target_permutation_importances as tpi
 
-from . import classical, common, event_scenarios, peers
+from . import classical, common, effects, event_scenarios, peers
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
 from .sweep import random_data_set
 from .traps import TRAPS
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
 _REPEATS_PER_UNIT = 20
-_REPEATS_OF_TRAPS = 200
+_REPEATS_OF_TRAPS, _REPEATS_OF_EFFECTS = 200, 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
 _SIMULATIONS = SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | {"all": random_data_set}
+_SWEEP = "select, sweep"
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
 
@@ -93,7 +94,7 @@ class Method(NamedTuple):
 
 METHODS = {
     "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, 1000)),
-    "sweep": Method(_select("select, sweep"), {"all": 2000}),
+    "sweep": Method(_select(_SWEEP), {"all": 2000}),
     "events": Method(_select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, 1000)),
     "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 100)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
@@ -108,6 +109,9 @@ METHODS = {
     "calculators": Method(_calculators, dict.fromkeys(BASIC, 200)),
     "boruta_py": Method(_boruta_py, dict.fromkeys(BASIC, 3)),
 }
+
+
+_PARTS = [*METHODS, "warnings", "effects"]
 
 
 def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> list[dict[str, Any]]:
@@ -193,7 +197,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
-    parser.add_argument("--methods", nargs="+", choices=[*METHODS, "warnings"], default=[*METHODS, "warnings"])
+    parser.add_argument("--methods", nargs="+", choices=_PARTS, default=_PARTS)
     options = parser.parse_args()
     folder = common.output_folder(options)
     if "boruta_py" in options.methods:
@@ -208,18 +212,25 @@ def main() -> None:
             repeats = 2 if options.quick else repeats
             firsts = range(0, repeats, _REPEATS_PER_UNIT)
             units += [(method, scenario, first, min(first + _REPEATS_PER_UNIT, repeats)) for first in firsts]
-    results = common.run_units(partial(run_unit, options.data), units, folder / "calibration.parts", options.jobs)
-    results = common.update_results(folder / "calibration.csv.gz", results, by=["method", "scenario"])
-    is_sweep = results["method"] == "select, sweep"
-    results = results.iloc[np.argsort(results["scenario"].where(is_sweep, "").to_numpy(), kind="stable")]
-    sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
-    common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn", "statsmodels"])
+    if units:
+        results = common.run_units(partial(run_unit, options.data), units, folder / "calibration.parts", options.jobs)
+        results = common.update_results(folder / "calibration.csv.gz", results, by=["method", "scenario"])
+        sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
+        if _SWEEP in sections:  # Its traits come in the order in which they were drawn.
+            sections[_SWEEP] = sections[_SWEEP].sort_values("Scenario")
+        common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn", "statsmodels"])
 
     if "warnings" in options.methods:
         repeats = 2 if options.quick else _REPEATS_OF_TRAPS
         units = [(trap, task, 0, repeats) for trap in TRAPS for task in ("classification", "regression")]
         results = common.run_units(run_trap_unit, units, folder / "calibration.parts", options.jobs)
         common.write_report(folder / "warnings.md", {"Warnings": summarise_traps(results)}, [])
+
+    if "effects" in options.methods:
+        repeats = 2 if options.quick else _REPEATS_OF_EFFECTS
+        units = [(kind, change, 0, repeats) for kind in effects.KINDS for change in ("coverage", *effects.CHANGES)]
+        results = common.run_units(effects.run_unit, units, folder / "calibration.parts", options.jobs)
+        common.write_report(folder / "effects.md", {"Effects": effects.summarise(results)}, [])
 
 
 if __name__ == "__main__":
