@@ -8,6 +8,7 @@ nav:
   - methods.md
   - given.md
   - targets.md
+  - effects.md
   - shortlist.md
   - inputs.md
   - dependent-rows.md
