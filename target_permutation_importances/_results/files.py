@@ -35,7 +35,11 @@ def read_state(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
         raise ValueError(
             f"{name} was saved by a later release, in version {version} of the format. Upgrade to open it."
         )
-    if version not in range(1, _VERSION + 1) or document.get("sha256") != _digest(document.get("content")):
+    # The checksum of format 1 depends on the order of the keys, which a formatter has lost if it sorted them.
+    was_sorted = version == 1 and list(document) == sorted(document)
+    if version not in range(1, _VERSION + 1) or not (
+        was_sorted or document.get("sha256") == _digest(document.get("content"))
+    ):
         raise ValueError(f"{name} is damaged or was edited: its checksum does not match. Save the result again.")
     return str(document.get("kind")), decode(document["content"])
 

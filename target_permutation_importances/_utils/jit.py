@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import event
 
 from .arrays import Array
-from .private_apis import NUMBA_WITHOUT_REFERENCE_COUNTS
+from .private_apis import NUMBA_WITHOUT_REFERENCE_COUNTS, numba_recompiles_if_damaged
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": True}
@@ -31,9 +31,11 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_digest_of_compiled_sources()}"
     options = {"nogil": True, "error_model": "numpy"}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder for the cache is writable: compile in each process.
         return cast(Function, numba.njit(**options)(function))
+    numba_recompiles_if_damaged(compiled)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -25,7 +25,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, tuple):
         return {"tuple": encode(list(value))}
     if isinstance(value, dict):
-        return {"dict": {name: encode(member) for name, member in value.items()}}
+        return {"pairs": [[name, encode(member)] for name, member in value.items()]}  # A formatter may sort keys.
     if isinstance(value, np.ndarray):
         return _encode_array(value)
     if isinstance(value, datetime.datetime | np.datetime64) and not pd.isna(value):
@@ -59,7 +59,9 @@ def decode(value: Any) -> Any:
             return float(content)
         case "tuple":
             return tuple(decode(content))
-        case "dict":
+        case "pairs":
+            return {name: decode(member) for name, member in content}
+        case "dict":  # In format 1
             return {name: decode(member) for name, member in content.items()}
         case "timestamp":
             return pd.Timestamp(content)

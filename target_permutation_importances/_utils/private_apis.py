@@ -1,6 +1,7 @@
 """Every use of another library's private or undocumented API. Look here first when an upgrade breaks something."""
 
 import copy
+import pickle
 import re
 from typing import Any
 
@@ -45,6 +46,26 @@ def sklearn_output_setting(transformer: Any) -> str | None:
 def declared_estimator_type(estimator: Any) -> str | None:
     """How CatBoost, and scikit-learn before 1.6, say "classifier" or "regressor"."""
     return getattr(estimator, "_estimator_type", None)
+
+
+def sklearn_score_function(scorer: Any) -> Any:
+    """The metric inside what `make_scorer` returns. Any other scorer is its own."""
+    return getattr(scorer, "_score_func", scorer)
+
+
+def numba_recompiles_if_damaged(dispatcher: Any) -> None:
+    """A full disk or a killed process can leave a cache's files cut short, and numba then fails on every call."""
+    cache = dispatcher._cache
+    load = cache.load_overload
+
+    def load_or_forget(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except (EOFError, pickle.UnpicklingError):
+            cache.flush()
+            return None
+
+    cache.load_overload = load_or_forget
 
 
 def sksurv_predicts_risk(estimator: Any) -> bool:
