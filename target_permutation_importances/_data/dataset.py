@@ -5,16 +5,27 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Booleans, Floats, Integers, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, UserData
 from .binned import CodedTable
 from .events import as_counts, as_survival
 from .features import Features, as_features
 from .named_columns import Arguments, take_named_columns
 from .notices import Notice
-from .target import Target, alignment_notices, as_groups, as_periods, as_target, as_weights, check_varies, label_notices
+from .target import (
+    Target,
+    alignment_notices,
+    as_flags,
+    as_groups,
+    as_periods,
+    as_target,
+    as_weights,
+    check_varies,
+    group_labels,
+    label_notices,
+)
 from .text_columns import TextColumns, find_text_columns
 
-_PER_ROW = ("weights", "groups", "exposure", "event", "periods")
+_PER_ROW = ("weights", "groups", "exposure", "event", "periods", "group_labels", "is_held_out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +34,13 @@ class Dataset:
     target: Target
     weights: Floats | None = None
     groups: Integers | None = None  # A code per row
+    group_labels: Array | None = None  # As they were given
+    is_held_out: Booleans | None = None
     exposure: Floats | None = None  # The target is then a count
     event: Booleans | None = None  # The target is then a duration
     periods: Integers | None = None  # A code per row, in the order of time
     notices: tuple[Notice, ...] = ()  # About how the input was given
-    has_weight: Booleans | None = None  # Per row of the input, if those that count for nothing were left out
+    is_kept: Booleans | None = None  # Per row of the input, if some were left out
 
     @property
     def n_rows(self) -> int:
@@ -40,6 +53,11 @@ class Dataset:
     @property
     def kind_of_events(self) -> str | None:
         return "counts" if self.exposure is not None else "survival" if self.event is not None else None
+
+    @property
+    def has_event(self) -> Booleans:
+        """Per row, of counts or survival."""
+        return np.asarray(self.target.values > 0) if self.event is None else self.event
 
     @cached_property
     def text_columns(self) -> TextColumns:
@@ -62,7 +80,7 @@ class Dataset:
         """After some rows were left out. `rows` says which remain."""
         if self.kind_of_events is None:
             check_varies(self.target, rows)
-        elif not (self.target.values if self.event is None else self.event).any():
+        elif not self.has_event.any():
             raise ValueError(f"No {rows} has an event, so no column can matter.")
 
     def without_weightless_rows(self) -> "tuple[Dataset, Integers | None]":
@@ -74,7 +92,12 @@ class Dataset:
         if counts.all():
             return self, None
         kept = np.flatnonzero(counts)
-        return replace(self.take(kept), has_weight=counts), kept
+        return self.only(kept), kept
+
+    def only(self, rows: Integers) -> "Dataset":
+        """`take`, and remember where the rows were in the input."""
+        before = np.ones(self.n_rows, bool) if self.is_kept is None else self.is_kept
+        return replace(self.take(rows), is_kept=np.isin(np.arange(len(before)), np.flatnonzero(before)[rows]))
 
 
 def make_dataset(
@@ -86,9 +109,10 @@ def make_dataset(
     exposure: UserData = None,
     event: UserData = None,
     order: UserData = None,
+    holdout: UserData = None,
 ) -> Dataset:
-    arguments = take_named_columns(Arguments(X, y, sample_weight, groups, exposure, event, order))
-    X, y, sample_weight, groups, exposure, event, order = arguments
+    arguments = take_named_columns(Arguments(X, y, sample_weight, groups, exposure, event, order, holdout))
+    X, y, sample_weight, groups, exposure, event, order, holdout = arguments
     features = as_features(X)
     target = as_target(y, features, may_be_constant=exposure is not None or event is not None)
     if exposure is not None:
@@ -101,6 +125,8 @@ def make_dataset(
         target=target,
         weights=as_weights(sample_weight, features),
         groups=None if groups is None else as_groups(groups, features),
+        group_labels=None if groups is None else group_labels(groups, features),
+        is_held_out=None if holdout is None else as_flags("holdout", holdout, features),
         exposure=exposure,
         event=event,
         periods=None if order is None else as_periods(order, features),

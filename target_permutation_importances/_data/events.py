@@ -7,7 +7,7 @@ from .._utils.arrays import Array, Booleans, Floats, UserData
 from .features import Features
 from .named_columns import title_of
 from .notices import Notice
-from .target import Target, per_row
+from .target import Target, as_flags, per_row
 
 _FEWEST_DISTINCT_TIMES = 5
 
@@ -47,21 +47,11 @@ def as_counts(y: UserData, target: Target, exposure: UserData, features: Feature
 
 def as_survival(y: UserData, target: Target, event: UserData, features: Features) -> tuple[Target, Booleans]:
     times = as_amounts(title_of("y", y), target.values, "durations")
-    title = title_of("event", event)
-    values = per_row(title, event, features)
-    if values.size != len(values):
-        raise ValueError(f"{title} must be one flag per row; its shape is {values.shape}.")
-    flags = pd.Series(values.ravel(), dtype=object)
-    if flags.isna().any():
-        raise ValueError(f"{title} is missing in {flags.isna().sum():,} of its rows. Set it to False if censored.")
-    if len(others := flags[~flags.isin([0, 1])]):
-        raise ValueError(
-            f"{title} must be True or 1 where the event happened, and False or 0 where the row is censored, but "
-            f"holds {others.iloc[0]!r}. Pass a comparison, such as status == 2."
-        )
+    flags = as_flags("event", event, features)
     if not flags.any():
+        title = title_of("event", event)
         raise ValueError(f"{title} has no events: every row is censored. Check that it is the right column.")
-    return Target(times, (False,)), flags.to_numpy(bool)
+    return Target(times, (False,)), flags
 
 
 def is_records(y: UserData) -> bool:

@@ -1,5 +1,6 @@
 """`X`, checked and in one of three containers: a pandas frame, a NumPy array or a sparse matrix."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,6 +23,7 @@ from .frames import (
     select_columns,
     to_pandas,
 )
+from .ordered_values import as_dates
 
 MOST_DENSE_CELLS = 500_000_000  # Of a sparse matrix
 _STRETCH = 50
@@ -32,6 +34,7 @@ _ORDERED_KINDS = _DATE_KINDS | {
     "empty",
     "floating",
     "integer",
+    "interval",
     "mixed-integer-float",
     "period",
     "time",
@@ -90,21 +93,44 @@ def as_features(X: UserData) -> Features:
 
 def _as_container(X: UserData) -> Table:
     if isinstance(X, pd.DataFrame):
-        return X
+        odd = {name: own for name, dtype in X.dtypes.items() if (own := _native(dtype)) is not dtype}
+        return X.astype(odd) if odd and X.columns.is_unique else X
     if is_lazy(X):
         raise TypeError(LAZY_ADVICE.format(type(X).__name__))
     if is_foreign(X):
         return to_pandas(X)
     if sparse.issparse(X):
         # The matrix classes, because CatBoost refuses the array ones.
-        return X if X.ndim != 2 else sparse.csc_matrix(X) if X.format == "csc" else sparse.csr_matrix(X)
+        return X if X.ndim != 2 else _canonical(sparse.csc_matrix(X) if X.format == "csc" else sparse.csr_matrix(X))
+    if isinstance(X, str | os.PathLike):
+        raise TypeError(
+            "X is a path, but must be the data. Pass pl.scan_parquet(path), which is read in batches, or "
+            "pd.read_csv(path)."
+        )
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data)
     if isinstance(X, list | tuple):
         return _from_rows(X)
     if not hasattr(X, "__array__"):
         raise TypeError(f"X must be a data frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}.")
-    return np.asarray(X)
+    values = np.asarray(X)
+    return values.astype(_native(values.dtype), copy=False)
+
+
+def _native(dtype: Any) -> Any:
+    """pandas can neither sort nor count numbers in another byte order, or of half precision."""
+    if not isinstance(dtype, np.dtype) or (dtype.isnative and dtype != np.float16):
+        return dtype
+    return np.dtype(np.float32) if dtype.kind == "f" and dtype.itemsize == 2 else dtype.newbyteorder("=")
+
+
+def _canonical(X: Table) -> Table:
+    """Sorted, summed and writable, in a copy if need be. SciPy would else mend the user's own buffers."""
+    if X.has_canonical_format and all(part.flags.writeable for part in (X.data, X.indices, X.indptr)):
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
 
 
 def _from_rows(rows: Sequence[Any]) -> Any:
@@ -132,7 +158,9 @@ def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
         raise ValueError(f"Column {column.name!r} holds complex numbers. Pass its two parts as columns.")
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind in _DATE_KINDS and column.dtype == object:
-        column = pd.to_datetime(column, utc=True)
+        column = as_dates(column)
+    if str(column.dtype) == "time64[ns][pyarrow]":  # Python's times have no nanoseconds.
+        column = column.astype("int64[pyarrow]").astype("duration[ns][pyarrow]")
     is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
     return *factorize(column, sort=is_ordered), is_ordered
 

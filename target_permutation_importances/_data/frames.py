@@ -3,6 +3,7 @@
 import sys
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 
 from .._utils.arrays import Label, UserData
@@ -59,6 +60,13 @@ def column_names(frame: UserData) -> list[Label]:
     return list(nw.from_native(frame).collect_schema().names())
 
 
+def stored_index(table: UserData) -> list[Label]:
+    """The columns of an Arrow table or Dataset in which pandas stored its index. They are no features."""
+    is_arrow = is_arrow_dataset(table) or library_of(table) == "pyarrow"
+    metadata = (getattr(table.schema, "pandas_metadata", None) if is_arrow else None) or {}
+    return [name for name in metadata.get("index_columns", ()) if isinstance(name, str) and name in table.schema.names]
+
+
 def select_columns(frame: UserData, positions: list[int]) -> UserData:
     """Some columns, in the frame's own type."""
     if is_arrow_dataset(frame):
@@ -95,6 +103,17 @@ def _series_to_pandas(series: UserData) -> pd.Series:
     if dtype in (nw.Categorical, nw.Enum):
         kind = pd.CategoricalDtype(dtype.categories, ordered=True) if dtype == nw.Enum else "category"
         return pd.Series(series.cast(nw.String).to_numpy(), name=series.name).astype(kind)
+    if (
+        dtype in (nw.Int64, nw.UInt64)
+        and 0 < series.null_count() < len(series)
+        and max(series.max(), -series.min()) > 2**53
+    ):
+        whole = series.fill_null(0).to_numpy()  # As floats, they would be rounded.
+        return pd.Series(
+            pd.arrays.IntegerArray(np.array(whole), np.array(series.is_null().to_numpy())), name=series.name
+        )
+    if dtype == nw.Time and str(series.implementation) == "pyarrow":  # Python's times have no nanoseconds.
+        return series.to_native().cast(sys.modules["pyarrow"].time64("us"), safe=False).to_pandas().rename(series.name)
     values = series.to_list() if dtype in (nw.Array, nw.Struct, nw.Int128, nw.UInt128) else series.to_numpy()
     column = pd.Series(values, name=series.name)
     return column.astype("boolean") if dtype == nw.Boolean and series.null_count() else column

@@ -7,7 +7,7 @@ import pandas as pd
 from .._utils.arrays import Label, UserData
 from .._utils.text import listed
 from .features import check_unique, pick_columns
-from .frames import column_names, is_frame, to_pandas
+from .frames import column_names, is_frame, stored_index, to_pandas
 
 
 class Arguments(NamedTuple):
@@ -18,6 +18,7 @@ class Arguments(NamedTuple):
     exposure: UserData = None
     event: UserData = None
     order: UserData = None
+    holdout: UserData = None
 
 
 def title_of(role: str, value: UserData) -> str:
@@ -52,7 +53,7 @@ def take_named_columns(arguments: Arguments) -> Arguments:
         check_unique(arguments.X.columns)
     columns = column_names(arguments.X)
     taken = {role: names_in(role, getattr(arguments, role), columns) for role in Arguments._fields[1:]}
-    named = [name for names in taken.values() for name in names]
+    named = [*(name for names in taken.values() for name in names), *stored_index(arguments.X)]
     if not named:
         return arguments
     if set(columns) <= set(named):

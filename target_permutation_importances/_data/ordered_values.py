@@ -16,15 +16,25 @@ def kind_of(column: pd.Series) -> str:
     return "flag" if inferred == "boolean" else "number"
 
 
+def as_dates(column: pd.Series) -> pd.Series:
+    try:
+        return pd.to_datetime(column, utc=True)
+    except pd.errors.OutOfBoundsDatetime:  # pandas 2 takes Python's dates in nanoseconds, which end in 2262.
+        moments = np.array([None if pd.isna(value) else value for value in column], "datetime64[us]")
+        return pd.Series(moments, column.index, name=column.name).dt.tz_localize("UTC")
+
+
 def as_floats(column: pd.Series) -> Floats:
     """The same floats whatever dtype a gap has given the column. Dates and durations count in seconds."""
     if column.dtype == np.float32:
         return np.asarray(column)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
+    if pd.api.types.infer_dtype(column) == "interval":
+        column = pd.Series(pd.IntervalIndex(column).left)
     kind = kind_of(column)
     if kind == "date":
-        column = pd.to_datetime(column, utc=True).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
+        column = as_dates(column).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
     elif kind == "duration" and column.dtype.kind != "m":
         column = pd.to_timedelta(column.map(str, na_action="ignore"))
     if column.dtype.kind == "m":

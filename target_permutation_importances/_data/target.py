@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.arrays import Array, Floats, Integers, Label, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.text import listed
 from .features import Features, value_codes
 from .frames import is_foreign, to_pandas
@@ -57,11 +57,17 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         raise ValueError("This method requires y to be passed, but the target y is None.")
     title = title_of("y", y)
     y = to_pandas(y) if is_foreign(y) else y
+    y = (
+        y.apply(_without_intervals)
+        if isinstance(y, pd.DataFrame) and (y.dtypes == "category").any()
+        else _without_intervals(y)
+    )
     dtypes = list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
     values = per_row("y", y, features)
     if values.ndim > 2 or values.size == 0:
         raise ValueError(f"y must be one column, or one column per output; its shape is {values.shape}.")
     values = values.astype(object) if values.dtype.kind == "S" else values  # pandas has no fixed-width bytes.
+    values = values.astype(np.float32) if values.dtype == np.float16 else values  # Nor does it index float16.
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     frame = pd.DataFrame(values).infer_objects()
@@ -88,6 +94,14 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         if pd.api.types.infer_dtype(output) == "string":
             check_classes_repeat(output)
     return target
+
+
+def _without_intervals(y: UserData) -> UserData:
+    """The classes of `pd.cut` as text, in their order. No model takes intervals."""
+    dtype = getattr(y, "dtype", None)
+    if not (isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.IntervalIndex)):
+        return y
+    return (y.cat if isinstance(y, pd.Series) else y).rename_categories(str)
 
 
 def check_classes_repeat(labels: pd.Series) -> None:
@@ -191,14 +205,34 @@ def check_weights(name: str, given: UserData) -> Floats:
     return weights
 
 
-def as_groups(given: UserData, features: Features, name: str = "groups") -> Integers:
-    """Group labels as codes 0..k-1."""
+def as_flags(role: str, given: UserData, features: Features) -> Booleans:
+    title = title_of(role, given)
+    values = per_row(title, given, features)
+    if values.size != len(values):
+        raise ValueError(f"{title} must be one flag per row; its shape is {values.shape}.")
+    flags = pd.Series(values.ravel()).infer_objects()
+    if flags.isna().any():
+        raise ValueError(f"{title} is missing in {flags.isna().sum():,} of its rows. Give every row True or False.")
+    if flags.dtype != bool and len(others := flags[~flags.isin([0, 1])].head(1).tolist()):
+        raise ValueError(
+            f"{title} must be True or False, or 1 or 0, in every row, but holds {others[0]!r}. Pass a comparison, such "
+            "as column == value."
+        )
+    return np.array(flags, bool)
+
+
+def group_labels(given: UserData, features: Features, name: str = "groups") -> Array:
     if isinstance(given, list):
         given = pd.Series(given).array  # Tuples are labels, not rows.
     values = per_row(name, given, features)
     if values.size != len(values):
         raise ValueError(f"{name} must be one label per row; its shape is {values.shape}.")
-    codes, _ = pd.factorize(values.ravel())
+    return values.ravel()
+
+
+def as_groups(given: UserData, features: Features, name: str = "groups") -> Integers:
+    """Group labels as codes 0..k-1."""
+    codes, _ = pd.factorize(group_labels(given, features, name))
     if (codes < 0).any():
         raise ValueError(
             f"{name} has a missing label at position {codes.argmin()}. Give every row a group, or drop it."

@@ -6,10 +6,11 @@ from typing import Annotated, Any, cast
 import numpy as np
 import pandas as pd
 from beartype import beartype
+from beartype.roar import BeartypeCallHintParamViolation
 from beartype.vale import Is
 
 from .._data.dataset import make_dataset
-from .._data.frames import is_lazy
+from .._data.frames import column_names, is_frame, is_lazy
 from .._data.notices import warn
 from .._evidence.null_runs import plan_null_runs
 from .._evidence.shadows.study import checked_task
@@ -33,6 +34,17 @@ from .null_importances import Calculators, Integer, Tables, calculate, run_all
 
 ColumnName = str | Integer
 LazyTable = Annotated[object, Is[lambda table: is_lazy(table)]]  # Let through, so that its refusal names the cure.
+
+
+class _NoSuchColumnError(BeartypeCallHintParamViolation, ValueError):
+    """Release 2.1.0 raised the first for such a `y`, and later ones the second."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, culprits=(message,))
+        self._text = message
+
+    def __str__(self) -> str:
+        return self._text  # beartype would capitalise the name of the argument.
 
 
 @beartype
@@ -91,6 +103,8 @@ def compute(
     seed = resolve_random_state(random_state, checkpoint)
     weights = None if callable(model_fit_params) else model_fit_params.get("sample_weight")
     named_weights = weights if isinstance(weights, str) else None
+    if pd.api.types.is_scalar(y) and not ((is_frame(X) or is_lazy(X)) and y in column_names(X)):
+        raise _NoSuchColumnError(f"y is {y!r}, which is not a column of X. Give a column's name, or one entry per row.")
     dataset = make_dataset(X, y, groups=groups, sample_weight=named_weights)
     if named_weights is not None and not callable(model_fit_params):
         model_fit_params = model_fit_params | {"sample_weight": dataset.weights}

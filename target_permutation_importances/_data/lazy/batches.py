@@ -1,7 +1,7 @@
 """What is done to one batch, in each of the two passes. Nothing here depends on where batches begin and end."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,19 @@ class Survey:
     text: frozenset[int]
     others: list[Label]
     sample_rows: Integers
+    origins: dict[Label, Any]  # Taken off the columns whose values a float cannot tell apart
+
+    def shifted(self, batch: pd.DataFrame) -> pd.DataFrame:
+        batch = batch.copy(deep=False) if self.origins else batch
+        for name, origin in self.origins.items():
+            column = batch[name]
+            is_after = (column >= origin).fillna(True)  # Unsigned numbers have no negative differences.
+            after, before = column.where(is_after, origin) - origin, origin - column.mask(is_after, origin)
+            batch[name] = as_floats(after) - as_floats(before)
+        return batch
 
     def __call__(self, batch: pd.DataFrame, start: int) -> Surveyed:
+        batch = self.shifted(batch)
         rows = self.sample_rows[slice(*np.searchsorted(self.sample_rows, [start, start + len(batch)]))] - start
         sample, levels, bounds = {}, {}, np.zeros((3, len(self.features)))
         for position, name in enumerate(self.features):
@@ -57,7 +68,7 @@ class Coding:
     binner: Binner
 
     def __call__(self, batch: pd.DataFrame, start: int) -> Integers:
-        return self.binner.transform(as_numbers(batch, self.survey, self.readable)).codes
+        return self.binner.transform(as_numbers(self.survey.shifted(batch), self.survey, self.readable)).codes
 
 
 def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) -> Floats:

@@ -10,8 +10,10 @@ import pandas as pd
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binned import CodedTable
 from ..binning import Binner, Levels, put_codes
-from ..features import stretches
+from ..features import stretches, value_codes
+from ..frames import stored_index
 from ..named_columns import Arguments, names_in
+from ..ordered_values import as_floats
 from ..target import check_aligned
 from ..text_columns import TextColumns
 from .batches import Coding, Survey, Surveyed, as_numbers
@@ -29,14 +31,18 @@ def read_lazy(arguments: Arguments, expect: Callable[[int], None], advance: Call
     source = open_source(arguments.X)
     named = {role: names_in(role, getattr(arguments, role), list(source.schema)) for role in Arguments._fields[1:]}
     others = list(dict.fromkeys(name for names in named.values() for name in names))
-    features = [name for name in source.schema if name not in others]
+    features = [name for name in source.schema if name not in [*others, *stored_index(arguments.X)]]
     if not source.n_rows or not features:
         raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
     index = _checked_index(source, {role: getattr(arguments, role) for role, names in named.items() if not names})
     n_sampled = int(np.clip(_MOST_SAMPLED_CELLS // len(features), _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS))
+    head = source.head()
     survey = Survey(
         features=features,
-        text=frozenset(position for position, name in enumerate(features) if _is_text(name, source.schema[name])),
+        text=frozenset(
+            position for position, name in enumerate(features) if _is_text(name, source.schema[name], head[name])
+        ),
+        origins={name: origin for name in features if (origin := _origin(head[name])) is not None},
         others=others,
         sample_rows=stretches(source.n_rows, n_sampled),
     )
@@ -68,7 +74,20 @@ def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | N
     return index
 
 
-def _is_text(name: Label, dtype: nw.dtypes.DType) -> bool:
+def _origin(head: pd.Series) -> object:
+    """A value of the column, if it has huge whole numbers or times that are nanoseconds apart."""
+    if head.dtype.kind not in "iuM" or len(present := head.dropna()) == 0:
+        return None
+    if head.dtype.kind == "M":
+        is_fine = any(getattr(time, "nanosecond", 0) for time in present)  # Dates have none.
+    else:
+        is_fine = abs(int(present.iloc[0])) > 2**52
+    return present.iloc[0] if is_fine else None
+
+
+def _is_text(name: Label, dtype: nw.dtypes.DType, head: pd.Series) -> bool:
+    if dtype == nw.Unknown or dtype == nw.Object:
+        return not value_codes(head)[2]
     if dtype.is_nested():
         raise TypeError(f"Column {name!r} holds lists, dicts or the like. Expand the column, or drop it.")
     return not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean)
@@ -113,6 +132,10 @@ def _coded(source: Source, survey: Survey, parts: list[Surveyed], advance: Calla
             known=pd.Index(names.reindex(rule.known.astype(np.int64)), object)
         )
         put_codes(binned, position, rule(pd.Series(pd.Categorical.from_codes(codes, pd.RangeIndex(codes.max() + 1)))))
+    for name, origin in survey.origins.items():  # The effects are labelled in the column's own units.
+        position, shift = survey.features.index(name), as_floats(pd.Series([origin]))[0]
+        binner.cuts[position] += shift
+        binner.lowest[position] += shift
     return CodedTable(
         binned=binned,
         sample=sample,

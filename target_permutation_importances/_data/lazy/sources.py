@@ -15,6 +15,9 @@ from ..frames import is_arrow_dataset, is_dask_frame, to_pandas
 Result = TypeVar("Result")
 _CELLS_PER_BATCH = 2**23
 _PARTITIONS_AT_ONCE = 16
+_ROWS_OF_A_HEAD = 1000
+# Reading ahead would fill the memory faster than the batches are binned.
+_WITHOUT_READING_AHEAD = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
 
 
 class Source(ABC):
@@ -24,6 +27,10 @@ class Source(ABC):
     def index(self) -> pd.Index | None:
         """The rows' labels, if they have any."""
         return None
+
+    @abstractmethod
+    def head(self) -> pd.DataFrame:
+        """Some of the first rows."""
 
     @abstractmethod
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
@@ -48,6 +55,9 @@ class _Polars(_LocalSource):
         self.schema = dict(nw.from_native(frame).collect_schema())
         self.n_rows = int(nw.from_native(frame).select(nw.len()).collect().item())
 
+    def head(self) -> pd.DataFrame:
+        return to_pandas(self._frame.head(_ROWS_OF_A_HEAD).collect())
+
     def _batches(self, n_rows: int) -> Iterator[UserData]:
         if hasattr(self._frame, "collect_batches"):  # From polars 1.34
             yield from self._frame.collect_batches(chunk_size=n_rows, maintain_order=True)
@@ -61,13 +71,21 @@ class _Arrow(_LocalSource):
         self.schema = dict(nw.from_native(dataset.schema.empty_table()).schema)
         self.n_rows = int(dataset.count_rows())
 
+    def head(self) -> pd.DataFrame:
+        return to_pandas(self._dataset.head(_ROWS_OF_A_HEAD, **_WITHOUT_READING_AHEAD))
+
     def _batches(self, n_rows: int) -> Iterator[UserData]:
         pyarrow = require("pyarrow", "A pyarrow Dataset")
-        # Reading ahead would fill the memory faster than the batches are binned.
-        batches = self._dataset.to_batches(
-            batch_size=n_rows, batch_readahead=0, fragment_readahead=0, use_threads=False
-        )
-        yield from (pyarrow.Table.from_batches([batch]) for batch in batches)
+        batches = self._dataset.to_batches(batch_size=n_rows, **_WITHOUT_READING_AHEAD)
+        waiting: list[UserData] = []
+        n_waiting = 0
+        for batch in batches:  # Each batch costs some time, however few its rows.
+            waiting, n_waiting = [*waiting, batch], n_waiting + len(batch)
+            if 4 * n_waiting >= n_rows:
+                yield pyarrow.Table.from_batches(waiting)
+                waiting, n_waiting = [], 0
+        if waiting:
+            yield pyarrow.Table.from_batches(waiting)
         pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes during the test.
 
 
@@ -76,8 +94,13 @@ class _Dask(Source):
         self._frame = frame
         empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in frame.dtypes.items()})
         self.schema = dict(nw.from_native(empty).schema)
-        self._sizes = np.asarray(frame.map_partitions(len).compute())
+        # Dask may fuse its reads in another way for each query, so the sizes must come from these very parts.
+        self._dask, self._parts = require("dask", "A Dask DataFrame"), frame.to_delayed()
+        self._sizes = np.array(self._dask.compute(*map(self._dask.delayed(len), self._parts)))
         self.n_rows = int(self._sizes.sum())
+
+    def head(self) -> pd.DataFrame:
+        return self._parts[int(np.flatnonzero(self._sizes)[0])].head(_ROWS_OF_A_HEAD).compute()
 
     def index(self) -> pd.Index | None:
         labels = self._frame.index.compute()
@@ -85,9 +108,9 @@ class _Dask(Source):
 
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
         """The function runs where the partition is, and only its result travels."""
-        dask = require("dask", "A Dask DataFrame")
+        dask = self._dask
         starts = np.cumsum(self._sizes) - self._sizes
-        parts = zip(self._frame.to_delayed(), starts.tolist(), self._sizes, strict=True)
+        parts = zip(self._parts, starts.tolist(), self._sizes, strict=True)
         tasks = [dask.delayed(function, pure=False)(part, start) for part, start, size in parts if size]
         for first in range(0, len(tasks), _PARTITIONS_AT_ONCE):
             yield from dask.compute(*tasks[first : first + _PARTITIONS_AT_ONCE])

@@ -14,6 +14,7 @@ from .odd_rows import find_odd_rows
 from .order import find_row_numbers, find_series, is_serial, is_sorted_by_target
 from .repeats import share_of_copies
 from .sample import Sample, draw_sample
+from .windows import find_windows
 
 _FEWEST_ROWS = 40
 
@@ -29,6 +30,13 @@ def find_traps(
     is_sorted = is_sorted_by_target(sample)
     series = sample.names(find_series(sample, is_sorted)) if shuffle == "rows" else []
     notices = _giveaways(sample, is_sorted, is_series=bool(series)) + _odd_rows(dataset, outputs[0])
+    known = [label for notice in notices for label in notice.columns]
+    if windows := [label for label in sample.names(find_windows(dataset, sample, outputs[0])) if label not in known]:
+        message = (
+            f"Possible leak: {listed(windows)} is computed from the target in the same row and in the rows before it. "
+            "If it is a rolling mean or the like, shift it by one row."
+        )
+        notices.append(Notice("leak", windows, message))
     is_panel = shuffle == "circular" and dataset.groups is not None
     # Between groups, copies move together. Within them, rows share most columns by design.
     if shuffle != "between_groups" and (share := share_of_copies(dataset, is_strict=is_within or is_panel)):
