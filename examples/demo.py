@@ -18,8 +18,11 @@ selection = tpi.select(X, y)
 print(selection)
 print("\nRejected:", selection.rejected)
 
+print("\nWhat does the strongest one do?\n")
+print(selection.effects.head(10).to_string(index=False, float_format="{:.2f}".format))
+
 print("\nWhich of them does a model need?\n")
-short = tpi.shortlist(X, y, tolerance=0.05)  # It may lose 5% of the score.
+short = tpi.shortlist(X, y)
 print(short)
 
 print("\nThe score at each size\n")

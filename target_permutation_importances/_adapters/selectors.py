@@ -268,7 +268,7 @@ class ShortlistSelector(_Selector):
         self,
         model: Model | None = None,
         *,
-        tolerance: float = 0.01,
+        tolerance: float | None = None,
         max_features: int | None = None,
         min_features: int = 0,
         keep: Iterable[Label] = (),
@@ -298,6 +298,22 @@ class ShortlistSelector(_Selector):
         self.n_jobs = n_jobs
         self.progress = progress
         self.checkpoint = checkpoint
+
+    def fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        groups: UserData = None,
+        *,
+        exposure: UserData = None,
+        event: UserData = None,
+        order: UserData = None,
+        holdout: UserData = None,
+    ) -> Self:
+        """Choose the columns, and keep the result."""
+        per_row = {"exposure": exposure, "event": event, "order": order, "holdout": holdout}
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, **per_row)
 
     def transform(self, X: UserData) -> UserData:
         """The kept columns: by name from a frame, else by position."""

@@ -1,5 +1,6 @@
 """Rows to fit on and rows to score on, in a way that suits how the rows depend on each other."""
 
+import copy
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
@@ -52,15 +53,24 @@ def _deal_groups(sizes: Integers, n_folds: int, rng: np.random.Generator) -> Int
     return fold
 
 
-def splitter_folds(cv: Splitter, dataset: Dataset) -> list[Split]:
+def splitter_folds(cv: Splitter, dataset: Dataset, seed: int) -> list[Split]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise TypeError(f"cv must be a number of folds or a scikit-learn splitter; got {cv!r}.")
     places = np.arange(dataset.n_rows)
-    if hasattr(cv, "split"):
-        cv = cv.split(dataset.features.values, dataset.target.values, dataset.groups)
-    elif dataset.has_weight is not None:  # Listed rows count those of weight 0, which are gone.
-        places = np.where(dataset.has_weight, dataset.has_weight.cumsum() - 1, -1)
-    parts = ((places[train], places[test]) for train, test in cv)
+    if hasattr(cv, "split") and not hasattr(cv, "test_fold"):
+        if getattr(cv, "random_state", 0) is None and getattr(
+            cv, "shuffle", True
+        ):  # It would use NumPy's global state.
+            cv = copy.copy(cv)
+            cv.random_state = seed
+        cv = cv.split(dataset.features.values, dataset.target.values, dataset.group_labels)
+    else:  # These list the rows of the input, of which some may be gone.
+        cv = cv.split() if hasattr(cv, "split") else cv
+        if dataset.is_kept is not None:
+            places = np.where(dataset.is_kept, dataset.is_kept.cumsum() - 1, -1)
+    parts = [(places[train], places[test]) for train, test in cv]
+    if not parts:
+        raise ValueError("cv gave no folds. A generator is used up by its first fit: pass list(cv), or the splitter.")
     return [Split(train[train >= 0], test[test >= 0]) for train, test in parts]
 
 

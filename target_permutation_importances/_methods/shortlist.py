@@ -1,15 +1,17 @@
 """`shortlist`: the fewest columns that keep the score."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._data.dataset import Dataset
 from .._data.encoded_target import Task
-from .._data.folds import Splitter
+from .._data.folds import Split, Splitter
 from .._data.named_columns import Arguments
-from .._data.notices import Notice, warn
+from .._data.notices import warn
 from .._data.shuffles import ShuffleKind
 from .._data.units import Blocks, Units, make_units, positions_of
 from .._evidence.subsets.problem import Problem, pose_problem
@@ -19,22 +21,17 @@ from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.scoring import Scoring
 from .._models.types import Keywords, Model
-from .._results.shortlist import Choice, Shortlist, best_within
-from .._stats.significance import ACCEPTED, REJECTED
+from .._results.shortlist import Shortlist
 from .._utils.arrays import Label, UserData
 from .._utils.checks import check_count
 from .._utils.seeds import resolve_random_state
-from .._utils.text import counted, listed
+from .._utils.text import counted
 from .caveats import input_notices, outlier_notices, trap_notices
 from .describing import describe_call
 from .intake import check_task_agrees, with_events
 
-if TYPE_CHECKING:
-    from .._evidence.subsets.choice import Searched
-
 # Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
-_SEARCH_VERSION = 1
-_ROWS_FOR_ASSOCIATIONS = 5000
+_SEARCH_VERSION = 2
 
 
 def shortlist(
@@ -42,7 +39,7 @@ def shortlist(
     y: UserData,
     model: Model | None = None,
     *,
-    tolerance: float = 0.01,
+    tolerance: float | None = None,
     max_features: int | None = None,
     keep: Iterable[Label] = (),
     blocks: Blocks | None = None,
@@ -51,6 +48,7 @@ def shortlist(
     event: UserData = None,
     scoring: Scoring | None = None,
     cv: int | Splitter | None = None,
+    holdout: UserData = None,
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
     shuffle: ShuffleKind = "rows",
@@ -61,7 +59,7 @@ def shortlist(
     progress: bool = True,
     checkpoint: Folder | None = None,
 ) -> Shortlist:
-    """Find the fewest columns on which a model scores as well as on all of them.
+    """Find the fewest columns on which a model scores about as well as it can.
 
     It takes several hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a sample.
     `select` describes the arguments that are not listed here.
@@ -69,15 +67,18 @@ def shortlist(
     Args:
         model: Any unfitted object with `fit` and `predict`. By default LightGBM, sized for the data, which takes
             raw frames.
-        tolerance: With s the score of all columns, or of `select`'s if that is better, the answer is the shortest
-            list that reaches s - tolerance * abs(s).
+        tolerance: With s the best score of any size, the answer is the shortest list that reaches
+            s - tolerance * abs(s). By default it is 0.01, and the list also keeps 97% of what s gains over a constant,
+            or over `keep`.
         max_features: A hard limit, which wins over `tolerance`.
-        keep: Columns that stay, whatever they add.
+        keep: Columns that stay, whatever they add. The question is then what to add to them.
         blocks: Names for sets of columns that are kept or dropped whole, and count as one in `max_features`.
         scoring: A scikit-learn scorer or its name. By default negative log loss, squared error or Poisson
             deviance. For survival it is Cox's partial likelihood, or the concordance if the model is no Cox model.
         cv: A number of folds or a scikit-learn splitter. By default three folds, which follow `shuffle`:
             stratified, whole groups, or earlier rows against later ones.
+        holdout: A flag per row, or the name of such a column. Those rows take no part in the search. The list, all
+            columns and `keep` are each scored on them once.
 
     Returns:
         A `Shortlist`: the chosen columns, a reason for every column, and the score at each size.
@@ -90,23 +91,32 @@ def shortlist(
         >>> shortlist(X, y, LinearRegression(), progress=False).features
         [2, 4]
     """
-    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < np.inf:
+    if tolerance is not None and (
+        isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < np.inf
+    ):
         raise ValueError(f"tolerance must be a share of the score, at least 0, such as 0.01; got {tolerance!r}.")
     max_features = None if max_features is None else check_count("max_features", max_features, least=0)
     seed = resolve_random_state(random_state, checkpoint)
     own_model = None if model is None else own_copy(model)
-    arguments = with_events(Arguments(X, y, sample_weight, groups, exposure, event, order), task)
+    arguments = with_events(Arguments(X, y, sample_weight, groups, exposure, event, order, holdout), task)
     if own_model is not None:
         check_task_agrees(own_model, task)
     dataset, params = dataset_for(own_model, arguments, fit_params)
     labels = dataset.features.labels
     units = make_units(blocks, labels)
     asked_for = _units_to_keep(keep, labels, units, blocks, max_features)
-    problem = pose_problem(
-        dataset, own_model, params, units=units, scoring=scoring, task=task, cv=cv, shuffle=shuffle, seed=seed
-    )
+    pose = partial(pose_problem, model=own_model, units=units, scoring=scoring, task=task, seed=seed)
+    final_check = None
+    if dataset.is_held_out is not None:
+        split = _holdout_split(dataset)
+        everything = replace(dataset, groups=None, periods=None, is_kept=None)
+        final_check = pose(everything, fit_params=params, cv=[split], shuffle="rows", may_sample=False)
+        dataset, params = dataset.only(split.train), params.take(split.train)
+        dataset.check_has_signal("row outside the holdout")
+    problem = pose(dataset, fit_params=params, cv=cv, shuffle=shuffle)
 
-    from .._evidence.subsets.choice import search_lists  # It loads numba.
+    from .._evidence.subsets.choice import score_held_out, search_lists  # It loads numba.
+    from .shortlist_summary import as_choice, constant_notices, score_lines
 
     kind = dataset.kind_of_events or ("classification" if problem.scorer.is_classification else "regression")
     store = open_checkpoint(checkpoint, _identity(problem, seed))
@@ -118,13 +128,14 @@ def shortlist(
             engine,
             problem,
             keep=tuple(asked_for),
-            tolerance=float(tolerance),
+            tolerance=None if tolerance is None else float(tolerance),
             max_features=max_features,
             n_jobs=n_jobs,
             seed=seed,
         )
-        choice = _choose(problem, searched, asked_for, max_features=max_features)
-    warn(late := _constant_notices(searched, labels, units))
+    lists = [searched.points[searched.size].units, list(range(units.count)), *[asked_for] * bool(asked_for)]
+    choice = as_choice(problem, searched, asked_for, score_held_out(final_check, lists, seed) if final_check else None)
+    warn(late := constant_notices(searched, labels, units))
 
     options = {
         "tolerance": tolerance,
@@ -137,13 +148,14 @@ def shortlist(
         "shuffle": shuffle,
         "random_state": seed,
         "n_rows_searched": problem.dataset.n_rows,
+        "n_rows_held_out": len(final_check.folds[0].test) if final_check else 0,
     }
-    summary = _score_lines(problem, choice)
+    summary = score_lines(problem, searched, choice, n_held_out=len(final_check.folds[0].test) if final_check else 0)
     if problem.dataset.n_rows < dataset.n_rows:
         bias = ", with more than their share of the rare classes" if problem.favours_rare_classes else ""
         summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows{bias}")
-    if problem.n_unscored:
-        summary.append(f"Not scored: {counted(problem.n_unscored, 'row')} of a class that their fold never trained on")
+    if n_unscored := problem.n_unscored + (final_check.n_unscored if final_check else 0):
+        summary.append(f"Not scored: {counted(n_unscored, 'row')} of a class that their fold never trained on")
     context = describe_call(
         "shortlist",
         dataset,
@@ -155,6 +167,13 @@ def shortlist(
         reads_text=own_model is None,
     )
     return Shortlist(context, choice)
+
+
+def _holdout_split(dataset: Dataset) -> Split:
+    assert dataset.is_held_out is not None
+    if dataset.is_held_out.all() or not dataset.is_held_out.any():
+        raise ValueError("holdout must be true in some rows and false in the others. Flag the rows to check on.")
+    return Split(np.flatnonzero(~dataset.is_held_out), np.flatnonzero(dataset.is_held_out))
 
 
 def _units_to_keep(
@@ -179,76 +198,10 @@ def _identity(problem: Problem, seed: int) -> list[object]:
         problem.dataset.features.values,
         problem.y,
         problem.fit_params.params,
-        problem.scorer.function,
+        [problem.scorer.name, problem.scorer.function],
+        problem.shuffle.groups,
         problem.folds,
         problem.inner_splits,
         seed,
         *([problem.units.of_column] if problem.units.has_blocks else []),
     ]
-
-
-def _choose(problem: Problem, searched: "Searched", asked_for: list[int], *, max_features: int | None) -> Choice:
-    from .._evidence.subsets.association import associations
-    from .._evidence.subsets.choice import losses_without
-
-    lists, scores = list(searched.lists), searched.scores[:, 0]
-    chosen = int(np.flatnonzero(scores >= searched.score_to_reach)[0])
-    if max_features is not None and len(lists[chosen]) > max_features:
-        chosen = best_within([len(own) for own in lists], scores, max_features)
-
-    losses = losses_without(searched.fitter, lists[chosen], len(problem.folds))
-    order = np.argsort(-losses, kind="stable")
-    lists[chosen] = [lists[chosen][place] for place in order]
-    units = problem.units
-    kept = units.columns_of(lists[chosen])
-
-    n_rows, n_columns = problem.dataset.n_rows, problem.dataset.n_columns
-    closest_kept, closeness = np.full(n_columns, -1), np.full(n_columns, np.nan)
-    if len(kept):
-        matrix = associations(
-            searched.binned.take_rows(np.arange(0, n_rows, n_rows // _ROWS_FOR_ASSOCIATIONS + 1)), kept
-        )
-        closest_kept, closeness = kept[matrix.argmax(axis=0)], matrix.max(axis=0)
-    return Choice(
-        lists=[units.columns_of(own).tolist() for own in lists],
-        blocks=units.block_of_column if units.has_blocks else None,
-        scores=searched.scores,
-        chosen=chosen,
-        metric=problem.scorer.name,
-        score_of_all=float(scores[-1]),
-        score_to_reach=searched.score_to_reach,
-        asked_for=units.columns_of(asked_for).tolist(),
-        losses_without=losses[order].repeat([len(units.members[unit]) for unit in lists[chosen]]),
-        is_related=searched.decisions[units.of_column] != REJECTED,
-        closest_kept=closest_kept,
-        associations=closeness,
-    )
-
-
-def _constant_notices(searched: "Searched", labels: list[Label], units: Units) -> list[Notice]:
-    if searched.reference > searched.score_of_constant:
-        return []
-    accepted = [labels[position] for position in np.flatnonzero(searched.decisions[units.of_column] == ACCEPTED)]
-    verdict = (
-        f"But select finds signal that this model misses, in {listed(accepted)}. Try another model, or a simpler one."
-        if accepted
-        else "select finds no signal either."
-    )
-    return [Notice("no_better_than_constant", accepted, f"The model does not beat a constant prediction. {verdict}")]
-
-
-def _score_lines(problem: Problem, choice: Choice) -> list[str]:
-    score = choice.scores[choice.chosen, 0]
-    change = f" ({(score - choice.score_of_all) / abs(choice.score_of_all):+.1%})" if choice.score_of_all else ""
-    lines = [
-        f"Score ({choice.metric}): {score:.4g}, against {choice.score_of_all:.4g} with all columns{change}",
-        f"Model: {type(problem.model).__name__}, {counted(len(problem.folds), 'fold')}",
-    ]
-    if score < choice.score_to_reach:
-        needed = int(np.flatnonzero(choice.scores[:, 0] >= choice.score_to_reach)[0])
-        cost = choice.scores[needed, 0] - score
-        lines.insert(
-            1,
-            f"max_features cost {cost:.4g}; without it, {choice.sizes[needed]:,} would be kept",
-        )
-    return lines

@@ -22,6 +22,8 @@ from .._execution.engine import Engine, Folder, Run, Stored
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
 from .._models.rows import FitParams, dataset_for
+from .._models.wrappers import key_for_groups
+from .._results.report import name_of_method
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
 from .._stats.significance import ACCEPTED, GIVEN, REJECTED, TENTATIVE
@@ -99,7 +101,8 @@ def stability(
     check_task_agrees(model, options.get("task", "auto"))
     dataset, fit_params = dataset_for(model, arguments, options.pop("fit_params", None))
     kind = options.get("shuffle", "rows")
-    is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and is_splitter(options.get("cv"))
+    has_splitter = is_splitter(options.get("cv")) or (method is shortlist and key_for_groups(model))
+    is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and has_splitter
     shuffle = make_shuffle("between_groups" if is_grouped_by_splitter else kind, dataset, fit_params.queries)
     task = dataset.kind_of_events or checked_task(model, dataset)
     outputs = outputs_for(dataset, task)
@@ -140,13 +143,14 @@ def stability(
         }
     )
     table = table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
+    table.attrs["of"] = name_of_method(method.__name__, "scan" if is_scan else "shadow")
     table.attrs["method"] = f"{method.__name__} was repeated on {n_resamples:,} subsamples, of {fraction:.0%} each."
     return table
 
 
 def _strata(dataset: Dataset, outputs: list[Output]) -> Integers | None:
     if dataset.kind_of_events:
-        return (dataset.target.values > 0 if dataset.event is None else dataset.event).astype(np.int64)
+        return dataset.has_event.astype(np.int64)
     return dataset.target.row_codes() if outputs and all(output.is_classes for output in outputs) else None
 
 
@@ -191,7 +195,7 @@ class _Resamples:
             result = self.method(
                 part.features.values,
                 part.target.as_given(),
-                groups=part.groups,
+                groups=part.group_labels,
                 fit_params=self.fit_params.take(rows).params,
                 random_state=run_seed(self.seed, number),
                 n_jobs=1,
@@ -223,5 +227,10 @@ class _Resamples:
 
 
 def _further_rows(dataset: Dataset) -> dict[str, Array]:
-    arguments = {"exposure": dataset.exposure, "event": dataset.event, "order": dataset.periods}
+    arguments = {
+        "exposure": dataset.exposure,
+        "event": dataset.event,
+        "order": dataset.periods,
+        "holdout": dataset.is_held_out,
+    }
     return {name: values for name, values in arguments.items() if values is not None}

@@ -16,10 +16,9 @@ _FEWEST_ROWS_OF_A_LEVEL = 2
 _ROWS_PER_EVENT = 10  # Further rows of the common class teach little.
 _PENALTY_WITH_FEW_EVENTS = 5.0  # Else a leaf with one event gets a huge value.
 _EVENTS_OF_A_LEAF = 20
-_FEWEST_ROWS_FOR_THREADS = 10_000  # On fewer, they mostly wait for one another.
 
 
-def default_booster(outputs: list[Output], dataset: Dataset) -> Estimator:
+def default_booster(outputs: list[Output], dataset: Dataset, scoring: object) -> Estimator:
     try:
         lightgbm = require("lightgbm", "shortlist")
         multioutput = require("sklearn.multioutput", "shortlist")
@@ -30,7 +29,7 @@ def default_booster(outputs: list[Output], dataset: Dataset) -> Estimator:
     n_rows = len(target)
     n_events = n_rows - target.value_counts().max() if is_classification else n_rows
     if dataset.kind_of_events:
-        n_events = np.count_nonzero(dataset.target.values if dataset.event is None else dataset.event)
+        n_events = dataset.has_event.sum()
     n_telling = min(n_rows, _ROWS_PER_EVENT * n_events)
     booster = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(
         n_estimators=100,
@@ -38,21 +37,33 @@ def default_booster(outputs: list[Output], dataset: Dataset) -> Estimator:
         learning_rate=0.1 if n_telling >= 1000 else 0.05,
         num_leaves=int(np.clip(n_telling // 130, 3, 15)),
         min_child_samples=int(np.clip(n_rows // 15, 2, 20)),
+        # The defaults would keep a small table's categories from ever being split.
+        min_data_per_group=int(np.clip(n_rows // 30, 2, 100)),
+        cat_smooth=min(n_rows / 100, 10),
+        cat_l2=min(n_rows / 100, 10),
         reg_lambda=0.0 if n_telling == n_rows else _PENALTY_WITH_FEW_EVENTS,
         max_bin=63,
         importance_type="gain",
         deterministic=True,
         force_col_wise=True,
-        n_jobs=1 if n_rows < _FEWEST_ROWS_FOR_THREADS else None,
+        n_jobs=1,
     )
     if dataset.kind_of_events:
         # A leaf must expect some events, however many rows of short exposure it has.
         least_events = min(_EVENTS_OF_A_LEAF, n_events / 10)
         booster.set_params(objective="poisson", reg_lambda=_PENALTY_WITH_FEW_EVENTS, min_child_weight=2 * least_events)
         return booster if dataset.event is None else CoxBooster(booster)
+    if needs_positive_predictions(scoring) and not is_classification:
+        booster.set_params(objective="poisson")
     if not other_outputs:
         return booster
+    if require("sklearn", "shortlist").get_config().get("enable_metadata_routing"):
+        booster.set_fit_request(sample_weight=True)
     return (multioutput.MultiOutputClassifier if is_classification else multioutput.MultiOutputRegressor)(booster)
+
+
+def needs_positive_predictions(scoring: object) -> bool:
+    return any(word in str(scoring) for word in ("poisson_deviance", "gamma_deviance", "tweedie", "squared_log_error"))
 
 
 def for_booster(X: Table) -> Table:

@@ -30,6 +30,11 @@ def row_errors(fitted: Estimator, X: Table, y: Array, weights: Floats | None = N
     return Errors((residuals**2).mean(axis=1), residuals.T)
 
 
+def errors_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> Errors:
+    residuals = (y - np.asarray(fitted.predict(X), np.float64).reshape(y.shape)) / units
+    return Errors((residuals**2).mean(axis=1), residuals.T)
+
+
 def _probabilities_of_truth(fitted: Estimator, X: Table, outputs: Array) -> Iterator[Array]:
     probabilities = fitted.predict_proba(X)
     if isinstance(probabilities, list):

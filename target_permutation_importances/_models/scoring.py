@@ -1,8 +1,10 @@
 """The score of a model on held-out rows, and that of a constant. Higher is better."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,13 +12,15 @@ import pandas as pd
 
 from .._utils.arrays import Array, Floats, Table
 from .._utils.imports import require
+from .._utils.private_apis import sklearn_score_function
 from .events import EqualRisks, concordance_errors, cox_errors, poisson_errors, predicts_log_hazards
-from .losses import Errors, row_errors
+from .frameworks import comes_from
+from .losses import Errors, errors_in_units, row_errors
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
 RowErrors: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], Errors]
-_ENDINGS_FOR_REGRESSION = ("r2", "_error", "_error_score", "_deviance", "_variance")
+_ENDINGS_FOR_REGRESSION = ("r2", "_error", "_pinball_loss", "_deviance", "_variance")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +33,24 @@ class Scorer:
     is_survival: bool
 
     def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors) -> float:
-        if self.function is None:
-            score = -float(np.average(errors.losses, weights=weights))
-        else:
-            score = float(self.function(fitted, X, y, **({} if weights is None else {"sample_weight": weights})))
+        score = (
+            -float(np.average(errors.losses, weights=weights))
+            if self.function is None
+            else self.of_function(fitted, X, y, weights)
+        )
+        if np.isnan(score) and not self.is_classification and np.ptp(fitted.predict(X), axis=0).max() == 0:
+            return 0  # A correlation with a constant
         if not np.isfinite(score):
             raise ValueError(f"The score, {self.name}, is {score} on a fold. Each needs all classes: try fewer folds.")
         return score
+
+    def of_function(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> float:
+        """As in `GridSearchCV`, a scorer that takes no weights gets none."""
+        assert self.function is not None
+        keywords = {"sample_weight": weights} if weights is not None and _takes_weights(self.function) else {}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*constant")
+            return float(self.function(fitted, X, y, **keywords))
 
     def constant(self) -> Estimator:
         """An unfitted model that ignores the columns."""
@@ -49,11 +64,18 @@ class Scorer:
         return _ClassShares() if self.has_probabilities else _CommonestClass()
 
 
-def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification: bool, events: str | None) -> Scorer:
+def make_scorer(
+    scoring: Scoring | None, model: Estimator, y: Array, *, is_classification: bool, events: str | None
+) -> Scorer:
     has_probabilities = hasattr(model, "predict_proba")
     loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
     name = f"negative {loss}"
     errors: RowErrors = row_errors
+    if not is_classification and y.ndim > 1 and y.dtype.kind in "biuf":  # Else the largest units would decide.
+        name, errors = (
+            f"{name}, over each output's variance",
+            partial(errors_in_units, np.where(y.std(axis=0) > 0, y.std(axis=0), 1)),
+        )
     if events == "counts":
         name, errors = "negative Poisson deviance", poisson_errors
     elif events == "survival":
@@ -61,6 +83,8 @@ def make_scorer(scoring: Scoring | None, model: Estimator, *, is_classification:
         name, errors = ("Cox partial log likelihood", cox_errors) if is_cox else ("concordance", concordance_errors)
     if scoring is None:
         function = None
+    elif scoring == "neg_log_loss" and has_probabilities and y.ndim == 1:
+        name, function = "neg_log_loss", None  # Ours does not need every class in every fold.
     elif isinstance(scoring, str):
         name, function = scoring, require("sklearn.metrics", "scoring").get_scorer(scoring)
     elif callable(scoring) and not _is_bare_metric(scoring):
@@ -88,13 +112,31 @@ def _is_bare_metric(scoring: Callable[..., float]) -> bool:
 
 
 def is_for_regression(scoring: Scoring | None) -> bool:
-    return isinstance(scoring, str) and scoring.endswith(_ENDINGS_FOR_REGRESSION)
+    name = scoring if isinstance(scoring, str) else repr(scoring).removeprefix("make_scorer(").partition(",")[0]
+    return name.removesuffix("_score").endswith(_ENDINGS_FOR_REGRESSION)
+
+
+def by_name(scoring: Scoring | None) -> Scoring | None:
+    """One of scikit-learn's own scorers as its name, so that the two mean the same."""
+    if not comes_from(scoring, "sklearn.metrics"):
+        return scoring
+    metrics = require("sklearn.metrics", "scoring")
+    names = (name for name in metrics.get_scorer_names() if repr(metrics.get_scorer(name)) == repr(scoring))
+    is_built_in = sklearn_score_function(scoring).__module__.startswith("sklearn.")
+    return next(names, scoring) if is_built_in else scoring
+
+
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    parameters = inspect.signature(sklearn_score_function(scorer)).parameters
+    return "sample_weight" in parameters or any(own.kind is own.VAR_KEYWORD for own in parameters.values())
 
 
 def _with_decisions(constant: Estimator) -> Estimator:
     """A scorer may ask for a decision function and nothing else."""
 
     def decision_function(X: Table) -> Floats:
+        if isinstance(constant.classes_, list):  # Several labels
+            return np.zeros((X.shape[0], len(constant.classes_)))
         n_classes = len(constant.classes_)
         return np.zeros(X.shape[0] if n_classes == 2 else (X.shape[0], n_classes))
 

@@ -142,6 +142,17 @@ def takes_keyword(model: Estimator, name: str) -> bool:
     return name in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
+def key_for_groups(model: Estimator) -> str | None:
+    """The keyword of `fit` that takes the groups to a search with a group splitter, if the model has one."""
+    if _is_pipeline(model):
+        import sklearn
+
+        name, last = model.steps[-1]
+        key = key_for_groups(last)
+        return key if key is None or sklearn.get_config().get("enable_metadata_routing") else f"{name}__{key}"
+    return "groups" if "Group" in type(getattr(model, "cv", None)).__name__ else None
+
+
 def may_pick_columns(model: Estimator) -> bool:
     """Whether a pipeline has a step that can tell columns by their names or positions."""
     return any(
@@ -151,7 +162,7 @@ def may_pick_columns(model: Estimator) -> bool:
     )
 
 
-def listed_columns(model: Estimator) -> Iterator[Any]:
+def listed_columns(model: Estimator, *, with_patterns: bool = True) -> Iterator[Any]:
     """The columns that a model's `ColumnTransformer`s name, and the patterns that they search for."""
     for estimator in walk(model):
         if comes_from(estimator, "sklearn.compose"):
@@ -160,7 +171,7 @@ def listed_columns(model: Estimator) -> Iterator[Any]:
                     yield from (end for end in (columns.start, columns.stop) if end is not None)
                 elif not callable(columns):
                     yield from np.atleast_1d(np.asarray(columns, dtype=object))
-                elif getattr(columns, "pattern", None):
+                elif with_patterns and getattr(columns, "pattern", None):
                     yield columns.pattern
 
 

@@ -78,6 +78,7 @@ def plot_selection(rows: pd.DataFrame, title: str, ax: "Axes | None") -> "Axes":
     largest = max(rows["evidence"].max(), 1.2)
     if largest > _LINEAR_EVIDENCE:  # Else the strongest columns would squeeze the boundary against the axis.
         ax.set_xscale("symlog", linthresh=2)
+        _mark_change_of_scale(ax, 2)
         ticks = [tick for tick in (0, 1, 2, 5, 10, 30, 100, 300, 1000, 10_000) if tick <= largest]
         ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         ax.minorticks_off()
@@ -94,6 +95,7 @@ def plot_curve(
     metric: str,
     score_of_all: float,
     score_to_reach: float,
+    score_of_kept: float | None,
     title: str,
     ax: "Axes | None",
 ) -> "Axes":
@@ -110,12 +112,15 @@ def plot_curve(
     )
     ax.plot(sizes, scores, marker="o", markersize=3, color=COLOURS["shadow"], label="best list of this size")
     ax.axhline(score_of_all, color="black", linewidth=1, label="all columns")
+    if score_of_kept is not None:
+        ax.axhline(score_of_kept, color=COLOURS["rejected"], linewidth=1, linestyle="--", label="kept columns alone")
     ax.axhline(score_to_reach, color="black", linewidth=1, linestyle=":", label="score to reach")
     ax.scatter(
         sizes[chosen], scores[chosen], s=90, color=COLOURS["accepted"], zorder=3, label=f"chosen: {sizes[chosen]}"
     )
     if sizes[-1] > 2 * _LINEAR_SIZES:
         ax.set_xscale("symlog", linthresh=_LINEAR_SIZES, linscale=2)
+        _mark_change_of_scale(ax, max(_LINEAR_SIZES, sizes[0]))
         ticks = [
             size for size in (0, 2, 4, 6, 8, 10, 20, 50, 100, 300, 1000, 3000, 10_000, 100_000) if size <= sizes[-1]
         ]
@@ -125,13 +130,21 @@ def plot_curve(
         ax.locator_params(axis="x", integer=True)
     # The first sizes are far below the rest, and would flatten the part that decides.
     low = min(scores[max(chosen - 4, 0)], score_of_all, score_to_reach, scores[chosen:].min())
+    low = low if score_of_kept is None else min(low, score_of_kept)
     margin = 0.15 * (scores.max() - low) or 1
     ax.set(
-        xlim=(sizes[0] - 0.3, None), ylim=(low - margin, scores.max() + margin), title=title, xlabel="Number of columns"
+        xlim=(sizes[0] - 0.3, 1.05 * sizes[-1] + 0.3),
+        ylim=(low - margin, scores.max() + margin),
+        title=title,
+        xlabel="Number of columns",
     )
     ax.set_ylabel(f"{metric}\non unseen rows (higher is better)", **PLAIN_TEXT)
     _legend(ax)
     return ax
+
+
+def _mark_change_of_scale(ax: "Axes", start: float) -> None:
+    ax.axvspan(start, 1e9, color="#f2f2f2", linewidth=0, zorder=0, label="logarithmic scale")
 
 
 def _new_axes(size: tuple[float, float]) -> "Axes":

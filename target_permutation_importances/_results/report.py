@@ -59,7 +59,8 @@ def write_report(
     stability: pd.DataFrame | None,
     sections: Sequence[str] = (),
 ) -> None:
-    rows = story.rows if stability is None else _with_stability(story.rows, stability)
+    other = None if stability is None else _other_method(stability, context)
+    rows = story.rows if stability is None else _with_stability(story.rows, stability, other)
     settings = pd.DataFrame({"Setting": list(context.settings), "Value": map(repr, context.settings.values())})
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
@@ -76,7 +77,7 @@ def write_report(
         tag("h2", "What this does and does not mean"),
         f"<ul>{''.join(tag('li', sentence) for sentence in story.meaning)}</ul>",
         tag("h2", "Every column"),
-        *([] if stability is None else [tag("h3", "Stability"), tag("p", _about(stability))]),
+        *([] if stability is None else [tag("h3", "Stability"), tag("p", _about(stability, other))]),
         *(_section(str(decision), group) for decision, group in rows.groupby("Decision", sort=False)),
         tag("h2", "Settings"),
         html_table(settings) if len(settings) else tag("p", "Not recorded: an earlier release made this result."),
@@ -86,23 +87,31 @@ def write_report(
         file.write("\n".join(parts).encode(errors="backslashreplace"))
 
 
-def _with_stability(rows: pd.DataFrame, stability: pd.DataFrame) -> pd.DataFrame:
+def name_of_method(method: str, test: str | None) -> str:
+    return "the shadow test" if (method, test) == ("select", "shadow") else method
+
+
+def _other_method(stability: pd.DataFrame, context: Context) -> str | None:
+    """What was repeated, if that is known, and is not what made this result."""
     if not isinstance(stability, pd.DataFrame) or not {"feature", "frequency"} <= set(stability.columns):
         raise TypeError("stability must be the frame that the function stability returns.")
+    repeated: str | None = stability.attrs.get("of") or str(stability.attrs.get("method", "")).partition(" ")[0] or None
+    own = name_of_method(context.settings["method"], context.settings.get("test")) if context.settings else repeated
+    return None if repeated == own else repeated
+
+
+def _with_stability(rows: pd.DataFrame, stability: pd.DataFrame, other: str | None) -> pd.DataFrame:
     places = label_index(list(stability["feature"])).get_indexer(label_index(list(rows["feature"])))
     if missing := list(rows["feature"][places < 0]):
         raise ValueError(f"stability lacks the columns {listed(missing)}. Run it on the same columns as this result.")
-    return rows.assign(
-        **{
-            "Chosen in": [
-                f"{share:.0%}" if pd.notna(share) else "" for share in stability["frequency"].to_numpy()[places]
-            ]
-        }
-    )
+    shares = [f"{share:.0%}" if pd.notna(share) else "" for share in stability["frequency"].to_numpy()[places]]
+    heading = "Chosen in" if other is None else f"Chosen by {other} in"
+    return rows.assign(**{heading: shares})
 
 
-def _about(stability: pd.DataFrame) -> str:
-    return " ".join(filter(None, [stability.attrs.get("method"), _STABILITY]))
+def _about(stability: pd.DataFrame, other: str | None) -> str:
+    caveat = other and f"This is the stability of {other}, which is another method, and not that of this result."
+    return " ".join(filter(None, [caveat, stability.attrs.get("method"), _STABILITY]))
 
 
 def _section(decision: str, rows: pd.DataFrame) -> str:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _PICKLE_VERSION = 3
 _ROWS_SHOWN = 16
+_ORDER = ("hits", "trials", "p_fwer", "p_fdr", "found_by", "partner", "direction", "block", "note")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,7 @@ class Selection(Result):
                 "shadow_importance": _mean_over_trials(self._findings.shadow_history),
                 **{
                     name: pd.Series(values, dtype=object if values.dtype == object else None)
-                    for name, values in self._findings.statistics.items()
+                    for name, values in sorted(self._findings.statistics.items(), key=lambda own: _ORDER.index(own[0]))
                 },
             }
         )

@@ -15,7 +15,7 @@ from .context import Context
 from .plots import plot_curve
 from .report import Story
 from .result import Result
-from .wording import CUT_SHORT, OF_A_SHORTLIST, names_in_a_sentence, names_with_blocks, shortlist_reason
+from .wording import CUT_SHORT, OF_A_SHORTLIST, THE_RULE, names_in_a_sentence, names_with_blocks, shortlist_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +41,10 @@ class Choice:
     closest_kept: Integers  # -1 if nothing is kept
     associations: Floats
     blocks: Array | None = None  # Per column: its block's name, or `None`
+    # Release 3.1.0 stored none of these.
+    loss_intervals: Floats | None = None  # Columns of the chosen list x (lower end, upper end)
+    is_cut_short: bool | None = None  # By `max_features`
+    held_out: Floats | None = None  # The list, all columns and any asked for x (score, and the ends beside the list's)
 
     def size_of(self, columns: list[int]) -> int:
         """A block counts as one."""
@@ -78,18 +82,21 @@ class Shortlist(Result):
 
         The columns are `feature`, `kept`, `reason`, `covered_by` (the kept column that stands in for it best, if
         their `association` is at least 0.7), and `loss_without`: the fall in score without a kept column (of
-        more than 32, only for the first five).
+        more than 32, only for the first five), with its 95% interval in `loss_low` and `loss_high`.
         """
         choice, positions = self._choice, np.arange(len(self._context.labels))
         is_kept = np.isin(positions, self._kept)
         is_covered = ~is_kept & (choice.associations >= COVERED_FROM)
+        losses = np.full((3, len(positions)), np.nan)
+        losses[0, self._kept], is_needed = choice.losses_without, is_kept
+        if choice.loss_intervals is not None:
+            losses[1:, self._kept] = choice.loss_intervals.T
+            is_needed = losses[1] > 0
         reasons = np.select(
-            [np.isin(positions, choice.asked_for), is_kept, is_covered, choice.is_related],
-            ["asked for", "needed", "covered by another", "adds too little"],
+            [np.isin(positions, choice.asked_for), is_needed, is_kept, is_covered, choice.is_related],
+            ["asked for", "needed", "helps with the others", "covered by another", "adds too little"],
             "not shown to matter",
         )
-        losses = np.full(len(positions), np.nan)
-        losses[self._kept] = choice.losses_without
         labels = np.fromiter([*self._context.labels, None], dtype=object)
         table = pd.DataFrame(
             {
@@ -98,9 +105,11 @@ class Shortlist(Result):
                 "reason": reasons,
                 "covered_by": pd.Series(labels[np.where(is_covered, choice.closest_kept, -1)], dtype=object),
                 "association": np.where(is_kept, np.nan, choice.associations),
-                "loss_without": losses,
+                "loss_without": losses[0],
             }
         )
+        if choice.loss_intervals is not None:
+            table["loss_low"], table["loss_high"] = losses[1:]
         if choice.blocks is not None:
             table["block"] = pd.Series(choice.blocks, dtype=object)
         return table.iloc[self._ranking()].reset_index(drop=True)
@@ -109,12 +118,28 @@ class Shortlist(Result):
     def curve(self) -> pd.DataFrame:
         """A row per size tried: `n_features`, `score`, `score_low`, `score_high` and `features`.
 
-        A score is that of searches that never saw the rows that scored them. Its 95% interval allows for how its
-        distance from the score of all columns varies over the folds.
+        A score is that of searches that never saw the rows that scored them. Its 95% interval is that of its
+        distance from the score of all columns, with the noise of the rows and of refitting.
         """
         curve = pd.DataFrame(self._choice.scores, columns=["score", "score_low", "score_high"], copy=True)
         curve.insert(0, "n_features", self._choice.sizes)
         return curve.assign(features=[self._labels_of(columns) for columns in self._choice.lists])
+
+    @property
+    def holdout(self) -> pd.DataFrame | None:
+        """The `score` of the list, of all columns and of `keep` on the rows of `holdout`; `None` without any.
+
+        Examples:
+            >>> from sklearn.linear_model import LinearRegression
+            >>> from target_permutation_importances import shortlist
+            >>> X, later = np.random.default_rng(1).normal(size=(200, 3)), np.arange(200) >= 150
+            >>> short = shortlist(X[:, :2], X[:, 0] + X[:, 2], LinearRegression(), holdout=later, progress=False)
+            >>> short.holdout["columns"].tolist()
+            ['the list', 'all']
+        """
+        if (held_out := self._choice.held_out) is None:
+            return None
+        return pd.DataFrame({"columns": ["the list", "all", "keep"][: len(held_out)], "score": held_out[:, 0].copy()})
 
     def at(self, k: int) -> list[Label]:
         """The best list found of at most `k` columns. A block counts as one."""
@@ -138,6 +163,7 @@ class Shortlist(Result):
             metric=choice.metric,
             score_of_all=choice.score_of_all,
             score_to_reach=choice.score_to_reach,
+            score_of_kept=choice.scores[0, 0] if choice.asked_for else None,
             title=self._verdict(),
             ax=ax,
         )
@@ -148,6 +174,8 @@ class Shortlist(Result):
 
     @property
     def _keeps_score(self) -> bool:
+        if self._choice.is_cut_short is not None:
+            return not self._choice.is_cut_short
         return bool(self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach)
 
     def _blocks(self) -> Array:
@@ -164,15 +192,20 @@ class Shortlist(Result):
         return np.asarray(order[np.argsort(is_doubted, kind="stable")])
 
     def _verdict(self) -> str:
+        n_asked = len(self._choice.asked_for)
+        if n_asked and self._keeps_score:
+            n_added, n_others = len(self._kept) - n_asked, len(self._context.labels) - n_asked
+            return f"Add {n_added:,} of {n_others:,} columns to the {n_asked:,} kept"
         outcome = "keep the score" if self._keeps_score else "do best within max_features"
         return f"{len(self._kept):,} of {len(self._context.labels):,} columns {outcome}"
 
     def _headline(self) -> str:
         names = names_with_blocks(self._context.labels, self._blocks())
-        return self._verdict() + names_in_a_sentence(list(dict.fromkeys(names[column] for column in self._kept)))
+        named = [own for own in self._kept if own not in self._choice.asked_for or not self._keeps_score]
+        return self._verdict() + names_in_a_sentence(list(dict.fromkeys(names[column] for column in named)))
 
     def _printed_table(self) -> pd.DataFrame:
-        table = self.table.drop(columns="kept")
+        table = self.table.drop(columns=["kept", "loss_low", "loss_high"], errors="ignore")
         shown = pd.concat([table[: min(len(self._kept), _KEPT_SHOWN)], table[len(self._kept) :][:_OTHERS_SHOWN]])
         printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in shown.items()})
         printed["feature"] = [printable(label) for label in shown["feature"]]
@@ -191,7 +224,7 @@ class Shortlist(Result):
         rows = pd.DataFrame({"feature": table["feature"], "Decision": np.where(table["kept"], "kept", "left out")})
         records = zip(table.to_dict("records"), self._ranking(), strict=True)
         rows["Reason"] = [shortlist_reason(record, untestable[position]) for record, position in records]
-        rule = "The shortest list that reaches the dotted line is chosen." if self._keeps_score else CUT_SHORT
+        rule = THE_RULE if self._keeps_score else CUT_SHORT
         return Story(
             answer=f"{self._headline()}.",
             rows=rows,

@@ -36,8 +36,13 @@ _OF_GIVEN = (
     "were fitted well enough."
 )
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
+THE_RULE = (
+    "The shortest list that reaches the dotted line is chosen, less any column that is neither shown to matter nor "
+    "clearly useful."
+)
 OF_A_SHORTLIST = [
-    "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance, for this model.",
+    "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance of the "
+    "best, for this model.",
     "Each score comes from searches that never saw the rows that scored them, so the search does not flatter it. It "
     "is still an estimate, and a little low: those searches had fewer rows.",
     "A column that is left out may well matter, if a kept one covers it. Among near-copies, chance decides.",
@@ -70,7 +75,10 @@ def shortlist_reason(row: Mapping[str, Any], untestable: str | None) -> str:
     match row["reason"]:
         case "needed" if pd.notna(row["loss_without"]):
             change = "falls" if row["loss_without"] >= 0 else "rises"
-            return f"Needed: without it, the score {change} by {abs(row['loss_without']):.3g}"
+            interval = f" (95% interval {row['loss_low']:.3g} to {row['loss_high']:.3g})" if "loss_low" in row else ""
+            return f"Needed: without it, the score {change} by {abs(row['loss_without']):.3g}{interval}"
+        case "helps with the others":
+            return "Helps with the others: the list does better with such columns, but its own part is not clear"
         case "covered by another":
             return f"Covered by {row['covered_by']} (association {row['association']:.2f})"
         case "adds too little":

@@ -96,3 +96,10 @@ def test_box_plots(table_data):
     assert ax.get_yscale() == "log"
     assert min(np.min(line.get_ydata(), initial=1) for line in ax.lines) > 0
     assert len(selector.plot(which_features="accepted", y_scale="linear").patches) == len(selector.accepted) + 4
+
+
+def test_a_change_of_scale_is_marked():
+    X = np.random.default_rng(0).normal(size=(200, 41))
+    for n_columns, is_marked in ((4, False), (40, True)):
+        ax = tpi.shortlist(X[:, :n_columns], X[:, 0] + X[:, 40], LeastSquaresWithCoefficients(), progress=False).plot()
+        assert ("logarithmic scale" in [text.get_text() for text in ax.get_legend().get_texts()]) == is_marked

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._execution.engine import Engine, Stored
-from ..._utils.arrays import Floats
 from .fits import Request, Subset, SubsetFits
+from .noise import FoldScores
 from .search import Search, Steps, Tried
 
 _FITS_PER_SIZE = 4  # Roughly, for the progress display
 
 
-class Curve(NamedTuple):
-    lists: list[Tried]  # From the search on all rows, by rising size
-    scores: Floats  # Lists x folds, of the folds' own lists of that size
+class Point(NamedTuple):
+    units: list[int]  # From the search on all rows, the most important first
+    by_fold: list[Subset]  # The folds' own lists
+    scores: FoldScores  # Of those
 
 
 class Fitter:
@@ -31,23 +32,37 @@ class Fitter:
             self._done.update(zip(new, self._engine.map(self._job, map(Request.as_run, new)), strict=True))
         return [self._done[request] for request in requests]
 
-    def scores(self, subsets: list[list[Subset]]) -> Floats:
-        """From rows that hold a subset for each fold, rows of their scores on those folds."""
-        results = self([Request(fold, subset) for row in subsets for fold, subset in enumerate(row)])
-        return np.array([float(result["score"]) for result in results]).reshape(len(subsets), -1)
+    def scores(self, subsets: list[list[Subset]]) -> list[FoldScores]:
+        """For each row of a subset for each fold, their scores on those folds."""
+        is_slow = self._job.problem.scorer.function is not None
+        rows = [[Request(fold, subset, is_slow) for fold, subset in enumerate(row)] for row in subsets]
+        self([request for row in rows for request in row])
+        return [
+            FoldScores(np.array([fit["score"] for fit in fits]), np.array([fit["replicates"] for fit in fits]))
+            for fits in map(self, rows)
+        ]
 
 
-def trace_curve(engine: Engine, fitter: Fitter, whole: Search, by_fold: list[Search]) -> Curve:
+def trace_curve(engine: Engine, fitter: Fitter, whole: Search, by_fold: list[Search]) -> dict[int, Point]:
+    """By size."""
     engine.progress.expect(2 * len(by_fold) * _FITS_PER_SIZE * len(whole.sizes))
-    final, *found = _run_together(fitter, [search.run() for search in (whole, *by_fold)])
-    scores = fitter.scores([[best[size].subset for best in found] for size in whole.sizes])
-    return Curve([final[size] for size in whole.sizes], scores)
+    return _points(fitter, whole.sizes, _run_together(fitter, [search.run() for search in (whole, *by_fold)]))
 
 
-def fill_in(fitter: Fitter, whole: Search, by_fold: list[Search], size: int) -> tuple[Tried, Floats]:
-    """One more point of the curve: the list, and each fold's score."""
-    final, *found = _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)])
-    return final[size], fitter.scores([[best[size].subset for best in found]])[0]
+def fill_in(fitter: Fitter, whole: Search, by_fold: list[Search], size: int) -> dict[int, Point]:
+    """One more point of the curve."""
+    return _points(fitter, [size], _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)]))
+
+
+def _points(fitter: Fitter, sizes: list[int], found: list[dict[int, Tried]]) -> dict[int, Point]:
+    final, *by_fold = found
+    subsets = [[best[size].subset for best in by_fold] for size in sizes]
+    return {
+        size: Point(
+            [final[size].subset[place] for place in np.argsort(-final[size].importances, kind="stable")], own, scores
+        )
+        for size, own, scores in zip(sizes, subsets, fitter.scores(subsets), strict=True)
+    }
 
 
 def _run_together(fitter: Fitter, searches: list[Steps[dict[int, Tried]]]) -> list[dict[int, Tried]]:

@@ -1,7 +1,9 @@
 """One fit of a model on some of the columns, scored on held-out rows."""
 
 import copy
-from dataclasses import dataclass, replace
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -10,96 +12,132 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.features import take_columns, take_rows
 from ..._data.folds import Split
-from ..._data.units import Units
 from ..._execution.engine import Run, Stored
 from ..._execution.fingerprint import fingerprint
 from ..._forest.columns import copy_columns
 from ..._forest.estimator import Forest
 from ..._forest.fitting import fit_importances
-from ..._models.class_codes import WithLabels
-from ..._models.columns import Layout
-from ..._models.estimators import configure
+from ..._models.columns import Layout, has_column_params
 from ..._models.importances import fit_model, model_importances
+from ..._models.linear import is_unscaled_linear
 from ..._models.losses import Errors
-from ..._models.rows import FitParams
-from ..._models.scoring import Scorer
+from ..._models.recoded import Decoded
 from ..._models.types import Estimator
-from ..._utils.arrays import Array, Floats, Integers, Label, Table
-from ..._utils.seeds import SEARCH_STREAM, run_rng, run_seed
+from ..._utils.arrays import Array, Floats, Integers, Table
+from ..._utils.seeds import SEARCH_STREAM, run_rng
+from .noise import resample_counts
+from .problem import Problem
 
 Subset: TypeAlias = tuple[int, ...]  # Units, rising: columns, or blocks of them
 _BINS_MERGED = 3  # Few held-out rows fill only coarse bins.
 _MOST_DIMENSIONS = 3
+_RESAMPLES_OF_LOSSES, _RESAMPLES_OF_A_SCORER = 60, 12  # For each fold
 _STAND_IN = Forest(n_estimators=30)
 
 
 class Request(NamedTuple):
     split: int
     subset: Subset
+    with_replicates: bool = False  # Of a scorer of the user's, for which they take time
 
     def as_run(self) -> Run:
         name = f"the fit of {len(self.subset)} columns on split {self.split}"
-        return Run(name, f"fit-{self.split}-{fingerprint(list(self.subset))[:20]}", (self,))
+        return Run(name, f"fit-{self.split}-{fingerprint([list(self.subset), self.with_replicates])[:20]}", (self,))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SubsetFits:
-    """The job of `shortlist`. A result has a "score", the subset's "importances", and "leads" for all units."""
+    """The job of `shortlist`.
 
-    model: Estimator  # Seeded once, so that two fits differ by their columns alone
+    A result has a "score", the subset's "importances", and "leads" for all units. On a fold it also has "replicates":
+    the score on resamples of the held-out rows, which are the same for every subset.
+    """
+
+    problem: Problem  # Its model is seeded once, so that two fits differ by their columns alone.
     has_column_params: bool
     is_linear: bool
-    needs_codes: bool  # For its classes
-    units: Units
-    X: Table
-    labels: list[Label]
-    names: list[Label]  # What the model calls the columns
-    y: Array
-    fit_params: FitParams
-    scorer: Scorer
-    splits: list[Split]
+    splits: list[Split]  # The folds come first.
     binned: Binned
     targets: Floats  # Dimensions x rows, as the forest takes them
     seed: int
+    _resamples: dict[int, Integers] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, problem: Problem, splits: list[Split], binned: Binned, seed: int) -> "SubsetFits":
+        return cls(
+            problem=problem,
+            has_column_params=has_column_params(problem.model),
+            is_linear=is_unscaled_linear(problem.model),
+            splits=splits,
+            binned=binned,
+            targets=problem.targets(),
+            seed=seed,
+        )
 
     def __call__(self, request: Request, *, threads: int | None) -> Stored:
+        problem, units = self.problem, self.problem.units
         train, test = self.splits[request.split]
-        columns = np.sort(self.units.columns_of(request.subset))
-        weights = self.fit_params.weights
-        layout = Layout(self.labels, columns, [self.names[column] for column in columns])
-        X = layout.arrange(self.X) if len(columns) else take_columns(self.X, [0])
+        columns = np.sort(units.columns_of(request.subset))
+        weights, scorer = problem.fit_params.weights, problem.scorer
+        layout = Layout(problem.dataset.features.labels, columns, [problem.names[column] for column in columns])
+        X = layout.arrange(problem.X) if len(columns) else take_columns(problem.X, [0])
         X_train, X_test = take_rows(X, train), take_rows(X, test)
 
         with layout.naming_columns(X_train if len(columns) else None):
-            classes, y_train = None, self.y[train]
-            if self.needs_codes:
-                classes, y_train = np.unique(y_train, return_inverse=True)
-            fitted = self._fit(layout, X_train, y_train, train, threads) if len(columns) else None
+            recoding = problem.recode(problem.y[train]) if problem.recode else None
+            y_train = problem.y[train] if recoding is None else recoding.y
+            fitted = self._fit(layout, X_train, y_train, train) if len(columns) else None
             importances: Floats = np.zeros(len(columns))
             if fitted is None:
-                fitted = self.scorer.constant()
-                fitted.fit(X_train, self.y[train], sample_weight=None if weights is None else weights[train])
+                fitted = scorer.constant()
+                fitted.fit(X_train, problem.y[train], sample_weight=None if weights is None else weights[train])
             else:
                 importances = self._importances(fitted, X_train, columns, train)
-                fitted = fitted if classes is None else WithLabels(fitted, classes)
-            held_out = (X_test, self.y[test], None if weights is None else weights[test])
-            errors = self.scorer.errors(fitted, *held_out)
-            score = self.scorer(fitted, *held_out, errors)
-        by_unit = partial(np.bincount, minlength=self.units.count)
-        return {
-            "score": np.float64(score),
-            "importances": by_unit(self.units.of_column[columns], importances)[list(request.subset)],
-            "leads": by_unit(self.units.of_column, self._leads(errors, test)).astype(np.float32),
-        }
+                fitted = fitted if recoding is None else Decoded(fitted, recoding)
+            held_out = (X_test, problem.y[test], None if weights is None else weights[test])
+            errors = scorer.errors(fitted, *held_out)
+            result: Stored = {"score": np.float64(scorer(fitted, *held_out, errors))}
+            if request.split < len(problem.folds) and (scorer.function is None or request.with_replicates):
+                result["replicates"] = self._replicates(request.split, fitted, *held_out, errors)
 
-    def _fit(self, layout: Layout, X: Table, y: Array, rows: Integers, threads: int | None) -> Estimator:
-        model = copy.deepcopy(self.model)
+        by_unit = partial(np.bincount, minlength=units.count)
+        result["importances"] = by_unit(units.of_column[columns], importances)[list(request.subset)]
+        result["leads"] = by_unit(units.of_column, self._leads(errors, test)).astype(np.float32)
+        return result
+
+    def _replicates(
+        self, split: int, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors
+    ) -> Floats:
+        scorer = self.problem.scorer
+        if split not in self._resamples:
+            n_resamples = _RESAMPLES_OF_LOSSES if scorer.function is None else _RESAMPLES_OF_A_SCORER
+            shuffle = self.problem.shuffle.take(self.splits[split].test)
+            self._resamples[split] = resample_counts(shuffle, n_resamples, run_rng(self.seed, SEARCH_STREAM, split))
+        counts = self._resamples[split]
+        if scorer.function is None:
+            counted = counts if weights is None else counts * weights
+            return np.asarray(-(counted @ errors.losses) / counted.sum(axis=1))
+        scores = np.full(len(counts), np.nan)
+        for number, own in enumerate(counts):
+            rows = np.repeat(np.arange(len(own)), own)
+            with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # A resample may lack a class.
+                scores[number] = scorer.of_function(
+                    fitted, take_rows(X, rows), y[rows], None if weights is None else weights[rows]
+                )
+        return scores
+
+    def _fit(self, layout: Layout, X: Table, y: Array, rows: Integers) -> Estimator:
+        """`None` if the model has nothing to learn from."""
+        model = copy.deepcopy(self.problem.model)
         if self.has_column_params:
             layout.follow_in_model(model)
-        if threads is not None:
-            configure(model, run_seed(self.seed, 0), threads)
-        params = self.fit_params.take(rows)
-        return fit_model(model, X, y, replace(params, params=layout.follow_in_fit_params(params.params, model)))
+        params = self.problem.fit_params.take(rows)
+        try:
+            return fit_model(model, X, y, replace(params, params=layout.follow_in_fit_params(params.params, model)))
+        except ValueError as error:
+            if "0 feature(s)" in str(error) and X.shape[1] < self.problem.X.shape[1]:  # A pipeline picked none of them.
+                return None
+            raise
 
     def _importances(self, fitted: Estimator, X: Table, columns: Integers, rows: Integers) -> Floats:
         """They only suggest what to try, so the built-in forest can stand in for a model that has none."""

@@ -5,17 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.binned import Binned
-from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
 from ..._data.folds import Split
-from ..._data.shuffles import Shuffle
-from ..._data.units import Units
 from ..._execution.engine import Engine
 from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
 from ..default_test import Plan, default_test
 from .association import rank_matrix
 from .fits import Subset
+from .problem import Problem
 from .search import Search
 
 _ALPHA, _FDR = 0.05, 0.1  # `select`'s defaults
@@ -29,12 +27,9 @@ class Start(NamedTuple):
 
 def start_search(
     engine: Engine,
-    dataset: Dataset,
+    problem: Problem,
     binned: Binned,
-    outputs: list[Output],
-    shuffle: Shuffle,
     *,
-    units: Units,
     rows: Integers,
     splits: dict[int, Split],
     sizes: list[int],
@@ -42,6 +37,7 @@ def start_search(
     seed: int,
 ) -> Start:
     """A search that sees only `rows`. `splits` has its own, by their numbers in the job."""
+    dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.shuffle, problem.units
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
     plan = Plan(

@@ -1,6 +1,8 @@
 """The checked input of `shortlist`: the rows to search on, their folds, and our copy of the model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,14 +16,15 @@ from ..._data.units import Units
 from ..._forest.inputs import forest_input
 from ..._models import estimators
 from ..._models.columns import accepted_names
-from ..._models.default_booster import default_booster, for_booster
+from ..._models.default_booster import default_booster, for_booster, needs_positive_predictions
 from ..._models.events import check_fits_rates, check_fits_records
 from ..._models.frameworks import comes_from, framework_of
+from ..._models.recoded import Recoding, as_class_codes, in_own_units
 from ..._models.refusals import check_predicts_the_target
 from ..._models.rows import FitParams
-from ..._models.scoring import Scorer, Scoring, is_for_regression, make_scorer
+from ..._models.scoring import Scorer, Scoring, by_name, is_for_regression, make_scorer
 from ..._models.types import Estimator
-from ..._models.wrappers import final_estimator, listed_columns, takes_keyword, task_of
+from ..._models.wrappers import final_estimator, key_for_groups, listed_columns, needs_codes, takes_keyword, task_of
 from ..._utils.arrays import Array, Floats, Label, Table
 from ..._utils.estimator_protocol import params_of
 from ..._utils.seeds import FOLD_STREAM, run_rng, run_seed
@@ -38,6 +41,7 @@ class Problem:
     X: Table  # As the model gets it
     names: list[Label]
     y: Array
+    recode: Callable[[Array], Recoding] | None  # What the model needs done to y
     fit_params: FitParams
     scorer: Scorer
     folds: list[Split]
@@ -67,23 +71,28 @@ def pose_problem(
     cv: int | Splitter | None,
     shuffle: str,
     seed: int,
+    may_sample: bool = True,
 ) -> Problem:
     """`model` is our own copy, or `None` for the default."""
+    scoring = by_name(scoring)
     if model is not None:
         _refuse_what_cannot_be_fitted(model, dataset)
     _refuse_what_cannot_be_scored(model, fit_params, scoring)
     outputs = _outputs(dataset, model, scoring, "regression" if dataset.kind_of_events else task)
     is_classification = outputs[0].is_classes
-    is_grouped_by_splitter = is_splitter(cv) and shuffle == "rows" and dataset.groups is not None
+    groups_key = None if dataset.group_labels is None else key_for_groups(model)
+    if groups_key:
+        fit_params = replace(fit_params, params={groups_key: dataset.group_labels, **fit_params.params})
+    is_grouped_by_splitter = (is_splitter(cv) or groups_key) and shuffle == "rows" and dataset.groups is not None
     rows = make_shuffle("between_groups" if is_grouped_by_splitter else shuffle, dataset, fit_params.queries)
     strata = dataset.target.row_codes() if is_classification and len(outputs) == 1 else None
     if dataset.kind_of_events:  # Every fold and sample gets its share of the events.
-        strata = (dataset.target.values > 0 if dataset.event is None else dataset.event).astype(np.int64)
+        strata = dataset.has_event.astype(np.int64)
     rng = run_rng(seed, FOLD_STREAM)
 
-    folds = splitter_folds(cv, dataset) if is_splitter(cv) else []
+    folds = splitter_folds(cv, dataset, run_seed(seed, 0)) if is_splitter(cv) else []
     kept, favours_rare_classes = rows_to_search(rows, strata, rng)
-    if len(kept) < dataset.n_rows:
+    if may_sample and len(kept) < dataset.n_rows:
         dataset, fit_params, rows = dataset.take(kept), fit_params.take(kept), rows.take(kept)
         outputs = [Output(values.iloc[kept], is_classes) for values, is_classes in outputs]
         strata = None if strata is None else strata[kept]
@@ -96,7 +105,10 @@ def pose_problem(
     X, y, labels = dataset.features.values, dataset.target.values, dataset.features.labels
     is_default = model is None
     if model is None:
-        model = estimators.own_copy(default_booster(outputs, dataset))
+        model = estimators.own_copy(default_booster(outputs, dataset, scoring))
+        if dataset.weights is not None:  # The booster's limits are absolute.
+            dataset = replace(dataset, weights=dataset.weights / dataset.weights.mean())
+            fit_params = fit_params.with_weights(model, np.asarray(dataset.weights))
         X = for_booster(dataset.text_columns.read(X))
         names = [f"column{position}" for position in range(len(labels))]
     else:
@@ -114,7 +126,12 @@ def pose_problem(
     for estimator in estimators.walk(model):  # Importances must measure the gain, as they must beside shadows.
         framework, params = framework_of(estimator), params_of(estimator)
         estimators.set_params(estimator, {**framework.shadow_params(params), **framework.gain_params(params)})
-    estimators.configure(model, run_seed(seed, 0), threads=None)
+    estimators.configure(
+        model, run_seed(seed, 0), threads=1
+    )  # Small fits gain little from more, and `n_jobs` runs them side by side.
+    recode: Callable[[Array], Recoding] | None = as_class_codes if needs_codes(model, y) else None
+    if is_default and not is_classification and not dataset.kind_of_events:
+        recode = partial(in_own_units, may_shift=not needs_positive_predictions(scoring))
     return Problem(
         dataset=dataset,
         outputs=outputs,
@@ -124,8 +141,9 @@ def pose_problem(
         X=X,
         names=names,
         y=y,
+        recode=recode,
         fit_params=fit_params,
-        scorer=make_scorer(scoring, model, is_classification=is_classification, events=dataset.kind_of_events),
+        scorer=make_scorer(scoring, model, y, is_classification=is_classification, events=dataset.kind_of_events),
         folds=folds,
         inner_splits=[inner_splits(fold.train, folds, rows, strata, rng) for fold in folds],
         favours_rare_classes=favours_rare_classes,
@@ -165,10 +183,10 @@ def _refuse_what_cannot_be_scored(model: Estimator | None, fit_params: FitParams
         return
     if not hasattr(model, "predict"):
         raise TypeError(f"shortlist needs a model that can predict, and {type(model).__name__} cannot. Leave it out.")
-    if next(listed_columns(model), None) is not None:
+    if next(listed_columns(model, with_patterns=False), None) is not None:
         raise ValueError(
             "The model has a ColumnTransformer that picks columns by name or position, so it cannot be fitted on "
-            "fewer. Pick by dtype, with make_column_selector, or preprocess first."
+            "fewer. Pick by dtype or pattern, with make_column_selector, or preprocess first."
         )
     if scoring is None and not comes_from(final_estimator(model)[0], "sksurv"):
         check_predicts_the_target(model, "The default score", "Pass the right loss as scoring.")
