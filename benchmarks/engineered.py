@@ -1,5 +1,6 @@
 """How short can a list be? The twelve tabular sets, each widened to 120 columns of engineered near-copies and noise."""
 
+import re
 import time
 import warnings
 import zlib
@@ -29,6 +30,7 @@ class Table(NamedTuple):
     X_test: pd.DataFrame
     y_test: np.ndarray
     is_classification: bool
+    shuffled: frozenset[str] = frozenset()
 
     def model(self) -> Any:
         return (lightgbm.LGBMClassifier if self.is_classification else lightgbm.LGBMRegressor)(**BOOSTER)
@@ -47,6 +49,8 @@ class Ranking(NamedTuple):
     chosen: list[str] | None = None  # By a method that chooses its own size
     claimed: float | None = None  # Its own figure for the chosen list's loss, over that of all columns
     seconds: float | None = None  # If not all of the call counts
+    interval: tuple[float, float] | None = None  # Of that figure, in percent of the loss
+    lists: tuple[list[str], ...] = ()  # One of each size that it tried
 
 
 def engineer(folder: Path, name: str, seed: int) -> Table:
@@ -68,8 +72,10 @@ def engineer(folder: Path, name: str, seed: int) -> Table:
         lambda a, b: rng.permutation(raw[a]),
     )
     added = [recipes[turn % 6](*rng.choice(len(raw), 2, replace=False)) for turn in range(N_COLUMNS - len(raw))]
-    frame = pd.DataFrame(rng.permutation(np.vstack([raw, added])).T).add_prefix("x")
-    return Table(frame[:n_train], y[:n_train], frame[n_train:], y[n_train:], is_classification)
+    order = rng.permutation(N_COLUMNS)
+    frame = pd.DataFrame(np.vstack([raw, added])[order].T).add_prefix("x")
+    shuffled = frozenset(frame.columns[(order >= len(raw)) & ((order - len(raw)) % 6 == 5)])
+    return Table(frame[:n_train], y[:n_train], frame[n_train:], y[n_train:], is_classification, shuffled)
 
 
 def _top(ranked: list[str]) -> dict[int, list[str]]:
@@ -78,9 +84,11 @@ def _top(ranked: list[str]) -> dict[int, list[str]]:
 
 def _shortlist(table: Table, seed: int) -> Ranking:
     result = tpi.shortlist(table.X, table.y, table.model(), random_state=seed, progress=False)
-    scores = result.curve.set_index("n_features")["score"]
+    printed = re.search(r"Expected difference.*", repr(result))
+    mean, low, high = (-float(own) for own in re.findall(r"([+-][\d.]+)%", printed[0])) if printed else (0, 0, 0)
+    at_size = {size: result.at(size) for size in SIZES}
     return Ranking(
-        {size: result.at(size) for size in SIZES}, result.features, scores[len(result.features)] / scores[N_COLUMNS]
+        at_size, result.features, 1 + mean / 100, interval=(high, low), lists=tuple(result.curve["features"])
     )
 
 
@@ -116,7 +124,7 @@ def _peer(peer: str) -> Any:
 
 # Each method, and how many seeds it runs on.
 METHODS = {
-    OURS: (_shortlist, 2),
+    OURS: (_shortlist, 3),
     "top k by gain": (_gain, 1),
     "RFECV": (_rfecv, 1),
     "ShapRFECV": (_peer("probatus"), 1),
@@ -143,7 +151,15 @@ def run_unit(folder: Path, method: str, name: str, seed: int) -> list[dict[str, 
             "kept": len(ranking.chosen),
             "loss": change(ranking.chosen),
             "claimed": round(100 * (ranking.claimed - 1), 3),
+            "has_shuffled": bool(table.shuffled & set(ranking.chosen)),
         }
+    if ranking.interval is not None:
+        of_constant, best = change([]), min(map(change, ranking.lists))
+        row["is_covered"] = bool(ranking.interval[0] <= row["loss"] <= ranking.interval[1])
+        row["width"] = round(ranking.interval[1] - ranking.interval[0], 1)
+        row["gain_kept"] = (
+            round(100 * (of_constant - row["loss"]) / (of_constant - best), 1) if best < of_constant else 100
+        )
     return [row]
 
 
@@ -180,7 +196,30 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     lines.append(line(f"{OURS}, {ours['seed'].nunique()} seeds", ours))
     by_table = ours.groupby("data", sort=False)[["kept", "loss", "claimed"]].agg(_in_a_row)
     by_table = by_table.reset_index().set_axis(["Table", "Kept", "Test loss %", "The curve's estimate %"], axis=1)
+    gains = ours["gain_kept"]
+    promises = {
+        "Runs": len(ours),
+        "Share of the best list's gain kept %, mean (worst)": f"{gains.mean():.1f} ({gains.min():.1f})",
+        "The interval covers the test difference %": f"{100 * ours['is_covered'].mean():.0f}",
+        "Its median width, in points": f"{ours['width'].median():.1f}",
+        "Lists with a shuffled column": int(ours["has_shuffled"].sum()),
+    }
     return {
         "Engineered tables: test loss against all 120 columns": pd.DataFrame(lines),
+        "What shortlist promises": pd.DataFrame([promises]),
         "shortlist on each table, by seed": by_table,
     }
+
+
+def run_plain_unit(folder: Path, name: str) -> list[dict[str, Any]]:
+    """A table as it is, with the model and the score that judge the list."""
+    warnings.simplefilter("ignore")
+    X, labels = common.load(folder, name)
+    is_classification = name in common.CLASSIFICATION
+    y = pd.factorize(labels, sort=True)[0] if is_classification else labels.to_numpy(float)
+    train, test = np.array_split(np.random.default_rng(zlib.crc32(name.encode())).permutation(len(X))[:10_000], 2)
+    X = X.set_axis(range(X.shape[1]), axis=1).add_prefix("x")
+    table = Table(X.iloc[train], y[train], X.iloc[test], y[test], is_classification)
+    kept = tpi.shortlist(table.X, table.y, table.model(), scoring=table.scoring, progress=False).features
+    loss = 100 * (table.test_loss(kept) / table.test_loss(list(X)) - 1)
+    return [{"Table": name, "Columns": X.shape[1], "Kept": len(kept), "Test loss %": round(loss, 1)}]

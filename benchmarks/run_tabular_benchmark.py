@@ -55,7 +55,7 @@ MODELS: dict[str, tuple[type, type, dict[str, Any]]] = {
 CALCULATORS = ("subtraction", "division", "wasserstein_distance", "boruta_hits", "p_value")
 BASELINE, EVERYTHING, SELECTORS = "model's importance", "all features", "selectors"
 SHARES = (1, 0.85, 0.7, 0.5, 0.4, 0.3, 0.2, 0.1)
-ENGINEERED = "engineered"
+ENGINEERED, PLAIN = "engineered", "plain"
 TIE = 0.1  # Percent
 NOISE = "shuffled "
 
@@ -214,15 +214,22 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
-    parts = [*MODELS, SELECTORS, ENGINEERED]
+    parts = [*MODELS, SELECTORS, ENGINEERED, PLAIN]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="the others keep their stored rows")
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        choices=engineered.METHODS,
+        default=list(engineered.METHODS),
+        help="on the engineered tables",
+    )
     options = parser.parse_args()
     names = (CLASSIFICATION[0], REGRESSION[0]) if options.quick else (*CLASSIFICATION, *REGRESSION)
     common.check_data(options.data, names)
     folder = common.output_folder(options)
     waiting = folder / ("tabular-quick.parts" if options.quick else "tabular.parts")
 
-    sources = [part for part in options.parts if part != ENGINEERED]
+    sources = [part for part in options.parts if part not in (ENGINEERED, PLAIN)]
     if sources:
         units = [(name, noise, source) for source in sources for name in names for noise in (False, True)]
         work = functools.partial(run_unit, options.data, 1000 if options.quick else None)
@@ -233,17 +240,26 @@ def main() -> None:
         common.write_report(folder / "tabular.md", sections, ["scikit-learn", "xgboost", "lightgbm", "catboost"])
 
     if ENGINEERED in options.parts:
-        for peer in ("probatus", "mrmr"):
-            peers.python_of(peer)
+        for method, peer in {"ShapRFECV": "probatus", "mrmr": "mrmr"}.items():
+            if method in options.methods:
+                peers.python_of(peer)
         units = [
             (method, name, seed)
             for method, (_, n_seeds) in engineered.METHODS.items()
+            if method in options.methods
             for seed in range(n_seeds)
             for name in names
         ]
         results = common.run_units(functools.partial(engineered.run_unit, options.data), units, waiting, options.jobs)
         results.to_csv(folder / "engineered.csv", index=False)
         common.write_report(folder / "engineered.md", engineered.summarise(results), ["scikit-learn", "lightgbm"])
+
+    if PLAIN in options.parts:
+        work = functools.partial(engineered.run_plain_unit, options.data)
+        rows = common.run_units(work, [(name,) for name in names], waiting, options.jobs)
+        rows.loc[len(rows)] = ["Mean", *rows.iloc[:, 1:].mean().round(1)]
+        title = "shortlist on the tables as they are: test loss against all columns"
+        common.write_report(folder / "plain.md", {title: rows}, ["scikit-learn", "lightgbm"])
 
 
 if __name__ == "__main__":
