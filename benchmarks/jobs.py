@@ -4,7 +4,9 @@ Each job imports its own libraries before any clock starts. A job that times som
 a small warm-up, so that the caller can alternate between the contestants.
 """
 
+import cProfile
 import json
+import pstats
 import sys
 import time
 from pathlib import Path
@@ -65,6 +67,34 @@ def checks(X, y, seed=0):
     warm(tpi, X.dtype)
     dataset = make_dataset(X, y)
     return {"seconds": timed(lambda: trap_notices(dataset, "classification", "rows"))[0]}
+
+
+def effects(X, y, seed=0):
+    """The share of `select` that goes to the effects, by the profiler."""
+    import target_permutation_importances as tpi
+
+    warm(tpi, X.dtype)
+    with cProfile.Profile() as profile:
+        seconds, _ = timed(lambda: tpi.select(X, y, random_state=seed, progress=False))
+    own = pstats.Stats(profile).get_stats_profile().func_profiles["measure_effects"].cumtime
+    return {"seconds": seconds, "share_of_effects": own / seconds}
+
+
+def question(kind, X, seed=0):
+    """The first ten columns move a number, a rate or a hazard."""
+    import target_permutation_importances as tpi
+
+    rng = np.random.default_rng(seed)
+    signal, span = 0.1 * X[:, :10].sum(axis=1), rng.uniform(0.2, 2, len(X))
+    lifetime = rng.exponential(np.exp(-signal))
+    per_row = {
+        "numbers": {"y": signal + rng.normal(size=len(X))},
+        "exposure": {"y": rng.poisson(span * np.exp(signal)), "exposure": span},
+        "event": {"y": np.minimum(lifetime, span), "event": lifetime < span},
+    }[kind]
+    tpi.select(X[:500], **{name: values[:500] for name, values in per_row.items()}, progress=False)
+    seconds, result = timed(lambda: tpi.select(X, **per_row, random_state=seed, progress=False))
+    return {"seconds": seconds, "found": result.accepted}
 
 
 def sparse(size, seed=0):

@@ -26,6 +26,7 @@ Contestant = Callable[..., dict[str, Any]]
 Row = dict[str, str]
 LOADED_FIRST = "pandas, scipy.sparse, beartype"
 SHADOW_TEST = "model=Forest()"
+RELEASED = "3.1.0"
 PLANTED = range(10)
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.
 ROWS_PER_GROUP = 100_000
@@ -36,6 +37,11 @@ def planted(n_rows: int, n_columns: int, seed: int = 0) -> dict[str, np.ndarray]
     rng = np.random.default_rng([n_rows, n_columns, seed])
     X = rng.standard_normal((n_rows, n_columns), np.float32)
     return {"X": X, "y": (X[:, :10] @ np.linspace(1, 0.2, 10) + rng.normal(size=n_rows) > 0).astype(int)}
+
+
+def twenty_causes(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
+    X = planted(n_rows, n_columns)["X"]
+    return {"X": X, "y": X[:, :20].sum(axis=1) + np.random.default_rng(0).normal(size=n_rows)}
 
 
 def write_parquet(path: Path, n_rows: int) -> None:
@@ -50,6 +56,10 @@ def write_parquet(path: Path, n_rows: int) -> None:
 
 def ours(job: str, **arguments: Any) -> Contestant:
     return partial(peers.call, None, job, **arguments)
+
+
+def released(job: str, **arguments: Any) -> Contestant:
+    return partial(peers.call, "release_3_1_0", job, **arguments)
 
 
 def import_time(modules: str, seed: int) -> dict[str, Any]:
@@ -124,9 +134,44 @@ class Benchmark:
         arguments = {"method": "select", "with_forest": True, **self.madelon}
         contestants = {
             SHADOW_TEST: ours("ours", **arguments),
-            "3.0.0": partial(peers.call, "release_3_0_0", "ours", **arguments),
+            RELEASED: released("ours", **arguments),
         }
-        yield self.race("madelon", contestants, self.relevant, repeats=7).compare(SHADOW_TEST, "3.0.0")
+        yield self.race("madelon", contestants, self.relevant, repeats=7).compare(SHADOW_TEST, RELEASED)
+
+    def last_release(self) -> Iterator[Row]:
+        tables = {"madelon": (self.madelon, self.relevant)}
+        for n_rows, n_columns in ((10_000, 100), (100_000, 100), (500, 20_000), (1_000_000, 100)):
+            tables[f"{n_rows:,} x {n_columns:,}"] = planted(n_rows // self.shrink, n_columns), PLANTED
+        for work, (data, truth) in tables.items():
+            arguments = {"method": "select", **data}
+            contestants = {"select": ours("ours", **arguments), RELEASED: released("ours", **arguments)}
+            race = self.race(work, contestants, truth, repeats=3 if data["X"].size < 10**7 else 1)
+            yield race.compare("select", RELEASED)
+
+    def questions(self) -> Iterator[Row]:
+        X = planted(100_000 // self.shrink, 100)["X"]
+        contestants = {kind: ours("question", kind=kind, X=X) for kind in ("numbers", "exposure", "event")}
+        race = self.race("100,000 x 100", contestants, PLANTED, repeats=1)
+        yield race.compare("exposure", "numbers")
+        yield race.compare("event", "numbers")
+
+    def given(self) -> Iterator[Row]:
+        data = twenty_causes(10_000 // self.shrink, 300)
+        contestants = {
+            "ten given": ours("conditional", n_given=10, **data),
+            "select": ours("conditional", n_given=0, **data),
+        }
+        yield self.race("10,000 x 300", contestants).compare("ten given", "select")
+        contestant = ours("conditional", n_given=10, **planted(1_000_000 // self.shrink, 100))
+        yield self.race("1,000,000 x 100", {"ten given": contestant}, repeats=1).memory("ten given", 400 / self.shrink)
+
+    def cficv(self) -> Iterator[Row]:
+        data = twenty_causes(10_000 // self.shrink, 300)
+        contestants = {
+            "ten given": ours("conditional", n_given=10, **data),
+            "CFICV": partial(peers.call, "hidimstat", "cficv", **data),
+        }
+        yield self.race("10,000 x 300", contestants, repeats=1).compare("ten given", "CFICV")
 
     def _against_shadow_test(self, n_rows: int, n_columns: int, repeats: int) -> Race:
         data = planted(n_rows // self.shrink, n_columns)
@@ -154,6 +199,12 @@ class Benchmark:
         race = self.race("100,000 x 100", contestants)
         checks, whole = (race.runs[name]["seconds"].median() for name in contestants)
         yield race.row(*map(race.describe, contestants), f"they add {checks / (whole - checks):.0%}")
+
+    def effects(self) -> Iterator[Row]:
+        for work, data in (("madelon", self.madelon), ("20,000 x 100", self.tall)):
+            runs = self.race(work, {"select": ours("effects", **data)}, repeats=1)
+            share = runs.runs["select"]["share_of_effects"].median()
+            yield runs.row("its effects", runs.describe("select"), f"they add {share / (1 - share):.0%}")
 
     def sparse(self) -> Iterator[Row]:
         size = 100_000 // self.shrink
@@ -248,16 +299,21 @@ class Benchmark:
         ):
             contestants = {
                 "ours": partial(first_call, None, is_cached=is_cached),
-                "3.0.0": partial(first_call, "release_3_0_0", is_cached=is_cached),
+                RELEASED: partial(first_call, "release_3_1_0", is_cached=is_cached),
             }
-            yield self.race(work, contestants).compare("ours", "3.0.0")
+            yield self.race(work, contestants).compare("ours", RELEASED)
 
 
 PARTS = (
     "madelon_selection",
+    "last_release",
+    "questions",
+    "given",
+    "cficv",
     "sizes",
     "million_rows",
     "checks",
+    "effects",
     "sparse",
     "files",
     "workers",
