@@ -1,5 +1,6 @@
 """What earlier releases computed and stored is still computed, and still opens."""
 
+import json
 import pickle
 import shutil
 
@@ -10,7 +11,7 @@ from sklearn.base import clone
 
 import target_permutation_importances as tpi
 
-from . import calls, calls_of_3_1_0
+from . import calls, calls_of_3_1_0, calls_of_3_2_0
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -90,3 +91,12 @@ def test_selectors_of_3_1_0_open_whole_and_can_be_fitted_again():
         np.testing.assert_equal(result.table[list(table)].to_dict("list"), table)
         assert selector.transform(X).shape == (150, 1)
         assert list(clone(selector).fit(X, y).get_feature_names_out()) == ["b"]
+
+
+@pytest.mark.parametrize("name", calls_of_3_2_0.NAMES)
+def test_results_of_3_2_0_open_whole(name):
+    stored = json.loads(calls_of_3_2_0.READINGS.read_text())[name]
+    for result in (pickle.loads(calls_of_3_2_0.RESULTS.read_bytes())[name], tpi.load(calls_of_3_2_0.path_of(name))):
+        for part, frame in calls_of_3_2_0.readings(name, result).items():
+            expected = pd.DataFrame(stored[part])
+            pd.testing.assert_frame_equal(pd.DataFrame(calls_of_3_2_0.as_records(frame))[list(expected)], expected)

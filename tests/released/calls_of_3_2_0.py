@@ -1,0 +1,55 @@
+"""The results that release 3.2.0 stored, and what was read from them. Never run this file on a later release."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+
+import target_permutation_importances as tpi
+
+from ..helpers import LeastSquaresWithCoefficients
+from .calls import STORED
+
+RESULTS, READINGS = STORED / "results-3.pickle", STORED / "readings-3.json"
+NAMES = ("classes", "given", "survival", "shortlist")
+
+
+def data():
+    rng = np.random.default_rng(32)
+    X = pd.DataFrame(rng.normal(size=(200, 3)), columns=["a", "b", "c"])
+    X["city"] = rng.choice(["Oslo", "Rome"], 200)
+    return X, (X["a"] + X["b"] + (X["city"] == "Oslo") + 0.5 * rng.normal(size=200)).to_numpy()
+
+
+def path_of(name):
+    return STORED / f"{name}-2.json"
+
+
+def readings(name, result):
+    X, y = data()
+    if name == "shortlist":
+        return {"table": result.table, "holdout": result.holdout, "curve": result.curve.drop(columns="features")}
+    checked = result.check(X, y > 0) if name == "classes" else result.check(X)
+    return {"table": result.table, "effects": result.effects, "check": checked}
+
+
+def as_records(frame):
+    return json.loads(frame.to_json(orient="records", double_precision=8))
+
+
+if __name__ == "__main__":
+    X, y = data()
+    blocks, later = {"both": ["a", "c"]}, np.arange(200) >= 150
+    results = {
+        "classes": tpi.select(X, y > 0, blocks=blocks),
+        "given": tpi.select(X, y, given=["a"]),
+        "survival": tpi.select(X, np.exp(y), event=np.arange(200) % 4 > 0),
+        "shortlist": tpi.shortlist(X.drop(columns="city"), y, LeastSquaresWithCoefficients(), holdout=later),
+    }
+    RESULTS.write_bytes(pickle.dumps(results))
+    stored = {}
+    for name, result in results.items():
+        result.save(path_of(name))
+        stored[name] = {part: as_records(frame) for part, frame in readings(name, result).items()}
+    READINGS.write_text(json.dumps(stored))
