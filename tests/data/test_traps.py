@@ -146,3 +146,14 @@ def test_rows_that_are_no_observations(rng, form):
     table = pd.concat([table, odd], ignore_index=True)
     assert found(table.drop(columns=0), table[0]) == {"odd_rows": set()}
     assert found(noise(rng, 403), table[0]) == {}
+
+
+@pytest.mark.parametrize("kind", ["random walks", "seasons"])
+def test_a_series_of_a_few_long_swings_gets_a_warning_and_its_changes_none(kind, rng):
+    values = rng.normal(size=(600, 11))
+    seasons = 2 * np.sin(2 * np.pi * (np.arange(600)[:, None] / 52 + rng.random(11)))
+    values, lag = (values.cumsum(axis=0), 1) if kind == "random walks" else (values + seasons, 52)
+    changes, order = values[lag:] - values[:-lag], rng.permutation(600)
+    assert found(changes[:, 1:], changes[:, 0], "circular") == {}
+    with pytest.warns(tpi.DataWarning, match="long swings"):
+        tpi.select(values[order, 1:], values[order, 0], shuffle="circular", order=order, progress=False)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ..._utils.arrays import Floats, Label
+from ..._utils.arrays import Floats, Integers, Label
 from ..._utils.text import listed
 from ..dataset import Dataset
 from ..encoded_target import Output
@@ -11,7 +11,7 @@ from ..notices import Notice
 from .groups import find_grouping
 from .leaks import find_leaks
 from .odd_rows import find_odd_rows
-from .order import find_row_numbers, find_series, is_serial, is_sorted_by_target
+from .order import find_row_numbers, find_series, find_shared_swings, is_serial, is_sorted_by_target
 from .repeats import share_of_copies
 from .sample import Sample, draw_sample
 from .windows import find_windows
@@ -49,6 +49,8 @@ def find_traps(
         notices += _dependence(sample, series)
     elif is_within and dataset.groups is not None:
         notices += _series_in_groups(sample.by_group(dataset.groups))
+    elif shuffle == "circular" and not is_panel:
+        notices += _swings(sample, dataset.periods)
     if unfair_weights is not None:
         notices += _weighted_columns(sample, unfair_weights[sample.rows])
     return notices
@@ -117,6 +119,16 @@ def _series_in_groups(sample: Sample) -> list[Notice]:
         "order."
     )
     return [Notice("time_order", series, message)] if series else []
+
+
+def _swings(sample: Sample, times: Integers | None) -> list[Notice]:
+    in_order = np.argsort(sample.rows if times is None else times[sample.rows], kind="stable")
+    columns = sample.names(find_shared_swings(sample, in_order))
+    message = (
+        f"The target and {listed(columns)} are ruled by a few long swings, such as a trend or a season. No rotation "
+        "tells a real link from a chance match of those. Use changes from the last row, or from the last season."
+    )
+    return [Notice("time_order", columns, message)] if columns else []
 
 
 def _weighted_columns(sample: Sample, weights: Floats) -> list[Notice]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..._utils.arrays import Booleans, Floats
+from ..._utils.arrays import Booleans, Floats, Integers
 from ..encoded_target import as_floats
 from ..features import column_of
 from .sample import Sample, standard
@@ -15,6 +15,7 @@ _IN_STEP = 0.97  # A rank correlation with the row number
 _HARMFUL_PRODUCT = 0.08
 # Under a sorted target, a column counts if it is this like its past, and this share of its steps goes the other way.
 _WANDERING, _TURNS, _FEWEST_WANDERING = 0.9, 0.1, 2
+_FEWEST_INDEPENDENT_ROWS = 12
 
 
 def is_sorted_by_target(sample: Sample) -> bool:
@@ -79,3 +80,17 @@ def _autocorrelations(sample: Sample, values: Floats) -> Floats:
     """Of values with mean 0 and variance 1. One or two products cannot make it: rare values meet by chance."""
     products = values[:, sample.follows] * values[:, sample.follows - 1]
     return np.asarray(np.clip(products, -4, 4).sum(axis=1) / max(len(sample.follows), 1))
+
+
+def find_shared_swings(sample: Sample, in_order: Integers) -> Booleans:
+    """Columns that move with so few of the target's waves that a chance match is as good as a real one.
+
+    This is Bartlett's (1935) number of independent rows behind a correlation, from the two spectra.
+    """
+
+    def shares_of_waves(ranks: Floats) -> Floats:
+        power = np.abs(np.fft.rfft(ranks[:, in_order])[:, 1:]) ** 2
+        return np.asarray(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-30))
+
+    overlap = shares_of_waves(sample.ranks) @ shares_of_waves(sample.target_ranks).T
+    return np.asarray(overlap.max(axis=1) > 2 / _FEWEST_INDEPENDENT_ROWS)  # A wave has a size and a phase.
