@@ -37,7 +37,8 @@ _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
 
 def select_by_scan(call: Call) -> Selection:
     from .._evidence.default_test import Plan, bin_dataset, default_test  # It loads numba.
-    from .._evidence.effects.summing import measure_effects
+    from .._evidence.effects.measuring import TallyInMemory, measure_effects
+    from .._evidence.effects.summing import Summer, dimensions_of, scales_of
 
     if is_lazy(call.arguments.X):  # Reading is the long work.
         _given_and_units(call, column_names(call.arguments.X))
@@ -69,15 +70,16 @@ def select_by_scan(call: Call) -> Selection:
         with engine.progress.doing("Scanning"):
             outcome = default_test(plan, binned, engine.spread)
             found = np.flatnonzero(outcome.verdict.decisions != REJECTED)
+            scales = scales_of(dataset, outputs)
+            summer = Summer(dataset, dimensions_of(outputs, scales), outcome.adjustment)
             effects = measure_effects(
                 dataset,
                 binned,
-                outputs,
-                engine.spread,
+                scales,
+                TallyInMemory(summer, binned, engine.spread),
                 columns=found,
                 partners=np.where(pd.isna(units.block_of_column), outcome.verdict.credited.reasons.partners, -1)[found],
                 given=given,
-                adjustment=outcome.adjustment,
             )
     warn(outcome.notices)
     notices += outcome.notices

@@ -1,6 +1,5 @@
 """Sum the target by readable bin: on the rows that were scanned, or on later ones."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +16,8 @@ from ..._utils.threads import Spread
 from ..conditional.adjustment import Adjustment
 from ..scan.sums import sheets_of
 from ..scan.views import flagged_classes
-from .effect import Effect, Effects, Scale
-from .merging import readable_bins
+from .effect import Effect, Scale
 
-_FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 4, 10, 30
-_BINS_IN_A_PAIR = 4
 _N_SIZES = 5
 
 
@@ -65,22 +61,54 @@ def _numbers(values: pd.Series) -> Floats:
     return np.asarray(values.to_numpy(np.float64)) if values.dtype.kind in "biuf" else as_floats(values)[0]
 
 
-class Summer:
-    def __init__(self, dataset: Dataset, dimensions: list[Floats], adjustment: Adjustment | None) -> None:
-        ones = np.ones(dataset.n_rows)
-        weights = ones if dataset.weights is None else dataset.weights / dataset.weights.mean()
-        mass = weights if dataset.exposure is None else weights * dataset.exposure
-        if dataset.event is not None:
-            dimensions = [dataset.event.astype(np.float64)]
-            mass = Hazards(dataset.target.values).expected(dataset.event * weights, weights)
+class Addends:
+    """What each row adds to the sums of its bin."""
+
+    def __init__(self, dimensions: list[Floats], weights: Floats | None, mass: Floats | None) -> None:
+        """The weights have mean 1, and `mass` includes them. `None` stands for ones."""
+        ones = np.ones(len(dimensions[0]))
+        weights = ones if weights is None else weights
+        mass = weights if mass is None else mass
         observed = [own if weights is ones else own * weights for own in dimensions]
-        by_dimension = [(own, own * own, own if mass is ones else own * mass) for own in observed]
+        with np.errstate(over="ignore"):  # Near the largest float, the intervals are unknown.
+            by_dimension = [(own, own * own, own if mass is ones else own * mass) for own in observed]
         sizes = [ones] * _N_SIZES if mass is ones else [ones, weights, mass, mass * mass, weights * mass]
         values = [*sizes, *(own for sums in by_dimension for own in sums)]
         # Without weights, most are the same array, and are summed once.
-        self.values = list({id(own): own for own in values}.values())
-        self._places = [[id(own) for own in self.values].index(id(own)) for own in values]
-        self._adjustment, self._is_ratio = adjustment, dataset.event is not None
+        self._values = list({id(own): own for own in values}.values())
+        self._places = [[id(own) for own in self._values].index(id(own)) for own in values]
+
+    def by_code(self, binned: Binned | SparseBinned, columns: Integers, spread: Spread) -> dict[int, Floats]:
+        """For each column, addends x its codes."""
+        by_column: dict[int, Floats] = {}
+        for whole in sheets_of(binned):
+            sheet = whole.take(np.flatnonzero(np.isin(whole.columns, columns)))
+            if len(sheet.columns):
+                sums = sheet.sum_by_bin(self._values, spread)[self._places]
+                by_column |= dict(zip(sheet.columns.tolist(), sums.transpose(1, 0, 2), strict=True))
+        return by_column
+
+    def by_cell(self, codes: Integers, n_cells: int) -> Floats:
+        return np.asarray(np.array([np.bincount(codes, values, n_cells) for values in self._values])[self._places])
+
+
+def effect_of(positions: list[int], bins: list[Bins], sums: Array) -> Effect:
+    """From addends x bins."""
+    return Effect(
+        positions=positions, bins=bins, sizes=sums[:_N_SIZES], sums=sums[_N_SIZES:].reshape(-1, 3, sums.shape[1])
+    )
+
+
+class Summer:
+    def __init__(self, dataset: Dataset, dimensions: list[Floats], adjustment: Adjustment | None) -> None:
+        weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights / dataset.weights.max()
+        weights /= weights.mean()
+        mass = None if dataset.exposure is None else weights * dataset.exposure
+        if dataset.event is not None:
+            dimensions = [dataset.event.astype(np.float64)]
+            mass = Hazards(dataset.target.values).expected(dataset.event * weights, weights)
+        self.addends = Addends(dimensions, None if dataset.weights is None else weights, mass)
+        self.adjustment, self._is_ratio = adjustment, dataset.event is not None
         # The views of a number or a class are standardised, and may flag the other of two classes.
         self._units = [1.0]
         if adjustment is not None and not dataset.kind_of_events:
@@ -91,19 +119,11 @@ class Summer:
 
     def of_codes(self, positions: list[int], bins: list[Bins], codes: Integers) -> Effect:
         n_cells = int(np.prod([own.count for own in bins]))
-        sums = np.array([np.bincount(codes, values, n_cells) for values in self.values])
-        return self.adjusted(self.of_sums(positions, bins, sums), codes)
-
-    def of_sums(self, positions: list[int], bins: list[Bins], sums: Array) -> Effect:
-        """From `values` x bins."""
-        sums = sums[self._places]
-        return Effect(
-            positions=positions, bins=bins, sizes=sums[:_N_SIZES], sums=sums[_N_SIZES:].reshape(-1, 3, sums.shape[1])
-        )
+        return self.adjusted(effect_of(positions, bins, self.addends.by_cell(codes, n_cells)), codes)
 
     def adjusted(self, effect: Effect, codes: Integers) -> Effect:
         """Regress what the given columns leave of the target on what they leave of the bins' flags."""
-        adjustment = self._adjustment
+        adjustment = self.adjustment
         if adjustment is None:
             return effect
         filled = np.flatnonzero(effect.rows)
@@ -123,45 +143,3 @@ class Summer:
             if not self._is_ratio:  # The overall level is an estimate too, and all bins share its error.
                 covariances[-1] += unit**2 * float(errors @ errors) / float(adjustment.mass.sum()) ** 2
         return replace(effect, shifts=np.array(shifts), covariances=np.array(covariances))
-
-
-def measure_effects(
-    dataset: Dataset,
-    binned: Binned | SparseBinned,
-    outputs: list[Output],
-    spread: Spread,
-    *,
-    columns: Integers,
-    partners: Integers,
-    given: Sequence[int],
-    adjustment: Adjustment | None,
-) -> Effects:
-    """`partners` has one for each of `columns`, or -1."""
-    scales, X = scales_of(dataset, outputs), dataset.features.values
-    summer = Summer(dataset, dimensions_of(outputs, scales), adjustment)
-    most = int(np.clip(dataset.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
-    by_code: dict[int, Floats] = {}
-    for whole in sheets_of(binned):
-        sheet = whole.take(np.flatnonzero(np.isin(whole.columns, np.r_[columns, partners])))
-        if len(sheet.columns):
-            by_code |= dict(
-                zip(sheet.columns.tolist(), sheet.sum_by_bin(summer.values, spread).transpose(1, 0, 2), strict=True)
-            )
-
-    def bins_of(position: int, most: int) -> tuple[Bins, Integers]:
-        width = binned.n_bins[position] if binned.level_slot[position] < 0 else None
-        return readable_bins(X, binned, position, by_code[position][0, :width], most)
-
-    of_columns, of_pairs = {}, {}
-    for position, partner in zip(columns.tolist(), partners.tolist(), strict=True):
-        bins, bin_of_code = bins_of(position, most)
-        sums = by_code[position][:, : len(bin_of_code)] @ np.eye(bins.count)[bin_of_code]
-        of_columns[position] = summer.of_sums([position], [bins], sums)
-        if adjustment is not None:
-            of_columns[position] = summer.adjusted(of_columns[position], bin_of_code[binned.column(position)[0]])
-        if partner >= 0:
-            (own, own_bins), (other, other_bins) = (bins_of(each, _BINS_IN_A_PAIR) for each in (position, partner))
-            cells = own_bins[binned.column(position)[0]] * other.count + other_bins[binned.column(partner)[0]]
-            of_pairs[position] = summer.of_codes([position, partner], [own, other], cells)
-    is_binary = len(scales) == 1 and scales[0].kind == "share"
-    return Effects(scales=scales, of_columns=of_columns, of_pairs=of_pairs, given=list(given), is_binary=is_binary)
