@@ -181,3 +181,7 @@ JOBS = {
     "select with a model": lambda X, y, **options: tpi.select(X, y, small("sklearn"), **QUICK, **options).table,
     "boruta": lambda X, y, **options: tpi.boruta(X, y, max_trials=20, progress=False, **options).table,
 }
+
+
+def shortlist(X, y, model=None, **options):
+    return tpi.shortlist(X, y, model, progress=False, **options)

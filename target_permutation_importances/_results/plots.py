@@ -144,7 +144,8 @@ def plot_curve(
 
 
 def _mark_change_of_scale(ax: "Axes", start: float) -> None:
-    ax.axvspan(start, 1e9, color="#f2f2f2", linewidth=0, zorder=0, label="logarithmic scale")
+    style = {"color": "#f2f2f2", "linewidth": 0, "zorder": 0, "label": "logarithmic scale"}
+    ax.fill_betweenx([0, 1], start, 1e9, transform=ax.get_xaxis_transform(), **style)  # type: ignore[arg-type]
 
 
 def _new_axes(size: tuple[float, float]) -> "Axes":

@@ -18,11 +18,7 @@ from sklearn.svm import LinearSVC
 import target_permutation_importances as tpi
 from target_permutation_importances._evidence.subsets import sampling
 
-from ..helpers import LeastSquares, LeastSquaresWithCoefficients, small
-
-
-def shortlist(X, y, model=None, **options):
-    return tpi.shortlist(X, y, model, progress=False, **options)
+from ..helpers import LeastSquares, LeastSquaresWithCoefficients, shortlist, small
 
 
 @pytest.fixture

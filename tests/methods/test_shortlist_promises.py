@@ -17,8 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 import target_permutation_importances as tpi
 
-from ..helpers import LeastSquares, LeastSquaresWithCoefficients
-from .test_shortlist import shortlist
+from ..helpers import LeastSquares, LeastSquaresWithCoefficients, shortlist
 
 LINEAR = LeastSquaresWithCoefficients()
 

@@ -84,7 +84,7 @@ def test_other_labels_are_refused_and_leave_the_old_file(data, tmp_path):
     [
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace('"bmi"', '"bmx"'), "checksum"),
-        (lambda text: text.replace('"version": 2', '"version": 3', 1), "later release"),
+        (lambda text: text.replace('"version": 1', '"version": 99', 1), "later release"),
         (lambda text: '{"cells": []}', "another kind of file"),
         (lambda text: "\x80\x04", "not JSON"),
     ],

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,30 +18,64 @@ _PRIOR_OF_A_TAIL = 0.05
 _MOST_CLASS_FLAGS = 20
 
 
-def independence_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
+class Scores(NamedTuple):
+    """One output as dimensions x rows of numbers with variance 1."""
+
+    main: Floats
+    lower: Floats | None = None  # A heavy tail by itself, like the next
+    upper: Floats | None = None
+    sign: int = 1  # -1 if its one dimension falls as the output rises
+
+
+def scores_of(output: Output) -> Scores:
+    values = output.values
+    if output.is_classes:
+        corners = standardise(_without_lone_classes(class_corners(values), values))
+        is_falling = len(corners) == 1 and corners[0] @ flagged_classes(values)[0][0] < 0
+        return Scores(corners, sign=-1 if is_falling else 1)
+    numbers = as_floats(values)[0]
+    numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
+    low, high = extremes(numbers)
+    main = tamed(numbers, has_lower_tail=low is not None, has_upper_tail=high is not None)
+    lower, upper = (None if tail is None else standardise(tail[np.newaxis]) for tail in (low, high))
+    return Scores(standardise(main[np.newaxis]), lower, upper)
+
+
+class Layout(NamedTuple):
+    """What one view of independence is made of."""
+
+    parts: dict[int, Floats]  # By output: its dimensions x rows
+    prior: float
+    sign: int
+    is_tail: bool
+    has_heavy_tails: bool
+
+
+def lay_out_views(outputs: list[Output]) -> list[Layout]:
     """Classes and tamed numbers first. Then each heavy tail, since taming loses what drives a few extreme values."""
-    main, lower, upper = [], [], []
-    for values, is_classes in outputs:
-        if is_classes:
-            is_binary = values.nunique() == 2
-            corners = (
-                raw_dimensions([Output(values, is_classes)])[0][np.newaxis] if is_binary else class_corners(values)
-            )
-            main.append(standardise(_without_lone_classes(corners, values)))
-            continue
-        numbers = as_floats(values)[0]
-        numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers).max())[1])  # Exact, and keeps differences finite.
-        low, high = extremes(numbers)
-        scores = tamed(numbers, has_lower_tail=low is not None, has_upper_tail=high is not None)
-        main.append(standardise(scores[np.newaxis]))
-        lower += [] if low is None else [standardise(low[np.newaxis])]
-        upper += [] if high is None else [standardise(high[np.newaxis])]
-    tails = [np.concatenate(tail, dtype=np.float32) for tail in (lower, upper) if tail]
-    dimensions = np.concatenate(main, dtype=np.float32)
-    view = partial(Numbers, moving=moving, staying=staying, baseline=baseline, sign=int(len(dimensions) == 1))
+    scores = dict(enumerate(map(scores_of, outputs)))
+    main = {number: own.main for number, own in scores.items()}
+    lower = {number: own.lower for number, own in scores.items() if own.lower is not None}
+    upper = {number: own.upper for number, own in scores.items() if own.upper is not None}
+    sign = scores[0].sign if sum(map(len, main.values())) == 1 else 0
+    tails = [Layout(own, _PRIOR_OF_A_TAIL, sign, is_tail=True, has_heavy_tails=False) for own in (lower, upper) if own]
+    prior = 1 - _PRIOR_OF_A_TAIL * len(tails)
+    return [Layout(main, prior, sign, is_tail=False, has_heavy_tails=bool(tails) and len(outputs) == 1), *tails]
+
+
+def independence_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
     return [
-        view(dimensions, prior=1 - _PRIOR_OF_A_TAIL * len(tails), has_heavy_tails=bool(tails) and len(outputs) == 1),
-        *(view(tail, prior=_PRIOR_OF_A_TAIL, is_tail=True) for tail in tails),
+        Numbers(
+            np.concatenate(list(layout.parts.values()), dtype=np.float32),
+            moving=moving,
+            staying=staying,
+            baseline=baseline,
+            prior=layout.prior,
+            sign=layout.sign,
+            is_tail=layout.is_tail,
+            has_heavy_tails=layout.has_heavy_tails,
+        )
+        for layout in lay_out_views(outputs)
     ]
 
 
