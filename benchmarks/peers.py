@@ -28,7 +28,7 @@ def _installs(peer: str) -> list[list[str]]:
         "bankai": [["bankai-boruta==0.1.0a12", *basics]],
         "boruta_py": [["Boruta==0.4.3", *basics]],
         "probatus": [["probatus==3.1.5", ours["lightgbm"]]],
-        "hidimstat": [["hidimstat==0.4.0", *basics]],
+        "hidimstat": [["hidimstat==0.4.0", "packaging", *basics]],
         "mrmr": [["mrmr-selection==0.2.8", *basics]],
         "borutashap": [
             ["BorutaShap==1.0.17", "scikit-learn==1.3.*", "numpy<1.26", "scipy<1.12", "shap<0.45", "pandas<2.2"]

@@ -88,6 +88,11 @@ class Race:
             f"{peak / input_megabytes:.2f}x the size",
         )
 
+    def time_and_memory(self, mine: str, other: str) -> Iterator[Row]:
+        yield self.compare(mine, other)
+        own, others = (self.runs[name]["peak_megabytes"].max() for name in (mine, other))
+        yield self.row(f"{mine}: peak {own:,.0f} MB", f"{other}: {others:,.0f} MB", f"{own / others:.2f}x the memory")
+
     def describe(self, name: str) -> str:
         runs = self.runs[name]
         found = f" (found {', '.join(runs['found'])})" if "found" in runs else ""
@@ -145,8 +150,22 @@ class Benchmark:
         for work, (data, truth) in tables.items():
             arguments = {"method": "select", **data}
             contestants = {"select": ours("ours", **arguments), RELEASED: released("ours", **arguments)}
-            race = self.race(work, contestants, truth, repeats=3 if data["X"].size < 10**7 else 1)
+            race = self.race(
+                work, contestants, truth, repeats=5 if work == "madelon" else 1 if data["X"].size > 10**7 else 3
+            )
             yield race.compare("select", RELEASED)
+
+    def last_release_elsewhere(self) -> Iterator[Row]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "table.parquet")
+            write_parquet(path, 1_000_000 // self.shrink)
+            jobs = {
+                "Sparse, 100,000 x 100,000": ("sparse", {"size": 100_000 // self.shrink}, range(3)),
+                "1,000,000 x 100 in Parquet": ("lazy", {"library": "polars", "path": str(path)}, PLANTED),
+            }
+            for work, (job, arguments, truth) in jobs.items():
+                contestants = {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
+                yield from self.race(work, contestants, truth, repeats=1).time_and_memory("select", RELEASED)
 
     def questions(self) -> Iterator[Row]:
         X = planted(100_000 // self.shrink, 100)["X"]
@@ -307,6 +326,7 @@ class Benchmark:
 PARTS = (
     "madelon_selection",
     "last_release",
+    "last_release_elsewhere",
     "questions",
     "given",
     "cficv",
