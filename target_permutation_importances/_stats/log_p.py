@@ -4,6 +4,7 @@ It needs to be accurate only to be fair among columns. The p-values that are rep
 """
 
 import numpy as np
+from scipy import special
 
 from .._utils.arrays import Floats
 
@@ -18,6 +19,13 @@ def of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
     deviance = freedom * (excess - np.log(beyond))
     # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
     return np.asarray(deviance / 2 + np.log(1 + ratio.clip(-np.inf, 1) + excess * (np.pi * freedom) ** 0.5))
+
+
+def exactly_of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
+    """Much slower. It is the approximation only where p is too small for a float."""
+    squares = squares.astype(np.float64)
+    tail = special.chdtrc(freedom, squares)
+    return np.where(tail > 0, -np.log(np.maximum(tail, 1e-320)), of_chi_squared(squares, freedom))
 
 
 def of_sums_by_others(totals: Floats, least_scale: Floats | float) -> Floats:

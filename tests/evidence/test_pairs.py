@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from target_permutation_importances._data.binning import bin_columns
-from target_permutation_importances._evidence.scan.factors import Factors
+from target_permutation_importances._evidence.scan.factors import factors_of
 from target_permutation_importances._evidence.scan.pairs import PairSearch
 from target_permutation_importances._utils.threads import in_turn
 
@@ -18,7 +18,8 @@ NONE = np.arange(0)
 
 
 def search(X, residual):
-    return PairSearch(Factors(bin_columns(X), residual.mass, in_turn), np.arange(X.shape[1]), [residual], in_turn)
+    binned = bin_columns(X)
+    return PairSearch(factors_of(binned, residual.mass, in_turn), binned, np.arange(X.shape[1]), [residual], in_turn)
 
 
 def products(X, residual, regions=None):

@@ -181,5 +181,5 @@ def test_the_fit_takes_the_signal_and_leaves_the_noise(rng):
 def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):
     X = rng.integers(10, size=(1000, 3)).astype(float)
     binned, corner, noise = bin_columns(X), (X[:, 0] < 4) & (X[:, 2] > 5), rng.normal(size=1000)
-    np.testing.assert_array_equal(best_corner(binned, np.arange(3), 3 * corner + noise), corner)
+    np.testing.assert_array_equal(best_corner(binned, np.arange(3), 3 * corner + noise)(binned), corner)
     assert best_corner(binned, np.arange(3), X.sum(axis=1) + noise) is None

@@ -34,10 +34,11 @@ class BlockSearch:
             own = scan.lanes[places == place]
             of_best = own.max(axis=0) + np.log((1 - _PRIOR_OF_THE_SUM) / len(own))
             # Twice -log p is a chi-squared, as in Fisher's method.
-            totals = 2 * np.maximum(own, 0).sum(axis=0, keepdims=True)
+            summands = own if scan.summands is None else scan.summands[places == place]
+            totals = 2 * np.maximum(summands, 0).sum(axis=0, keepdims=True)
             of_sum = log_p.of_sums_by_others(totals, 1)[0] + np.log(_PRIOR_OF_THE_SUM)
             lanes[place], found_by[place], signs[place] = np.maximum(of_best, of_sum), "block", 0
-        return replace(scan, columns=columns, lanes=lanes, found_by=found_by, signs=signs)
+        return replace(scan, columns=columns, lanes=lanes, found_by=found_by, signs=signs, summands=None)
 
     def pairs(self, columns: Integers) -> list[Products]:
         members, places = self._members(columns)

@@ -16,6 +16,11 @@ _LARGEST_STEP = 5.0  # As a factor of the rate, up or down
 _TINY = 1e-30
 
 
+def factors_of_risk(steps: Floats) -> Floats:
+    """From errors per expected event."""
+    return np.asarray(np.clip(1 + steps, 1 / _LARGEST_STEP, _LARGEST_STEP))
+
+
 class Events(Target):
     """The fit is a relative risk for each row."""
 
@@ -60,7 +65,8 @@ class Events(Target):
         variance = self._weights**2 * self._variance(errors / self._weights, expected)
         return about_mean(errors, mass, variance, prior=1, sign=1)
 
-    def explained(self, sums: Floats, mass: Floats) -> Floats:
+    @staticmethod
+    def explained(sums: Floats, mass: Floats) -> Floats:
         observed = np.maximum(mass + sums, _TINY)
         return np.asarray(2 * (observed * np.log(observed / np.maximum(mass, _TINY)) - (observed - mass)))
 
@@ -69,7 +75,7 @@ class Events(Target):
         return np.asarray(expected * (errors @ errors) / expected.sum())
 
     def _stepped(self, steps: Floats) -> Floats:
-        risks = self._risks * np.clip(1 + steps[0], 1 / _LARGEST_STEP, _LARGEST_STEP)
+        risks = self._risks * factors_of_risk(steps[0])
         return np.asarray(risks / risks.mean())
 
     def _errors(self, mass: Floats) -> Floats:

@@ -1,12 +1,16 @@
 """What the pairs multiply: a column's centred ranks, and flags for the commonest levels of a category."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import numpy as np
 
 from ..._data.binned import BINS, Binned
 from ..._stats.contrasts import mid_ranks, standardised
-from ..._utils.arrays import Booleans, Floats, Integers
+from ..._utils.arrays import Array, Booleans, Floats, Integers
+from ..._utils.jit import kernel
 from ..._utils.threads import Spread
-from .sums import sheets_of
+from .sums import Sheet, sheets_of
 
 _MOST_LEVELS = 8  # Numbers with at most so many values may be the codes of a category, and get flags too.
 _FEWEST_ROWS_OF_A_LEVEL = 10
@@ -14,25 +18,25 @@ _MOST_FLAGS = 1000
 
 
 class Factors:
-    """Each has mean 0 and variance 1 over the rows' mass, and is 0 for a missing value."""
+    """Each has mean 0 and variance 1 over the rows' mass, and is 0 for a missing value. It holds no rows."""
 
-    def __init__(self, binned: Binned, mass: Floats, spread: Spread) -> None:
-        self._binned = binned
-        n_columns = len(binned.n_bins)
-        masses, counts = np.zeros((2, n_columns, BINS))
-        self._commonest: dict[int, Integers] = {}  # Codes for the columns that have too many levels for `binned.codes`
-        for sheet in sheets_of(binned):
-            own_masses, own_counts = sheet.sum_by_bin([mass, np.ones(len(mass), np.float32)], spread)
+    def __init__(self, binned: Binned, sizes: Iterable[tuple[Sheet, Floats, Floats]]) -> None:
+        """`sizes` has each sheet, with columns x bins of its mass and of its number of rows."""
+        self._n_columns = len(binned.n_bins)
+        masses, counts = np.zeros((2, self._n_columns, BINS))
+        self._commonest: dict[int, Integers] = {}  # A code by level, for columns with too many for `binned.codes`
+        for sheet, *by_bin in sizes:
+            own_masses, own_counts = cast(list[Array], by_bin)
             if sheet.width > BINS:
                 order = np.argsort(-own_counts[0], kind="stable")
                 codes = np.minimum(np.argsort(order), _MOST_LEVELS)
-                self._commonest[int(sheet.columns[0])] = codes.astype(np.uint8)[sheet.codes]
+                self._commonest[int(sheet.columns[0])] = codes.astype(np.uint8)
                 own_masses = np.bincount(codes, own_masses[0])[np.newaxis]
                 own_counts = own_counts[:, order[: _MOST_LEVELS + 1]] * (np.arange(_MOST_LEVELS + 1) < _MOST_LEVELS)
             masses[sheet.columns, : own_masses.shape[1]] = own_masses
             counts[sheet.columns, : own_counts.shape[1]] = own_counts
+        masses /= masses[0].sum()
         masses[binned.has_missing, 0] = counts[binned.has_missing, 0] = 0
-        masses /= mass.sum(dtype=np.float64)
 
         is_category, n_values = binned.level_slot >= 0, np.count_nonzero(masses, axis=1)
         ranked = np.flatnonzero(~is_category & (n_values > 1))
@@ -44,17 +48,32 @@ class Factors:
 
     def of(self, columns: Integers) -> Integers:
         """The columns' factors, in their order."""
-        place = np.full(len(self._binned.n_bins), -1)
+        place = np.full(self._n_columns, -1)
         place[columns] = np.arange(len(columns))
         factors = np.flatnonzero(place[self.owners] >= 0)
         return np.asarray(factors[np.argsort(place[self.owners[factors]], kind="stable")])
 
-    def values(self, factors: Integers, rows: slice = slice(None)) -> Floats:
+    def values(self, binned: Binned, factors: Integers, rows: slice = slice(None)) -> Floats:
         """Factors x rows."""
-        codes = self._binned.codes[:, rows][self.owners[factors]]
-        for column, own in self._commonest.items():
-            codes[self.owners[factors] == column] = own[rows]
-        return np.asarray(np.take(self._tables, codes + (factors * BINS)[:, np.newaxis]))
+        codes = np.ascontiguousarray(binned.codes[:, rows][self.owners[factors]])
+        for column, code_of_level in self._commonest.items():
+            codes[self.owners[factors] == column] = code_of_level[binned.column(column)[0][rows]]
+        values = np.empty(codes.shape, np.float32)
+        _look_up(self._tables[factors], codes, values)
+        return values
+
+
+def factors_of(binned: Binned, mass: Floats, spread: Spread) -> Factors:
+    per_row = [mass, np.ones(len(mass), np.float32)]
+    sums = ((sheet, sheet.sum_by_bin(per_row, spread)) for sheet in sheets_of(binned))
+    return Factors(binned, ((sheet, own[0], own[1]) for sheet, own in sums))
+
+
+@kernel
+def _look_up(tables: Floats, codes: Integers, values: Floats) -> None:
+    for factor in range(len(codes)):
+        for row in range(codes.shape[1]):
+            values[factor, row] = tables[factor, codes[factor, row]]
 
 
 def _levels_to_flag(counts: Floats, is_category: Booleans, n_values: Integers) -> tuple[Integers, Integers]:

@@ -9,7 +9,7 @@ import numpy as np
 from ..._data.binned import BINS, Binned
 from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import smooth_contrasts
-from ..._utils.arrays import Array, Floats, Integers
+from ..._utils.arrays import Array, Booleans, Floats, Integers
 from .targets import Residual, Target
 
 _NOTHING = 1e-30
@@ -38,10 +38,9 @@ class Fit:
             if self._mass_of_bins is not self.target.mass:  # Expected events move with the fit.
                 self._bins, self._mass_of_bins = {}, self.target.mass
             if column not in self._bins:
-                is_ranked = binned.is_ordered[column] & (np.arange(n_bins) >= binned.has_missing[column])
-                self._bins[column] = self._describe_bins(codes, is_ranked)
+                self._bins[column] = describe_bins(codes, self.target.mass, ranked_bins(binned, column, n_bins))
             steps = [
-                _effects(np.bincount(codes, errors, n_bins), *self._bins[column], own_noise)
+                bin_effects(np.bincount(codes, errors, n_bins), *self._bins[column], own_noise)
                 for errors, own_noise in zip(self.target.errors, noise, strict=True)
             ]
             self.target.advance(np.take(np.array(steps, np.float32), codes, axis=1))
@@ -60,28 +59,48 @@ class Fit:
         return self.target.residual(self._link() if self._is_fitted else None)
 
     def _link(self) -> Floats:
-        """A curve in the fitted value stands in for a link function, and for some interactions."""
         steps = []
         for errors, fitted, noise in zip(self.target.errors, self.target.fitted, self._noise(), strict=True):
-            sample = fitted[:: max(len(fitted) // _ROWS_FOR_QUANTILES, 1)]
-            codes = np.searchsorted(np.quantile(sample, np.linspace(0, 1, BINS + 1)[1:-1]), fitted)
-            mass, smooth = self._describe_bins(codes, np.ones(BINS))
-            steps.append(_effects(np.bincount(codes, errors, BINS), mass, smooth, noise).astype(np.float32)[codes])
+            _, codes, effects = link_of(fitted, errors, self.target.mass, noise)
+            steps.append(effects.astype(np.float32)[codes])
         return np.array(steps)
 
     def _noise(self) -> Floats:
-        """Per dimension: the variance of a sum of errors, for each unit of mass."""
-        squares = np.square(self.target.errors).sum(axis=1, dtype=np.float64)
-        return np.asarray(np.maximum(squares / self.target.mass.sum(dtype=np.float64), _NOTHING))
-
-    def _describe_bins(self, codes: Integers, is_ranked: Floats) -> tuple[Floats, Floats]:
-        """The bins' mass, and N_SMOOTH x bins of smooth terms."""
-        mass = np.bincount(codes, self.target.mass, len(is_ranked)).astype(np.float64)
-        ranked = (mass * is_ranked)[np.newaxis]
-        return mass, smooth_contrasts(ranked, ranked)[:, 0]
+        return noise_of(self.target.errors, self.target.mass)
 
 
-def _effects(sums: Array, mass: Floats, smooth: Floats, noise: float) -> Floats:
+def noise_of(errors: Floats, mass: Floats) -> Floats:
+    """Per dimension: the variance of a sum of errors, for each unit of mass."""
+    squares = np.square(errors).sum(axis=1, dtype=np.float64)
+    return np.asarray(np.maximum(squares / max(mass.sum(dtype=np.float64), _NOTHING), _NOTHING))
+
+
+def link_of(fitted: Floats, errors: Floats, mass: Floats, noise: float) -> tuple[Floats, Integers, Floats]:
+    """A curve in the fitted value, which stands in for a link function and for some interactions.
+
+    Returns the edges of its bins, each row's bin, and each bin's effect.
+    """
+    edges = np.quantile(fitted[:: max(len(fitted) // _ROWS_FOR_QUANTILES, 1)], np.linspace(0, 1, BINS + 1)[1:-1])
+    codes = np.searchsorted(edges, fitted)
+    return (
+        edges,
+        codes,
+        bin_effects(np.bincount(codes, errors, BINS), *describe_bins(codes, mass, np.ones(BINS)), noise),
+    )
+
+
+def ranked_bins(binned: Binned | SparseBinned, column: int, n_bins: int) -> Booleans:
+    return np.asarray(binned.is_ordered[column] & (np.arange(n_bins) >= binned.has_missing[column]))
+
+
+def describe_bins(codes: Integers, mass: Floats, is_ranked: Array) -> tuple[Floats, Floats]:
+    """The bins' mass, and N_SMOOTH x bins of smooth terms."""
+    of_bins = np.bincount(codes, mass, len(is_ranked)).astype(np.float64)
+    ranked = (of_bins * is_ranked)[np.newaxis]
+    return of_bins, smooth_contrasts(ranked, ranked)[:, 0]
+
+
+def bin_effects(sums: Array, mass: Floats, smooth: Floats, noise: float) -> Floats:
     """Each bin's effect: smooth terms and what the bins add to them, shrunk as far as they look like noise."""
     terms = smooth @ sums
     shrunk = terms * np.maximum(1 - noise / np.maximum(terms**2, _NOTHING), 0)

@@ -25,7 +25,8 @@ _MOST_ORDERS_KEPT = 2**25
 _SEAM_ALLOWANCE = 0.6
 _LARGEST_DEVIATION = 3  # Of a residual that moves to a row with another variance
 _MOST_LEVERAGE = 0.75
-_NORMAL_STREAM = 2**20  # Beyond any block's number
+_NORMAL_STREAM, _TRACE_STREAM, THIN_STREAM = range(2**20, 2**20 + 3)  # Beyond any block's number
+_TRACE = 1e-3
 
 
 class Draw(NamedTuple):
@@ -67,6 +68,19 @@ class Null:
         else:
             values = self._evened(residual.values / np.maximum(deviations, 1e-15))
             skews, kurtoses = shape_of_values(values, np.ones(1))
+        return self._placed(values, deviations, skews, kurtoses)
+
+    def normal_draw(self, residual: Residual) -> Draw:
+        """Normal noise in every dimension, for a null that is drawn on a sample of the rows."""
+        # The sample may lack a rare class or event, and so a dimension. A trace of noise stands in for it.
+        rng = run_rng(self.seed, SCAN_STREAM, _TRACE_STREAM, int(residual.prior * 1000))
+        values = residual.values + _TRACE * rng.standard_normal(residual.values.shape)
+        directions, scales = np.linalg.qr((values - values.mean(axis=1, keepdims=True)).T)
+        twins = np.array([self._normal_twin(own) for own in (directions * np.sign(np.diag(scales))).T])
+        shape = np.zeros(len(twins), np.float32)
+        return self._placed(twins, np.sqrt(residual.variance), shape, shape)
+
+    def _placed(self, values: Floats, deviations: Floats, skews: Floats, kurtoses: Floats) -> Draw:
         values, deviations = values.astype(np.float32, copy=False), deviations.astype(np.float32, copy=False)
         if self.row_at is None:
             return Draw(values, deviations, skews, kurtoses)

@@ -9,8 +9,8 @@ import itertools
 import math
 
 import numpy as np
-from scipy import special
 
+from ..._data.binned import Binned
 from ..._stats import log_p
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread
@@ -27,13 +27,16 @@ _MOST_PRODUCTS = 2e10  # Rows x factors². Beyond it, the pairs see every second
 _FEWEST_ROWS_KEPT = 5000
 _VALUES_PER_CHUNK = 2**20
 _MOST_FOUND_PARTNERS = 30
+_ROUNDING = 1e-6  # A smaller variance is none: that of one row is 1.
 
 
 class PairSearch:
     """One search, for the columns that are not in the fit."""
 
-    def __init__(self, factors: Factors, columns: Integers, residuals: list[Residual], spread: Spread) -> None:
-        self._factors, self._columns, self._spread = factors, columns, spread
+    def __init__(
+        self, factors: Factors, binned: Binned, columns: Integers, residuals: list[Residual], spread: Spread
+    ) -> None:
+        self._factors, self._binned, self._columns, self._spread = factors, binned, columns, spread
         self._tested = factors.of(columns)
         self._values = np.vstack([residual.values for residual in residuals])[:MOST_DIMENSIONS]
         self._mass, self._variance = residuals[0].mass, residuals[0].variance
@@ -81,9 +84,11 @@ class PairSearch:
         errors = [centred(values / mass, mass, cells[rows]) * mass for cells in partitions]
         log_p_values = []
         for part in np.array_split(self._tested, math.ceil(len(self._tested) * len(mass) / _VALUES_PER_CHUNK)):
-            factors = self._factors.values(part, rows)
+            factors = self._factors.values(self._binned, part, rows)
             squares = [_cell_squares(factors, *own, mass, variance) for own in zip(flags, errors, strict=True)]
-            log_p_values.append([_log_p(square, len(own)) for square, own in zip(squares, flags, strict=True)])
+            log_p_values.append(
+                [log_p.exactly_of_chi_squared(square, len(own)) for square, own in zip(squares, flags, strict=True)]
+            )
         return [self._by_column("cells", np.hstack(log_p_values).max(axis=0), len(partitions) * len(self._tested))]
 
     def _of_triples(self) -> Products | None:
@@ -92,7 +97,7 @@ class PairSearch:
         if not 3 <= n_ranked <= _MOST_COLUMNS_FOR_TRIPLES:
             return None
         rows = slice(None, None, math.ceil(len(self._mass) / _MOST_ROWS_FOR_TRIPLES))
-        ranks = self._factors.values(self._tested[is_ranked], rows)
+        ranks = self._factors.values(self._binned, self._tested[is_ranked], rows)
         squares = np.zeros((1, len(self._tested)))
         squares[0, is_ranked] = _triple_squares(ranks, self._values[:, rows], self._mass[rows], self._variance[rows])
         return self._best("triples", squares, n_tests=math.comb(n_ranked, 3))
@@ -105,7 +110,7 @@ class PairSearch:
         if n_tests == 0:
             return None
         best_partners = None if partners is None else partners[squares.argmax(axis=0)]
-        return self._by_column(kind, _log_p(squares.max(axis=0), 1), n_tests, best_partners)
+        return self._by_column(kind, log_p.exactly_of_chi_squared(squares.max(axis=0), 1), n_tests, best_partners)
 
     def _by_column(self, kind: str, scores: Floats, n_tests: float, partners: Integers | None = None) -> Products:
         """From a value for each tested factor, each column's best."""
@@ -121,7 +126,7 @@ class PairSearch:
     def _squares(self, partners: Integers, regions: Booleans, values: Floats) -> Floats:
         """Dimensions x (regions, then partners) x tested factors."""
         tested, n_rows, n_partners = self._tested, values.shape[1], len(regions) + len(partners)
-        step = math.ceil(n_rows / max(_MOST_PRODUCTS / (n_partners * len(tested)), _FEWEST_ROWS_KEPT))
+        step = step_between_rows(n_rows, n_partners * len(tested))
         means = values[:, ::step].sum(axis=1, keepdims=True, dtype=np.float64) / self._mass[::step].sum(
             dtype=np.float64
         )
@@ -134,29 +139,32 @@ class PairSearch:
             sums = np.zeros((1 + 2 * len(values), n_partners + 1, len(tested) + 1), np.float32)
             for start in starts:
                 rows = slice(start, start + span, step)
-                left = _with_ones(regions[:, rows], self._factors.values(partners, rows))
-                right = left[-len(tested) - 1 :] if ends_in_tested else _with_ones(self._factors.values(tested, rows))
-                sums += _product_sums(left, right, values[:, rows], self._variance[rows])
+                left = with_ones(regions[:, rows], self._factors.values(self._binned, partners, rows))
+                right = (
+                    left[-len(tested) - 1 :]
+                    if ends_in_tested
+                    else with_ones(self._factors.values(self._binned, tested, rows))
+                )
+                sums += product_sums(left, right, values[:, rows], self._variance[rows])
             return sums
 
         starts = np.arange(0, n_rows, span)
-        return _studentised(np.asarray(sum(self._spread(add_up, np.array_split(starts, min(n_tasks, len(starts)))))))
+        return studentised(np.asarray(sum(self._spread(add_up, np.array_split(starts, min(n_tasks, len(starts)))))))
 
 
-def best_product(factors: Factors, first: int, second: int, errors: Floats) -> Floats:
-    """Of two columns' products, the one that goes most with dimensions x rows of errors."""
-    left, right = (factors.values(factors.of(np.array([column]))) for column in (first, second))
-    if len(left) == 0 or len(right) == 0:  # A member of a block may have no factor.
-        return np.zeros(errors.shape[1], np.float32)
+def step_between_rows(n_rows: int, n_pairs: int) -> int:
+    return math.ceil(n_rows / max(_MOST_PRODUCTS / n_pairs, _FEWEST_ROWS_KEPT))
+
+
+def best_product(factors: Factors, binned: Binned, pair: list[int], errors: Floats) -> Integers | None:
+    """A factor of each column, whose product goes most with dimensions x rows of errors."""
+    firsts, seconds = (factors.of(np.array([column])) for column in pair)
+    if len(firsts) == 0 or len(seconds) == 0:  # A member of a block may have no factor.
+        return None
+    left, right = factors.values(binned, firsts), factors.values(binned, seconds)
     strengths = sum(((left * dimension) @ right.T) ** 2 for dimension in errors)
     row, column = np.unravel_index(np.argmax(strengths), (len(left), len(right)))
-    return np.asarray(left[row] * right[column])
-
-
-def _log_p(squares: Floats, freedom: int) -> Floats:
-    squares = squares.astype(np.float64)
-    tail = special.chdtrc(freedom, squares)
-    return np.where(tail > 0, -np.log(np.maximum(tail, 1e-320)), log_p.of_chi_squared(squares, freedom))
+    return np.array([firsts[row], seconds[column]])
 
 
 def _cell_squares(factors: Floats, flags: Booleans, errors: Floats, mass: Floats, variance: Floats) -> Floats:
@@ -170,15 +178,15 @@ def _cell_squares(factors: Floats, flags: Booleans, errors: Floats, mass: Floats
     variances = np.maximum(spreads[2:], spreads[1] * sizes[2:] / np.maximum(sizes[1], 1e-30))
     totals = (errors[:, np.newaxis] * flags) @ factors.T
     # The second term is what rounding leaves where a factor is constant in a cell.
-    return np.asarray((totals**2 / (variances + 1e-4 * seconds[2:] + 1e-12)).sum(axis=1).max(axis=0))
+    return np.asarray((totals**2 / (variances + 1e-4 * seconds[2:] + _ROUNDING)).sum(axis=1).max(axis=0))
 
 
-def _with_ones(*factors: Floats | Booleans) -> Floats:
+def with_ones(*factors: Floats | Booleans) -> Floats:
     """A last factor of ones, whose products give the sums of each other factor by itself."""
     return np.concatenate([*factors, np.ones((1, factors[0].shape[1]), np.float32)])
 
 
-def _product_sums(left: Floats, right: Floats, values: Floats, variance: Floats) -> Floats:
+def product_sums(left: Floats, right: Floats, values: Floats, variance: Floats) -> Floats:
     """Sums over rows: the products' expected variance, then for each dimension products x residual, and its square."""
     left_squares, right_squares = left * left, (right * right).T
     sums = [(left_squares * variance) @ right_squares]
@@ -187,7 +195,7 @@ def _product_sums(left: Floats, right: Floats, values: Floats, variance: Floats)
     return np.array(sums)
 
 
-def _studentised(sums: Floats) -> Floats:
+def studentised(sums: Floats) -> Floats:
     """For each dimension, the squares of the products' sums over their variances, less the factors of ones."""
     expected, totals, own = sums[0], sums[1::2], sums[2::2]
     whole = max(expected[-1, -1], 1e-30)
@@ -195,7 +203,7 @@ def _studentised(sums: Floats) -> Floats:
     # A nearly constant factor makes the product a small copy of the other, whose effect it would else borrow.
     np.maximum(variances, own[:, :, -1:] * (expected[-1:] / whole), out=variances)
     np.maximum(variances, own[:, -1:] * (expected[:, -1:] / whole), out=variances)
-    return np.asarray((totals**2 / np.maximum(variances, 1e-12))[:, :-1, :-1])
+    return np.asarray((totals**2 / np.maximum(variances, _ROUNDING))[:, :-1, :-1])
 
 
 def _triple_squares(ranks: Floats, values: Floats, mass: Floats, variance: Floats) -> Floats:
@@ -205,7 +213,7 @@ def _triple_squares(ranks: Floats, values: Floats, mass: Floats, variance: Float
     design = np.vstack([np.ones(ranks.shape[1], np.float32), ranks])
     weighted = design * mass
     values = values - values @ design.T @ np.linalg.pinv(weighted @ design.T, rcond=1e-5) @ weighted
-    sums = _product_sums(_with_ones(ranks[first] * ranks[second]), _with_ones(ranks), values, variance)
-    squares = _studentised(sums).max(axis=0)
+    sums = product_sums(with_ones(ranks[first] * ranks[second]), with_ones(ranks), values, variance)
+    squares = studentised(sums).max(axis=0)
     squares[np.arange(len(first)), first] = squares[np.arange(len(first)), second] = 0
     return np.asarray(squares.max(axis=0))

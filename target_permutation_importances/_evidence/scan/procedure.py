@@ -46,6 +46,7 @@ class Scan:
     found_by: Array
     signs: Integers  # Of the trend, or 0 if there is none to speak of
     allowance: float = 0  # What the null asks to have added to its draws
+    summands: Floats | None = None  # For a sum over columns, if the draws of `lanes` do not all vary together
 
 
 class Products(NamedTuple):

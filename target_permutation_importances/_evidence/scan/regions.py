@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,30 @@ _MOST_PARTITIONS, _MOST_HALVINGS, _MOST_COLUMNS_OF_CELLS = 3, 4, 30
 _MOST_LIKENESS = 0.7  # A column that is this correlated with an earlier one would leave cells empty.
 
 
-def low_and_high(fitted: Floats) -> Booleans:
-    """Flags for the fifth of the rows where each dimension's fitted values are lowest, and highest."""
-    low, high = np.quantile(fitted[:, _thinned(fitted.shape[1])], [0.2, 0.8], axis=1, keepdims=True)
-    return np.vstack([fitted <= low, fitted >= high])
+class Corner(NamedTuple):
+    first: int
+    second: int
+    is_inside: Booleans  # By the two columns' codes
+
+    def __call__(self, binned: Binned) -> Booleans:
+        return np.asarray(self.is_inside[binned.codes[self.first], binned.codes[self.second]])
+
+
+class Regions(NamedTuple):
+    """The fifth of the rows where each dimension's fitted values are lowest, the highest fifth, and a corner."""
+
+    low: Floats
+    high: Floats
+    corner: Corner | None
+
+    @classmethod
+    def of(cls, fitted: Floats, corner: Corner | None) -> "Regions":
+        low, high = np.quantile(fitted[:, _thinned(fitted.shape[1])], [0.2, 0.8], axis=1, keepdims=True)
+        return cls(low, high, corner)
+
+    def flags(self, binned: Binned, fitted: Floats) -> Booleans:
+        corners = [] if self.corner is None else [self.corner(binned)]
+        return np.vstack([fitted <= self.low, fitted >= self.high, *corners])
 
 
 def partitions(binned: Binned, columns: Integers) -> list[Integers]:
@@ -48,13 +69,13 @@ def partitions(binned: Binned, columns: Integers) -> list[Integers]:
     return found
 
 
-def best_corner(binned: Binned, columns: Integers, target: Floats) -> Booleans | None:
-    """The rows of the corner, such as "old and a smoker", that explains the most beyond its columns' own effects."""
+def best_corner(binned: Binned, columns: Integers, target: Floats) -> Corner | None:
+    """The corner, such as "old and a smoker", that explains the most beyond its columns' own effects."""
     rows = _thinned(len(target))
     centred = target[rows] - target[rows].mean()
     best_gain, best = 0.0, None
-    for first, second in itertools.combinations(binned.codes[columns[:_MOST_COLUMNS_OF_CORNERS]], 2):
-        cells = first[rows].astype(np.intp) * BINS + second[rows]
+    for first, second in itertools.combinations(columns[:_MOST_COLUMNS_OF_CORNERS].tolist(), 2):
+        cells = binned.codes[first, rows].astype(np.intp) * BINS + binned.codes[second, rows]
         counts = np.bincount(cells, minlength=BINS**2).reshape(BINS, BINS)
         sums = np.bincount(cells, centred, BINS**2).astype(np.float64).reshape(BINS, BINS)
         by_themselves = sum((sums.sum(axis) ** 2 / np.maximum(counts.sum(axis), 1)).sum() for axis in (0, 1))
@@ -64,7 +85,7 @@ def best_corner(binned: Binned, columns: Integers, target: Floats) -> Booleans |
                 best_gain = explained.max() - by_themselves
                 last_row, last_column = divmod(int(explained.argmax()), BINS)
                 is_inside = np.outer(np.arange(BINS) <= last_row, np.arange(BINS) <= last_column)[::down, ::across]
-                best = is_inside[first, second]
+                best = Corner(first, second, is_inside)
     return best
 
 

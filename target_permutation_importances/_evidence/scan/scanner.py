@@ -1,13 +1,13 @@
 """One scan: every column's score against the residuals, and its scores against their null draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from ..._data.binned import Binned
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Floats, Integers, aligned_zeros
+from ..._utils.arrays import Booleans, Floats, Integers, aligned_zeros
 from ..._utils.threads import Spread
 from . import statistics
 from .null import Draw, Null
@@ -19,10 +19,10 @@ from .vectors import LANES
 
 # Limits on a batch of columns, which bound the memory that a scan needs.
 _ENTRIES_PER_BATCH = 2**26
-_LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
+LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
 # These many stay in the cache between being summed and being scored.
 _BINS_PER_PIECE, _COLUMNS_PER_PIECE = 2**11, 48
-_SHUFFLES_IN_HISTORY = 20
+SHUFFLES_IN_HISTORY = 20
 
 
 def sums_of(sheet: Sheet, residual: Residual, spread: Spread) -> Sums:
@@ -30,36 +30,72 @@ def sums_of(sheet: Sheet, residual: Residual, spread: Spread) -> Sums:
     return Sums(sums[0], sums[1], *np.split(sums[2:], 2))
 
 
-def _contrasts_of(sheet: Sheet, sums: Sums) -> Contrasts:
+def contrasts_of(sheet: Sheet, sums: Sums) -> Contrasts:
     return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
+
+
+def explained_by_bins(
+    explained: Callable[[Floats, Floats], Floats], real: Floats, lanes: Floats, mass: Floats
+) -> Floats:
+    """Columns x lanes of the fall in deviance. The real sums take lane 0 of columns x dimensions x bins x lanes."""
+    lanes[..., 0] = real.transpose(1, 0, 2)
+    mass = mass[:, np.newaxis, :, np.newaxis].astype(np.float32)
+    lanes -= mass / mass.sum(axis=2, keepdims=True) * np.einsum("cdbl->cdl", lanes)[:, :, np.newaxis]
+    return np.asarray(np.einsum("cdbl->cl", explained(lanes * (mass > 0), mass)))
+
+
+def observed_variances(sums: Sums, residual: Residual) -> Floats | None:
+    """By bin, where a column may change the residual's spread.
+
+    A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance put
+    into the square cancels: events that are merely many do not count as overdispersed.
+    """
+    return sums.squares[0] - residual.skews[0] * sums.residuals[0] if residual.is_about_mean else None
+
+
+class BestScores:
+    """Each column's best score in each lane, and what gave the best real one."""
+
+    def __init__(self, columns: Integers, n_lanes: int) -> None:
+        self._columns = columns
+        self._lanes = np.full((len(columns), n_lanes), -np.inf, np.float32)
+        self._kinds, self._signs = np.zeros((2, len(columns)), np.int64)
+
+    def offer(self, columns: Integers, scores: Floats, kinds: Integers, signs: Integers, sign_of_view: int) -> None:
+        places = np.searchsorted(self._columns, columns)
+        is_better = scores[:, 0] > self._lanes[places, 0]
+        self._kinds[places[is_better]] = kinds[is_better]
+        self._signs[places[is_better]] = signs[is_better] * sign_of_view
+        self._lanes[places] = np.maximum(self._lanes[places], scores, out=scores)
+
+    def as_scan(self, is_ordered: Booleans, allowance: float = 0) -> Scan:
+        """`is_ordered` has an entry for each column of X."""
+        is_ordered = is_ordered[self._columns]
+        return Scan(
+            columns=self._columns,
+            lanes=self._lanes,
+            found_by=np.array(NAMES, object)[np.where(is_ordered, self._kinds, LEVELS)],
+            signs=self._signs * is_ordered,
+            allowance=allowance,
+        )
 
 
 class Scanner:
     def __init__(self, binned: Binned | SparseBinned, null: Null, spread: Spread) -> None:
         self._null, self._spread = null, spread
-        self.n_lanes_in_history = min(_SHUFFLES_IN_HISTORY + 1, null.n_lanes)
+        self.n_lanes_in_history = min(SHUFFLES_IN_HISTORY + 1, null.n_lanes)
         self._sheets = sheets_of(binned)
         self._is_ordered = binned.is_ordered
         self._contrasts: dict[int, Contrasts] = {}  # By sheet
 
     def __call__(self, columns: Integers, residuals: list[Residual]) -> Scan:
         """Each column keeps its best score over the statistics and the residuals."""
-        best = np.full((len(columns), self._null.n_lanes), -np.inf, np.float32)
-        kinds, signs = np.zeros((2, len(columns)), np.int64)
+        best = BestScores(columns, self._null.n_lanes)
         for residual in residuals:
             draw = self._null.draw(residual)
             for sheet, sums, contrasts in self._batches(columns, residual):
-                places = np.searchsorted(columns, sheet.columns)
-                scores, own_kinds, own_signs = self._scores(sheet, sums, contrasts, residual, draw)
-                is_better = scores[:, 0] > best[places, 0]
-                kinds[places[is_better]] = own_kinds[is_better]
-                signs[places[is_better]] = own_signs[is_better] * residual.sign
-                best[places] = np.maximum(best[places], scores, out=scores)
-        is_ordered = self._is_ordered[columns]
-        found_by = np.array(NAMES, object)[np.where(is_ordered, kinds, LEVELS)]
-        return Scan(
-            columns=columns, lanes=best, found_by=found_by, signs=signs * is_ordered, allowance=self._null.allowance
-        )
+                best.offer(sheet.columns, *self._scores(sheet, sums, contrasts, residual, draw), residual.sign)
+        return best.as_scan(self._is_ordered, self._null.allowance)
 
     def shares_explained(self, target: Target, residual: Residual) -> Floats:
         """Lanes x all columns: the share of the target's deviance that the bins explain. Lane 0 is the real one."""
@@ -71,10 +107,8 @@ class Scanner:
             placed = self._placed(sheet)
             for piece, memory in _pieces(sheet, len(residual.values)):
                 lanes = placed.take(piece).sum_lanes(block, totals, memory)[..., :n_lanes].copy()
-                lanes[..., 0] = sums.residuals[:, piece].transpose(1, 0, 2)
-                mass = sums.mass[piece, np.newaxis, :, np.newaxis].astype(np.float32)
-                lanes -= mass / mass.sum(axis=2, keepdims=True) * np.einsum("cdbl->cdl", lanes)[:, :, np.newaxis]
-                shares[sheet.columns[piece]] = np.einsum("cdbl->cl", target.explained(lanes * (mass > 0), mass))
+                real, mass = sums.residuals[:, piece], sums.mass[piece]
+                shares[sheet.columns[piece]] = explained_by_bins(target.explained, real, lanes, mass)
         return np.asarray(np.clip(shares.T / target.deviance(residual), 0, 1))
 
     def _batches(self, columns: Integers, residual: Residual) -> Iterator[tuple[Sheet, Sums, Contrasts]]:
@@ -86,7 +120,7 @@ class Scanner:
                 sheet = whole.take(batch)
                 sums = sums_of(sheet, residual, self._spread)
                 if residual.is_about_mean:
-                    yield sheet, sums, _contrasts_of(sheet, sums)
+                    yield sheet, sums, contrasts_of(sheet, sums)
                 else:
                     yield sheet, sums, self._fixed_contrasts(number, residual).take(batch)
 
@@ -94,13 +128,13 @@ class Scanner:
         """Under independence, no fit changes a row's mass or variance."""
         if number not in self._contrasts:
             sheet = self._sheets[number]
-            self._contrasts[number] = _contrasts_of(sheet, sums_of(sheet, residual, self._spread))
+            self._contrasts[number] = contrasts_of(sheet, sums_of(sheet, residual, self._spread))
         return self._contrasts[number]
 
     def _batch_width(self, sheet: Sheet) -> int:
         if sheet.implied_bins is not None:  # Sparse columns cost less than laying out the lanes for a batch.
             return max(_SPARSE_LANE_VALUES_PER_BATCH // self._null.n_lanes, 1)
-        return max(min(_ENTRIES_PER_BATCH // len(sheet.rows), _LANE_VALUES_PER_BATCH // self._null.n_lanes), 1)
+        return max(min(_ENTRIES_PER_BATCH // len(sheet.rows), LANE_VALUES_PER_BATCH // self._null.n_lanes), 1)
 
     def _placed(self, sheet: Sheet) -> Sheet:
         return sheet if self._null.row_at is None else sheet.with_rows(self._null.row_at)
@@ -109,9 +143,7 @@ class Scanner:
         self, sheet: Sheet, sums: Sums, contrasts: Contrasts, residual: Residual, draw: Draw
     ) -> tuple[Floats, Integers, Integers]:
         """Columns x lanes of scores, and for the real residual the statistic to credit and its sign."""
-        # A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance
-        # put into the square cancels: events that are merely many do not count as overdispersed.
-        observed = sums.squares[0] - residual.skews[0] * sums.residuals[0] if residual.is_about_mean else None
+        observed = observed_variances(sums, residual)
         real, trends = statistics.real_squares(contrasts, sums.residuals, residual.skews, residual.kurtoses, observed)
         work = partial(self._block_squares, self._placed(sheet), contrasts, draw)
         blocks = self._spread(work, range(self._null.n_blocks))

@@ -1,15 +1,16 @@
 """The data behind the procedure: it holds the fits, and scans what they leave."""
 
+import itertools
 from functools import cached_property
 
 import numpy as np
 
 from ..._data.binned import Binned
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Booleans, Floats, Integers
+from ..._utils.arrays import Floats, Integers
 from ..._utils.threads import Spread
 from . import regions
-from .factors import Factors
+from .factors import Factors, factors_of
 from .fit import Fit
 from .null import Null
 from .pairs import MOST_COLUMNS_FOR_ALL_PAIRS, MOST_DIMENSIONS, PairSearch, best_product
@@ -19,6 +20,17 @@ from .targets import Residual, Target
 
 _MOST_COLUMNS_FITTED = 200
 _MOST_PAIRS_FITTED = 10
+
+
+def columns_to_fit(entering: Integers, found: Integers) -> Integers:
+    """The new ones, and then all once more."""
+    return np.asarray(np.r_[entering[:_MOST_COLUMNS_FITTED], found[:_MOST_COLUMNS_FITTED]])
+
+
+def pairs_to_fit(columns: Integers, partners: Integers | None) -> list[list[int]]:
+    if partners is None:
+        return []
+    return list(np.column_stack([columns, partners])[partners != NO_PARTNER][:_MOST_PAIRS_FITTED].tolist())
 
 
 class BinSearch:
@@ -31,7 +43,7 @@ class BinSearch:
         self._fits = [Fit(view) for view in views]
         self._main_fits = [fit for fit in self._fits if not fit.target.is_tail]
         self._found: Integers = np.empty(0, np.int64)  # Strongest first
-        self._corner: Booleans | None = None
+        self._corner: regions.Corner | None = None
         self._residuals = self._take_residuals()
         self._first_residuals = self._main_residuals()
 
@@ -57,11 +69,12 @@ class BinSearch:
         flags = np.empty((0, len(residuals[0].mass)), bool)
         if len(self._found):
             fitted = np.vstack([fit.target.fitted for fit in self._main_fits])[:MOST_DIMENSIONS]
-            flags = np.vstack([regions.low_and_high(fitted), *([] if self._corner is None else [self._corner])])
+            flags = regions.Regions.of(fitted, self._corner).flags(self._binned, fitted)
         tries_all = len(self._binned.n_bins) <= MOST_COLUMNS_FOR_ALL_PAIRS
-        products = PairSearch(self._factors, columns, residuals, self._spread)(self._found, flags, tries_all=tries_all)
+        of_residuals = PairSearch(self._factors, self._binned, columns, residuals, self._spread)
+        products = of_residuals(self._found, flags, tries_all=tries_all)
         # Against the target itself: the fit also explains away the relatives of the columns that it holds.
-        of_target = PairSearch(self._factors, columns, self._first_residuals, self._spread)
+        of_target = PairSearch(self._factors, self._binned, columns, self._first_residuals, self._spread)
         return products + of_target.in_cells(regions.partitions(self._binned, self._ranked(self._found)))
 
     def explain(self, columns: Integers, partners: Integers | None = None) -> float:
@@ -70,15 +83,14 @@ class BinSearch:
         if self.has_pairs and isinstance(self._binned, Binned):
             target = self._first_residuals[0].values[0]
             self._corner = regions.best_corner(self._binned, self._ranked(self._found), target)
-        if self._corner is not None:
-            self._fits[0].add_term(self._corner.astype(np.float32))
+            if self._corner is not None:
+                self._fits[0].add_term(self._corner(self._binned).astype(np.float32))
         for fit in self._fits:
-            fit.add_columns(self._binned, np.r_[columns[:_MOST_COLUMNS_FITTED], self._found[:_MOST_COLUMNS_FITTED]])
-        if partners is not None:
-            pairs = np.column_stack([columns, partners])[partners != NO_PARTNER][:_MOST_PAIRS_FITTED]
-            for fit in self._main_fits:
-                for first, second in pairs.tolist():
-                    fit.add_term(best_product(self._factors, first, second, fit.target.errors))
+            fit.add_columns(self._binned, columns_to_fit(columns, self._found))
+        for fit, pair in itertools.product(self._main_fits, pairs_to_fit(columns, partners)):
+            assert isinstance(self._binned, Binned)
+            if (best := best_product(self._factors, self._binned, pair, fit.target.errors)) is not None:
+                fit.add_term(self._factors.values(self._binned, best).prod(axis=0))
         self._residuals = self._take_residuals()
         return min(fit.squared_error / max(own, 1e-300) for fit, own in zip(self._main_fits, before, strict=True))
 
@@ -94,4 +106,4 @@ class BinSearch:
     @cached_property
     def _factors(self) -> Factors:
         assert isinstance(self._binned, Binned)
-        return Factors(self._binned, self._first_residuals[0].mass, self._spread)
+        return factors_of(self._binned, self._first_residuals[0].mass, self._spread)

@@ -8,8 +8,8 @@ import numpy as np
 from ..._utils.arrays import Floats
 from .baseline import Baseline
 
-_NOTHING_LEFT = 1e-9
-_CAP_OF_HEAVY_TAILS = 1.5  # Deviations
+NOTHING_LEFT = 1e-9
+CAP_OF_HEAVY_TAILS = 1.5  # Deviations
 _ROWS_FOR_VARIANCE = 30_000
 _SQUARE_TERMS = np.array([0, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 
@@ -54,7 +54,8 @@ class Target(ABC):
         self.advance(steps)
         self.settle()
 
-    def explained(self, sums: Floats, mass: Floats) -> Floats:
+    @staticmethod
+    def explained(sums: Floats, mass: Floats) -> Floats:
         """The fall in deviance if rows with this sum of residuals and this mass got a level of their own."""
         return np.asarray(sums * sums / np.maximum(mass, 1e-30))
 
@@ -105,7 +106,7 @@ class Numbers(Target):
     def residual(self, link: Floats | None = None) -> Residual | None:
         left = self._left if link is None else self._left - link
         if self._has_heavy_tails and link is not None:  # The fit has narrowed the bulk, and left the tails.
-            cap = _CAP_OF_HEAVY_TAILS * left.std()
+            cap = CAP_OF_HEAVY_TAILS * left.std()
             left = np.clip(left, -cap, cap)
         values = _whitened(self._baseline.remove(left, self._moving) * self._moving)
         if len(values) == 0:
@@ -130,7 +131,7 @@ class Means(Numbers):
     def residual(self, link: Floats | None = None) -> Residual | None:
         left = self._left if link is None else self._baseline.remove(self._left - link, self.mass)
         errors = left[0] * self.mass
-        if np.mean(errors * errors, dtype=np.float64) < _NOTHING_LEFT * np.mean((self._target * self.mass) ** 2):
+        if np.mean(errors * errors, dtype=np.float64) < NOTHING_LEFT * np.mean((self._target * self.mass) ** 2):
             return None
         variance = variance_by_size(errors, self._staying)
         return about_mean(errors, self._staying, variance, prior=self._prior, sign=self._sign)
@@ -155,20 +156,25 @@ def about_mean(errors: Floats, mass: Floats, variance: Floats, *, prior: float, 
 
 
 def variance_by_size(errors: Floats, sizes: Floats) -> Floats:
-    """Each error's variance as c x (size + k x size²), with the c and k that fit the squared errors best.
+    sizes = sizes / sizes.mean(dtype=np.float64)
+    scale, square_term = fit_variance(errors, sizes)
+    return np.asarray(scale * (sizes + square_term * sizes * sizes))
+
+
+def fit_variance(errors: Floats, sizes: Floats) -> tuple[np.float64, np.float64]:
+    """The c and k with which c x (size + k x size²) fits the squared errors best, for sizes of mean 1.
 
     The first term is that of a Poisson count, or of a weight that is a precision. The second is that of
     overdispersion, or of a weight that multiplies the error. The fit is by the normal likelihood (Carroll and Ruppert,
     1988), weighed so that neither the few largest rows nor the many smallest decide.
     """
-    sizes = sizes / sizes.mean(dtype=np.float64)
     rows = slice(None, None, len(sizes) // _ROWS_FOR_VARIANCE + 1)
     own, squares = np.maximum(sizes[rows], 1e-12), errors[rows] ** 2
     weights = np.sqrt(own) / np.sqrt(own).sum()
     variances = own + _SQUARE_TERMS[:, np.newaxis] * own * own
     scales = np.maximum((squares / variances) @ weights, 1e-300)
     best = np.argmin(np.log(variances) @ weights + np.log(scales))
-    return np.asarray(scales[best] * (sizes + _SQUARE_TERMS[best] * sizes * sizes))
+    return scales[best], _SQUARE_TERMS[best]
 
 
 def shape_of_values(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -180,7 +186,12 @@ def shape_of_values(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
 
 
 def _whitened(values: Floats) -> Floats:
-    """Uncorrelated dimensions of variance 1, the largest first, without those that hold nothing."""
-    variances, directions = np.linalg.eigh(np.einsum("ij,kj->ik", values, values, dtype=np.float64) / values.shape[1])
-    kept = np.flatnonzero(variances > _NOTHING_LEFT + 1e-6 * variances.max())[::-1]
-    return np.asarray((directions[:, kept] / np.sqrt(variances[kept])).T.astype(np.float32) @ values)
+    covariance = np.einsum("ij,kj->ik", values, values, dtype=np.float64) / values.shape[1]
+    return np.asarray(whitening(covariance, NOTHING_LEFT) @ values)
+
+
+def whitening(covariance: Floats, least_variance: float) -> Floats:
+    """It makes uncorrelated dimensions of variance 1, the largest first, without those that hold nothing."""
+    variances, directions = np.linalg.eigh(covariance)
+    kept = np.flatnonzero(variances > least_variance + 1e-6 * variances.max())[::-1]
+    return np.asarray((directions[:, kept] / np.sqrt(variances[kept])).T, np.float32)
