@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import lightgbm
 import numpy as np
@@ -16,8 +17,9 @@ import pandas as pd
 from scipy import stats
 
 import target_permutation_importances as tpi
+from target_permutation_importances._evidence import findings
 
-from . import classical, common, effects, event_scenarios, peers
+from . import classical, common, effects, event_scenarios, large_scenarios, peers
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
 from .sweep import random_data_set
 from .traps import TRAPS
@@ -26,7 +28,9 @@ Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted an
 _REPEATS_PER_UNIT = 20
 _REPEATS_OF_TRAPS, _REPEATS_OF_EFFECTS = 200, 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
-_SIMULATIONS = SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | {"all": random_data_set}
+_SIMULATIONS = (
+    SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | large_scenarios.SCENARIOS | {"all": random_data_set}
+)
 _SWEEP = "select, sweep"
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
@@ -42,6 +46,11 @@ def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
         return {name: (result.accepted, result.tentative)}
 
     return decide
+
+
+def _with_all_rows_shuffled(sample: Sample, seed: int) -> Decisions:
+    with mock.patch.object(findings, "FEWEST_ROWS", np.inf):
+        return _select("select, 200,000 rows, all of them shuffled")(sample, seed)
 
 
 def _boruta(sample: Sample, seed: int) -> Decisions:
@@ -97,6 +106,8 @@ METHODS = {
     "sweep": Method(_select(_SWEEP), {"all": 2000}),
     "events": Method(_select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, 1000)),
     "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 100)),
+    "large": Method(_select("select, 200,000 rows"), dict.fromkeys(large_scenarios.SCENARIOS, 300)),
+    "unsampled": Method(_with_all_rows_shuffled, dict.fromkeys(large_scenarios.WITH_ALL_ROWS_SHUFFLED, 300)),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
     "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),

@@ -37,7 +37,9 @@ class Binned(NamedTuple):
             n_levels=self.n_levels[slots],
         )
 
-    def take_rows(self, rows: Integers) -> "Binned":
+    def take_rows(self, rows: Integers | slice) -> "Binned":
+        if isinstance(rows, slice):
+            return self._replace(codes=self.codes[:, rows], levels=self.levels[:, rows])
         return self._replace(codes=np.take(self.codes, rows, axis=1), levels=np.take(self.levels, rows, axis=1))
 
     def column(self, position: int) -> tuple[Integers, int]:

@@ -12,9 +12,11 @@ from .._utils.arrays import Array, Booleans, Floats, Integers, Table
 from .._utils.jit import kernel
 from .._utils.threads import Spread, in_turn
 from .binned import BINS, Binned, CodedTable
-from .features import check_can_be_dense, column_of, take_columns, value_codes
+from .features import check_can_be_dense, column_of, take_columns, take_rows, value_codes
 
 _VALUES_PER_BLOCK = 2**17
+_ROWS_PER_TILE = 1000
+_NEARLY_CONSTANT = 0.99
 _LARGEST_EXACT_INTEGER = 2**53  # In float64
 # Cuts lie closer together in the tails, where a few extreme rows can carry the signal.
 _EVEN = np.linspace(0, 1, BINS + 1)[1:-1]
@@ -68,7 +70,9 @@ class Levels(NamedTuple):
         return int(self.numbers.max()) + 1
 
     def __call__(self, column: pd.Series) -> Integers:
-        codes, distinct, _ = value_codes(column)
+        return self.of_codes(*value_codes(column)[:2])
+
+    def of_codes(self, codes: Integers, distinct: pd.Index) -> Integers:
         places = self.known.get_indexer(distinct.astype(object))
         places = np.append(np.where(places < 0, len(self.known), places), len(self.known) + 1)
         return np.asarray(self.numbers[places][codes])
@@ -134,11 +138,13 @@ class Binner:
         X = X.tocsc() if sparse.issparse(X) else X
         binned = self.empty(X.shape[0])
 
-        def code_block(positions: Integers) -> None:
-            binned.codes[positions] = apply_cuts(as_block(X, positions), self.cuts[positions])
+        def code_block(tile: tuple[slice, Integers]) -> None:
+            rows, positions = tile
+            part = X if rows == slice(None) else X[rows]
+            binned.codes[positions, rows] = apply_cuts(as_block(part, positions), self.cuts[positions])
 
         plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
-        spread(code_block, list(_in_blocks(plain, X.shape[0])))
+        spread(code_block, _tiles(X, plain))
         for position, rule in self.rules.items():
             put_codes(binned, position, rule(column_of(X, position)))
         return binned
@@ -157,6 +163,62 @@ def bin_columns(X: Table, spread: Spread = in_turn) -> Binned:
         return X.binned
     check_can_be_dense(X, bytes_per_cell=3, purpose="This method")  # One for the codes, and two for each trial
     return Binner.fit(X, spread).transform(X, spread)
+
+
+def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
+    """The cuts of plain numbers come from these rows, and from the bounds of all. Other columns need all rows."""
+    check_can_be_dense(X, bytes_per_cell=3, purpose="This method")
+    if len(rows) == X.shape[0] or sparse.issparse(X):
+        return bin_columns(X, spread)
+    dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
+    plain = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes])
+    cuts = np.full((len(dtypes), BINS), np.nan)
+    has_missing, lowest = np.zeros(len(dtypes), bool), np.full(len(dtypes), np.nan)
+    is_done = np.zeros(len(dtypes), bool)
+    if len(plain):
+        bounds = _bounds(X, plain)
+        sample = as_block(take_rows(X, rows), plain)
+        binner = Binner.fit(with_bounds(sample.T, bounds), spread)
+        cuts[plain], has_missing[plain], lowest[plain] = binner.cuts, binner.has_missing, binner.lowest
+        # A sample says little of the other values of a column that is nearly constant.
+        shares = np.mean(sample == np.median(sample[:, :: len(rows) // 100], axis=1, keepdims=True), axis=1)
+        is_huge = (np.abs(bounds[:2]) >= _LARGEST_EXACT_INTEGER).any(axis=0)
+        is_done[plain] = (np.maximum(shares, np.isnan(sample).mean(axis=1)) < _NEARLY_CONSTANT) & ~is_huge
+    others, rules = np.flatnonzero(~is_done), {}
+    if len(others):
+        exact = Binner.fit(X if len(others) == len(dtypes) else take_columns(X, others), spread)
+        cuts[others], has_missing[others], lowest[others] = exact.cuts, exact.has_missing, exact.lowest
+        rules = {int(others[place]): rule for place, rule in exact.rules.items()}
+    return Binner(cuts, has_missing, lowest, rules).transform(X, spread)
+
+
+def bounds_of(values: Array) -> Floats:
+    """Along the rows: the least value, the greatest, and NaN if any is missing (else the least again)."""
+    least_or_gap = values.min(axis=0)
+    if np.isnan(least_or_gap).any():
+        return np.array([np.fmin.reduce(values), np.fmax.reduce(values), least_or_gap], np.float64)
+    return np.array([least_or_gap, values.max(axis=0), least_or_gap], np.float64)
+
+
+def _bounds(X: Table, positions: Integers) -> Floats:
+    if isinstance(X, pd.DataFrame):
+        return np.array([bounds_of(column_of(X, position).to_numpy()) for position in positions.tolist()]).T
+    return bounds_of(X)
+
+
+def with_bounds(sample: Floats, bounds: Floats) -> Floats:
+    """Three more rows, so that a rare flag or a rare gap gets its bin though no sampled row has it."""
+    with np.errstate(over="ignore"):
+        return np.concatenate([sample.T, bounds.T.astype(sample.dtype)], axis=1).T
+
+
+def _tiles(X: Table, positions: Integers) -> list[tuple[slice, Integers]]:
+    """Whole columns, unless a tall array keeps its rows together, so that reading one column would read them all."""
+    is_by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.shape[0] > _ROWS_PER_TILE
+    if not is_by_row:
+        return [(slice(None), own) for own in _in_blocks(positions, X.shape[0])]
+    starts, blocks = range(0, X.shape[0], _ROWS_PER_TILE), list(_in_blocks(positions, _ROWS_PER_TILE))
+    return [(slice(start, start + _ROWS_PER_TILE), own) for start in starts for own in blocks]
 
 
 def _in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:

@@ -110,10 +110,11 @@ def make_dataset(
     event: UserData = None,
     order: UserData = None,
     holdout: UserData = None,
+    is_part: bool = False,
 ) -> Dataset:
     arguments = take_named_columns(Arguments(X, y, sample_weight, groups, exposure, event, order, holdout))
     X, y, sample_weight, groups, exposure, event, order, holdout = arguments
-    features = as_features(X)
+    features = replace(as_features(X), is_part=is_part)
     target = as_target(y, features, may_be_constant=exposure is not None or event is not None)
     if exposure is not None:
         target, exposure = as_counts(y, target, exposure, features)

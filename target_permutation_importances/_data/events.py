@@ -40,7 +40,7 @@ def as_counts(y: UserData, target: Target, exposure: UserData, features: Feature
             f"{title} is 0 in {is_impossible.sum():,} of the rows in which {y_title} has events, first at position "
             f"{is_impossible.argmax()}. Give those rows their exposure, or drop them."
         )
-    if not counts.any():
+    if not (counts.any() or features.is_part):
         raise ValueError(f"{y_title} has no events: every count is 0. Check that it is the right column.")
     return Target(counts, (False,)), exposures
 
@@ -48,7 +48,7 @@ def as_counts(y: UserData, target: Target, exposure: UserData, features: Feature
 def as_survival(y: UserData, target: Target, event: UserData, features: Features) -> tuple[Target, Booleans]:
     times = as_amounts(title_of("y", y), target.values, "durations")
     flags = as_flags("event", event, features)
-    if not flags.any():
+    if not (flags.any() or features.is_part):
         title = title_of("event", event)
         raise ValueError(f"{title} has no events: every row is censored. Check that it is the right column.")
     return Target(times, (False,)), flags

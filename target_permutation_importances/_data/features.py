@@ -49,6 +49,7 @@ class Features:
     is_named: bool
     index: pd.Index | None  # The user's row labels, if X was a pandas frame
     library: str | None = None  # Of a frame that was converted to pandas
+    is_part: bool = False  # Of a larger table, so that these rows need show no event, class or weight
 
     @property
     def n_rows(self) -> int:

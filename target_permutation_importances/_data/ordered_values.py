@@ -26,7 +26,7 @@ def as_dates(column: pd.Series) -> pd.Series:
 
 def as_floats(column: pd.Series) -> Floats:
     """The same floats whatever dtype a gap has given the column. Dates and durations count in seconds."""
-    if column.dtype == np.float32:
+    if column.dtype in (np.float32, np.float64):
         return np.asarray(column)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()

@@ -48,18 +48,23 @@ class SparseBinned(NamedTuple):
         )
 
 
-def as_large_sparse(X: Table) -> sparse.csc_matrix | None:
-    """`X` by column if it should stay sparse, be it a matrix or a frame of pandas' sparse columns."""
+def is_large_sparse(X: Table) -> bool:
+    """Whether it should stay sparse, be it a matrix or a frame of pandas' sparse columns."""
     n_cells = X.shape[0] * X.shape[1]
     if n_cells < _FEWEST_CELLS:
-        return None
+        return False
     if isinstance(X, pd.DataFrame) and all(
         isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in X.dtypes
     ):
-        X = X.sparse.to_coo()
-    if not sparse.issparse(X) or (X.nnz > _MOST_DENSITY * n_cells and n_cells <= MOST_DENSE_CELLS):
+        return bool(X.sparse.density <= _MOST_DENSITY or n_cells > MOST_DENSE_CELLS)
+    return bool(sparse.issparse(X) and (X.nnz <= _MOST_DENSITY * n_cells or n_cells > MOST_DENSE_CELLS))
+
+
+def as_large_sparse(X: Table) -> sparse.csc_matrix | None:
+    """`X` by column, if it should stay sparse."""
+    if not is_large_sparse(X):
         return None
-    by_column = sparse.csc_matrix(X, dtype=np.float64, copy=True)
+    by_column = sparse.csc_matrix(X if sparse.issparse(X) else X.sparse.to_coo(), dtype=np.float64, copy=True)
     by_column.sum_duplicates()
     by_column.eliminate_zeros()
     return by_column

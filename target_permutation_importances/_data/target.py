@@ -88,6 +88,8 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         order,
         tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", None),),
     )
+    if features.is_part:
+        return target
     if not may_be_constant:
         check_varies(target)
     for _, output in frame.items():
@@ -189,15 +191,17 @@ def check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
 
 
 def as_weights(given: UserData, features: Features, name: str = "sample_weight") -> Floats | None:
-    return None if given is None else check_weights(name, per_row(name, given, features))
+    return None if given is None else check_weights(name, per_row(name, given, features), is_part=features.is_part)
 
 
-def check_weights(name: str, given: UserData) -> Floats:
+def check_weights(name: str, given: UserData, *, is_part: bool = False) -> Floats:
     if np.ndim(given) != 1:
         raise ValueError(f"{name} must be one number per row; its shape is {np.shape(given)}.")
     weights = np.array(pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(np.float64, na_value=np.nan))
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"{name} has negative, missing (NaN) or infinite values, or text. Use 0 to leave a row out.")
+    if is_part:
+        return weights
     if not weights.any():
         raise ValueError(f"{name} is zero for every row. At least some weights must be positive.")
     if weights.max() < _SMALLEST_SCALE_OF_WEIGHTS:

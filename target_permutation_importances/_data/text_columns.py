@@ -57,9 +57,8 @@ class TextColumns(NamedTuple):
         )
         return [Notice("not_tested", columns, message)] if columns else []
 
-    def consider(self, position: int, codes: Integers, values: pd.Series) -> None:
-        """Judge a column without an order, from the codes of all its rows and some or all of its values."""
-        sizes = np.bincount(codes[codes >= 0])
+    def consider(self, position: int, sizes: Integers, values: pd.Series) -> None:
+        """Judge a column without an order, from the sizes of its levels and some or all of its values."""
         # The most common value may be a marker such as "?". It must not hide that the rest are all different.
         n_rows = sizes.sum() - sizes.max(initial=0) + 1
         if n_rows < _FEWEST_ROWS or len(sizes) < n_rows / _ROWS_PER_LEVEL_TO_READ:
@@ -82,7 +81,7 @@ def find_text_columns(X: Table) -> TextColumns:
         except TypeError:  # Lists, which a user's model may take. The binner refuses them by name.
             continue
         if not is_ordered:
-            found.consider(position, codes, column)
+            found.consider(position, np.bincount(codes[codes >= 0]), column)
     return found
 
 

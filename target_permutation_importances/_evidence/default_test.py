@@ -1,7 +1,7 @@
 """The default test of `select`, from checked data to a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -10,24 +10,31 @@ from .._data.binned import Binned
 from .._data.binning import bin_columns
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
+from .._data.large.table import LargeTable
 from .._data.notices import Notice
 from .._data.shuffles import Shuffle
 from .._data.sparse_binning import SparseBinned, as_large_sparse, bin_sparse
 from .._data.units import Units
 from .._utils.arrays import Floats, Integers
+from .._utils.seeds import SAMPLE_STREAM, run_rng
 from .._utils.threads import Spread
 from .conditional.adjustment import Adjustment, adjust
 from .conditional.features import functions_of
 from .conditional.search import GivenSearch
+from .large.question import pose_question as pose_large_question
+from .large.scanner import NULL_ROWS, LargeScanner
+from .large.search import LargeSearch
+from .large.views import View
 from .scan import panels
 from .scan.blocks import BlockSearch
 from .scan.null import null_for
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS
 from .scan.procedure import Search, Verdict, judge, looks_in_rounds, n_lanes_for
-from .scan.question import pose_question, weights_follow_a_column
+from .scan.question import LANES_FOR_WEIGHTS, pose_question, weights_follow_a_column, weights_stand_out
 from .scan.search import BinSearch
 
 _FEWEST_ROWS_FOR_PAIRS = 50  # Their test is not exact, and on fewer rows it shows.
+_ROWS_FOR_A_FIT = 30_000  # Of a large table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +55,10 @@ class Outcome:
     shares_explained: Floats  # Lanes x columns, of which lane 0 is the real target
     left_out: dict[str, str]  # What, and why
     weights_follow_a_column: bool
-    series: Integers  # In a panel: the columns that were tested against the periods' means
-    notices: list[Notice]
-    adjustment: Adjustment | None
-    determined: dict[int, int | None]  # By which given column, or by several
+    series: Sequence[int] = ()  # In a panel: the columns that were tested against the periods' means
+    notices: Sequence[Notice] = ()
+    adjustment: Adjustment | None = None
+    determined: dict[int, int | None] = field(default_factory=dict)  # By which given column, or by several
 
 
 def bin_dataset(dataset: Dataset, spread: Spread, *, may_stay_sparse: bool = True) -> Binned | SparseBinned:
@@ -99,10 +106,32 @@ def default_test(plan: Plan, binned: Binned | SparseBinned, spread: Spread) -> O
         shares_explained=shares_explained,
         left_out=left_out,
         weights_follow_a_column=question.weights_follow_a_column,
-        series=series,
+        series=series.tolist(),
         notices=panels.notices(plan.shuffle, [dataset.features.labels[own] for own in untested], why_not),
         adjustment=adjustment,
         determined={**dict.fromkeys(several), **determined},
+    )
+
+
+def large_test(plan: Plan, table: LargeTable, spread: Spread) -> Outcome:
+    """For independent rows, without given columns."""
+    rng, binned = run_rng(plan.seed, SAMPLE_STREAM), table.examples.binned
+    sample, null_sample = table.sample(_ROWS_FOR_A_FIT, rng), table.sample(NULL_ROWS, rng)
+    tested = np.flatnonzero(binned.n_bins > 1)
+
+    def search_of(views: list[View], n_lanes: int) -> LargeSearch:
+        return LargeSearch(table, sample, views, LargeScanner(null_sample, n_lanes, plan.seed, spread))
+
+    def follows_a_column(of_weights: list[View]) -> bool:
+        return len(tested) > 0 and weights_stand_out(search_of(of_weights, LANES_FOR_WEIGHTS).scan(tested))
+
+    question = pose_large_question(table, sample, follows_a_column)
+    search = search_of(question.views, n_lanes_for(plan.alpha))
+    return Outcome(
+        shares_explained=search.shares_explained(),
+        verdict=_verdict(search, tested, plan),
+        left_out=_left_out(plan, binned),
+        weights_follow_a_column=question.weights_follow_a_column,
     )
 
 

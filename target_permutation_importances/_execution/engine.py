@@ -42,10 +42,11 @@ class Engine:
         progress: bool,
         checkpoint: Checkpoint | None = None,
         is_compiled: bool = False,
+        unit: str = "fit",
     ) -> None:
         prefer = "threads" if is_compiled else None
         backend = joblib_backend(prefer)
-        self.progress = Progress(is_shown=progress, watches_compiler=is_compiled)
+        self.progress = Progress(is_shown=progress, watches_compiler=is_compiled, unit=unit)
         self._checkpoint = checkpoint
         self._streams = backend.supports_return_generator
         self._parallel = joblib.Parallel(

@@ -32,6 +32,13 @@ class Progress:
             self._bar.total = self._bar.n  # A method that stops early has still finished.
         self._stack.close()
 
+    def begin(self, activity: str, n_steps: int) -> None:
+        """Start the bar again, for one more pass over the rows."""
+        if self._bar is not None:
+            self._bar.bar_format = None
+            self._bar.set_description_str(activity, refresh=False)
+            self._bar.reset(n_steps)
+
     def expect(self, n_steps: int) -> None:
         """Say how many steps are left, at most."""
         if self._bar is not None:

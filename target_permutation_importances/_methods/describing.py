@@ -1,6 +1,7 @@
 """Put together what a result knows of its call."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from .._utils.text import counted
 from .caveats import outputs_for
 
 
+class Size(NamedTuple):
+    n_rows: int
+    n_events: float
+
+
 def describe_call(
     method: str,
     dataset: Dataset,
@@ -23,22 +29,32 @@ def describe_call(
     summary: Sequence[str],
     notices: Sequence[Notice],
     reads_text: bool = False,
+    size: Size | None = None,
 ) -> Context:
-    """`reads_text` says that a model other than the forest was given the text columns as we read them."""
+    """`reads_text` says that a model other than the forest was given the text columns as we read them.
+
+    `size` is that of the table, where `dataset` holds only examples of it.
+    """
+    if size is None:
+        events = dataset.event if dataset.exposure is None else dataset.target.values
+        size = Size(dataset.n_rows, 0 if events is None else events.sum())
     labels = dataset.features.labels
     is_built_in = reads_text or model is None or isinstance(model, Forest)
-    size = [counted(dataset.n_rows, "row"), counted(dataset.n_columns, "column")]
+    counts = [counted(size.n_rows, "row"), counted(dataset.n_columns, "column")]
     outputs = outputs_for(dataset, task)
     if dataset.kind_of_events:
-        n_events = (dataset.target.values if dataset.event is None else dataset.event).sum()
-        size.append(f"{n_events:,.10g} events")
+        counts.append(f"{size.n_events:,.10g} events")
     elif len(outputs) == 1 and outputs[0].is_classes:
-        size.append(counted(outputs[0].values.nunique(), "class", "classes"))
+        counts.append(counted(outputs[0].values.nunique(), "class", "classes"))
     return Context(
         labels=tuple(labels),
         is_named=dataset.features.is_named,
-        summary=(*summary, f"Data: {', '.join(size)}", *(dataset.text_columns.summary(labels) if is_built_in else [])),
-        settings=record_settings(method, dataset, model, options),
+        summary=(
+            *summary,
+            f"Data: {', '.join(counts)}",
+            *(dataset.text_columns.summary(labels) if is_built_in else []),
+        ),
+        settings=record_settings(method, dataset, model, options) | {"n_rows": size.n_rows},
         notices=tuple(notices),
         constant=tuple(np.flatnonzero(dataset.features.is_constant()).tolist()),
         text_ids=tuple(dataset.text_columns.untested) if is_built_in else (),

@@ -1,8 +1,10 @@
 """From a method's arguments to checked data."""
 
+from typing import TYPE_CHECKING
+
 from .._data.encoded_target import TASKS
 from .._data.events import is_records, split_records
-from .._data.frames import is_lazy
+from .._data.frames import is_dask_frame, is_lazy
 from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind, check_shuffle
 from .._evidence.shadows.study import Study, plan_study
@@ -13,6 +15,9 @@ from .._models.rows import dataset_for
 from .._models.types import Estimator, Importance, Keywords, Model
 from .._models.wrappers import task_of
 from .._utils.checks import check_choice
+
+if TYPE_CHECKING:
+    from .._data.lazy.on_workers import OnWorkers
 
 
 def with_events(arguments: Arguments, task: str) -> Arguments:
@@ -41,15 +46,26 @@ def check_task_agrees(model: Estimator, task: str) -> None:
         )
 
 
-def read_if_lazy(arguments: Arguments, *, shuffle: ShuffleKind, progress: bool) -> Arguments:
+def read_if_lazy(
+    arguments: Arguments, *, shuffle: ShuffleKind, progress: bool, task_on_workers: str | None = None
+) -> "tuple[Arguments, OnWorkers | None]":
+    """With `task_on_workers`, a large Dask frame stays there, and the arguments are those of its example rows."""
     if not is_lazy(arguments.X):
-        return arguments
-    from .._data.lazy.reading import read_lazy  # It loads numba.
+        return arguments, None
+    from .._data.large.table import FEWEST_ROWS  # It loads numba.
+    from .._data.lazy.opening import open_lazy
+    from .._data.lazy.reading import read_lazy
 
     # Reading is the long work.
     check_shuffle(shuffle, has_groups=arguments.groups is not None, has_order=arguments.order is not None)
-    with Progress(is_shown=progress, watches_compiler=True, unit=" rows read") as display:
-        return read_lazy(arguments, display.expect, display.advance)
+    opened = open_lazy(arguments)
+    with Progress(is_shown=progress, watches_compiler=True, unit=" rows") as display:
+        if task_on_workers and is_dask_frame(arguments.X) and opened.source.n_rows >= FEWEST_ROWS:
+            from .._data.lazy.on_workers import read_on_workers
+
+            if (on_workers := read_on_workers(arguments, opened, task_on_workers, display)) is not None:
+                return on_workers.arguments, on_workers
+        return read_lazy(arguments, opened, display), None
 
 
 def study_of(
@@ -66,6 +82,6 @@ def study_of(
     model = own_copy(Forest() if model is None else model)
     check_task_agrees(model, task)
     if getattr(type(model), "fit", None) is Forest.fit and importance == "model":
-        arguments = read_if_lazy(arguments, shuffle=shuffle, progress=progress)
+        arguments, _ = read_if_lazy(arguments, shuffle=shuffle, progress=progress)
     dataset, params = dataset_for(model, arguments, fit_params)
     return plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)

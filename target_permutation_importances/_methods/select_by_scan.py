@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import checked_outputs, task_name
-from .._data.frames import column_names, is_lazy
+from .._data.frames import column_names, is_dask_frame, is_lazy
 from .._data.notices import warn
 from .._data.shuffles import make_shuffle
 from .._data.units import Units, make_units, positions_of
@@ -20,7 +19,7 @@ from .._utils.arrays import Array, Label
 from .._utils.seeds import SAMPLE_STREAM, run_rng
 from .._utils.text import counted, listed, printable
 from .caveats import input_notices, trap_notices, without_given
-from .describing import describe_call
+from .describing import Size, describe_call
 from .intake import read_if_lazy, with_events
 from .select_call import Call
 
@@ -36,19 +35,24 @@ _SMALLEST_ALPHA, _SMALLEST_ALPHA_PER_COLUMN = 1e-4, 1e-7
 
 
 def select_by_scan(call: Call) -> Selection:
-    from .._evidence.default_test import Plan, bin_dataset, default_test  # It loads numba.
-    from .._evidence.effects.measuring import TallyInMemory, measure_effects
-    from .._evidence.effects.summing import Summer, dimensions_of, scales_of
+    from .._evidence.default_test import Plan  # It loads numba.
+    from .._evidence.findings import find, is_large
 
     if is_lazy(call.arguments.X):  # Reading is the long work.
         _given_and_units(call, column_names(call.arguments.X))
-    arguments = read_if_lazy(with_events(call.arguments, call.task), shuffle=call.shuffle, progress=call.progress)
+    arguments = with_events(call.arguments, call.task)
+    has_events = arguments.exposure is not None or arguments.event is not None
+    task_of_outputs = "regression" if has_events else call.task
+    may_stay = call.shuffle == "rows" and call.given is None and not call.fit_params and arguments.y is not None
+    arguments, on_workers = read_if_lazy(
+        arguments, shuffle=call.shuffle, progress=call.progress, task_on_workers=task_of_outputs if may_stay else None
+    )
     whole, _ = dataset_for(None, arguments, call.fit_params)
     labels = whole.features.labels
     given, units = _given_and_units(call, labels)
     _check_level(call.alpha, whole.n_columns)
     dataset = _with_real_values(whole, call.seed) if given else whole
-    outputs = checked_outputs(dataset.target, "regression" if dataset.kind_of_events else call.task)
+    outputs = checked_outputs(dataset.target, task_of_outputs)
     task = dataset.kind_of_events or task_name(outputs)
     plan = Plan(
         dataset=dataset,
@@ -61,32 +65,22 @@ def select_by_scan(call: Call) -> Selection:
         seed=call.seed,
     )
 
-    with Engine(n_jobs=call.n_jobs, progress=call.progress, is_compiled=True) as engine:
-        notices = input_notices(dataset, None, task) + trap_notices(dataset, task, plan.shuffle.kind)
-        notices = without_given(notices, [labels[position] for position in given])
-        warn(notices)
-        with engine.progress.doing("Binning"):
-            binned = bin_dataset(dataset, engine.spread, may_stay_sparse=not given)
-        with engine.progress.doing("Scanning"):
-            outcome = default_test(plan, binned, engine.spread)
-            found = np.flatnonzero(outcome.verdict.decisions != REJECTED)
-            scales = scales_of(dataset, outputs)
-            summer = Summer(dataset, dimensions_of(outputs, scales), outcome.adjustment)
-            effects = measure_effects(
-                dataset,
-                binned,
-                scales,
-                TallyInMemory(summer, binned, engine.spread),
-                columns=found,
-                partners=np.where(pd.isna(units.block_of_column), outcome.verdict.credited.reasons.partners, -1)[found],
-                given=given,
-            )
+    notices = input_notices(dataset, None, task) + trap_notices(dataset, task, plan.shuffle.kind)
+    notices = without_given(notices, [labels[position] for position in given])
+    warn(notices)
+    with Engine(n_jobs=call.n_jobs, progress=call.progress, is_compiled=True, unit=" rows") as engine:
+        outcome, effects = find(plan, task_of_outputs, engine, on_workers)
     warn(outcome.notices)
     notices += outcome.notices
 
     summary = [call.error_rate(plan.shuffle.kind, notices, has_given=bool(given)), *_method_lines(outcome, plan, task)]
-    if dataset.n_rows < whole.n_rows:
+    if on_workers or is_large(plan):
+        place = ", on Dask's workers" if on_workers else ""
+        summary.append(f"Large table: all rows were summed{place}; the null was drawn on a sample")
+    elif dataset.n_rows < whole.n_rows:
         summary.append(f"Tested on a sample of {dataset.n_rows:,} rows, since given columns need the table in memory")
+    elif is_dask_frame(call.arguments.X) and plan.shuffle.kind != "rows":
+        summary.append("Scanned in this process and not on Dask's workers, since the rows are dependent")
     context = describe_call(
         "select",
         whole,
@@ -95,6 +89,7 @@ def select_by_scan(call: Call) -> Selection:
         options=call.options() | {"test": "scan", "given": [labels[position] for position in given]},
         summary=summary,
         notices=notices,
+        size=Size(on_workers.n_rows, on_workers.n_events) if on_workers else None,
     )
     return Selection(context, _findings(outcome, plan, task), effects)
 

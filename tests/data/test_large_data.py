@@ -16,7 +16,8 @@ from scipy import sparse
 import target_permutation_importances as tpi
 from target_permutation_importances._data import sparse_binning
 from target_permutation_importances._data.frames import column_names
-from target_permutation_importances._data.lazy import reading, sources
+from target_permutation_importances._data.large import examples
+from target_permutation_importances._data.lazy import sources
 
 from ..helpers import EVERY, chosen, small
 
@@ -93,7 +94,7 @@ def test_a_lazy_table_gives_the_result_of_the_same_rows_in_memory(table, library
 
 
 def test_beyond_the_sample_batches_change_nothing_and_rare_values_are_seen(table, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(reading, "_MOST_SAMPLED_ROWS", 200)
+    monkeypatch.setattr(examples, "_MOST_SAMPLED_ROWS", 200)
     unsampled = (np.arange(900) > 700) & (np.arange(900) < 800)
     table = table.append_column("rare", pa.array(unsampled)).append_column(
         "gap", pa.array(np.ones(900), mask=unsampled)
@@ -101,7 +102,7 @@ def test_beyond_the_sample_batches_change_nothing_and_rare_values_are_seen(table
     few, many = (tpi.select(LAZY["pyarrow"](written(table, tmp_path, size)), "y") for size in (900, 130))
     pd.testing.assert_frame_equal(few.table, many.table, check_exact=True)
     assert few.accepted == tpi.select(table, "y", progress=False).accepted == [*table.column_names[:8], "rare", "gap"]
-    assert "rows read" in capsys.readouterr().err
+    assert "Binning: 100%" in capsys.readouterr().err
 
 
 def test_lazy_tables_with_weights_checkpoints_and_selectors(data, tmp_path):

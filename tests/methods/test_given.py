@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 import target_permutation_importances as tpi
 from benchmarks.conditional_scenarios import SCENARIOS
-from target_permutation_importances._data.lazy import reading
+from target_permutation_importances._data.large import examples
 
 
 def select(X, y, **options):
@@ -131,7 +131,7 @@ def test_a_lazy_table_may_use_a_sample_and_says_so(study, monkeypatch):
     X = study[0].assign(y=study[1])
     expected = select(X, "y", given=["age", "batch"])
     assert select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"]).accepted == expected.accepted
-    monkeypatch.setattr(reading, "_MOST_SAMPLED_ROWS", 1000)
+    monkeypatch.setattr(examples, "_MOST_SAMPLED_ROWS", 1000)
     selection = select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"])
     assert "sample of 1,000 rows" in repr(selection)
     assert "trend" in selection.accepted

@@ -1,5 +1,6 @@
 """What is done to one batch, in each of the two passes. Nothing here depends on where batches begin and end."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label
-from ..binning import Binner
+from ..binning import Binner, apply_cuts, bounds_of
 from ..features import factorize
 from ..ordered_values import as_floats
 from ..text_columns import READERS
@@ -46,14 +47,13 @@ class Survey:
         sample, levels, bounds = {}, {}, np.zeros((3, len(self.features)))
         for position, name in enumerate(self.features):
             if position in self.text:
-                codes, distinct = factorize(batch[name])
-                hashes = pd.util.hash_array(np.asarray(distinct, object), categorize=False)
-                levels[position] = codes.astype(np.min_scalar_type(-len(distinct) - 1)), hashes
+                codes, hashes = hashed_levels(batch[name])
+                levels[position] = codes.astype(np.min_scalar_type(-len(hashes) - 1)), hashes
                 sample[name] = pd.Series(np.asarray(batch[name].iloc[rows], object), dtype=object)
             else:
                 values = as_floats(batch[name])
-                bounds[:, position] = np.fmin.reduce(values), np.fmax.reduce(values), values.min()
-                sample[name] = pd.Series(values[rows])
+                bounds[:, position] = bounds_of(values)
+                sample[name] = values[rows]
         return Surveyed(
             len(batch), pd.DataFrame(sample), bounds, levels, batch[self.others].reset_index(drop=True).copy()
         )
@@ -68,15 +68,31 @@ class Coding:
     binner: Binner
 
     def __call__(self, batch: pd.DataFrame, start: int) -> Integers:
-        return self.binner.transform(as_numbers(self.survey.shifted(batch), self.survey, self.readable)).codes
+        return self.of_shifted(self.survey.shifted(batch))
+
+    def of_shifted(self, batch: pd.DataFrame) -> Integers:
+        """Features x rows."""
+        codes = np.empty((len(self.survey.features), len(batch)), np.uint8)
+        for position, values in enumerate(as_numbers(batch, self.survey, self.readable)):
+            codes[position] = apply_cuts(np.array(values, ndmin=2), self.binner.cuts[[position]])[0]
+        return codes
 
 
-def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) -> Floats:
-    """Rows x features, with zeros in place of levels."""
-    columns = []
+def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) -> Iterator[Floats]:
+    """Each feature, with zeros in place of levels."""
     for position, name in enumerate(survey.features):
         if position in readable:
-            columns.append(as_floats(READERS[readable[position]](batch[name])))
+            yield as_floats(READERS[readable[position]](batch[name]))
         else:
-            columns.append(np.zeros(len(batch), np.float32) if position in survey.text else as_floats(batch[name]))
-    return np.array(columns).T
+            yield np.zeros(len(batch), np.float32) if position in survey.text else as_floats(batch[name])
+
+
+def hashed_levels(column: pd.Series) -> tuple[Integers, Integers]:
+    """A code per row, -1 if missing, and the hash of each code's value."""
+    codes, distinct = factorize(column)
+    return codes, pd.util.hash_array(np.asarray(distinct, object), categorize=False)
+
+
+def joined_bounds(bounds: list[Floats]) -> Floats:
+    least, greatest, gaps = np.array(bounds).transpose(1, 0, 2)
+    return np.array([np.fmin.reduce(least), np.fmax.reduce(greatest), gaps.min(axis=0)])

@@ -89,18 +89,18 @@ class _Arrow(_LocalSource):
         pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes during the test.
 
 
-class _Dask(Source):
+class DaskSource(Source):
     def __init__(self, frame: UserData) -> None:
         self._frame = frame
         empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in frame.dtypes.items()})
         self.schema = dict(nw.from_native(empty).schema)
         # Dask may fuse its reads in another way for each query, so the sizes must come from these very parts.
-        self._dask, self._parts = require("dask", "A Dask DataFrame"), frame.to_delayed()
-        self._sizes = np.array(self._dask.compute(*map(self._dask.delayed(len), self._parts)))
-        self.n_rows = int(self._sizes.sum())
+        self._dask, self.parts = require("dask", "A Dask DataFrame"), frame.to_delayed()
+        self.sizes = np.array(self._dask.compute(*map(self._dask.delayed(len), self.parts)))
+        self.n_rows = int(self.sizes.sum())
 
     def head(self) -> pd.DataFrame:
-        return self._parts[int(np.flatnonzero(self._sizes)[0])].head(_ROWS_OF_A_HEAD).compute()
+        return self.parts[int(np.flatnonzero(self.sizes)[0])].head(_ROWS_OF_A_HEAD).compute()
 
     def index(self) -> pd.Index | None:
         labels = self._frame.index.compute()
@@ -109,8 +109,8 @@ class _Dask(Source):
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
         """The function runs where the partition is, and only its result travels."""
         dask = self._dask
-        starts = np.cumsum(self._sizes) - self._sizes
-        parts = zip(self._parts, starts.tolist(), self._sizes, strict=True)
+        starts = np.cumsum(self.sizes) - self.sizes
+        parts = zip(self.parts, starts.tolist(), self.sizes, strict=True)
         tasks = [dask.delayed(function, pure=False)(part, start) for part, start, size in parts if size]
         for first in range(0, len(tasks), _PARTITIONS_AT_ONCE):
             yield from dask.compute(*tasks[first : first + _PARTITIONS_AT_ONCE])
@@ -119,4 +119,4 @@ class _Dask(Source):
 def open_source(table: UserData) -> Source:
     if is_arrow_dataset(table):
         return _Arrow(table)
-    return _Dask(table) if is_dask_frame(table) else _Polars(table)
+    return DaskSource(table) if is_dask_frame(table) else _Polars(table)

@@ -62,6 +62,11 @@ class Factors:
         _look_up(self._tables[factors], codes, values)
         return values
 
+    def product_by_codes(self, pair: Integers) -> Floats | None:
+        """BINS x BINS, of two factors. `None` if a column has too many levels for such codes."""
+        has_many_levels = any(column in self._commonest for column in self.owners[pair].tolist())
+        return None if has_many_levels else np.outer(*self._tables[pair])
+
 
 def factors_of(binned: Binned, mass: Floats, spread: Spread) -> Factors:
     per_row = [mass, np.ones(len(mass), np.float32)]

@@ -18,13 +18,14 @@ from ..._utils.threads import Spread
 from .baseline import Baseline
 from .events import Counts, Survival
 from .null import Null
+from .procedure import Scan
 from .scanner import Scanner
 from .targets import Target
 from .vectors import LANES
 from .views import independence_views, mean_views, weigh_groups
 
 # Weights count as following a column if one of them scores better than in all but a few of so many shuffles.
-_LANES_FOR_WEIGHTS, _SHUFFLES_AS_GOOD = 2 * LANES, 5
+LANES_FOR_WEIGHTS, _SHUFFLES_AS_GOOD = 2 * LANES, 5
 
 
 class Question(NamedTuple):
@@ -94,6 +95,12 @@ def weights_follow_a_column(binned: Binned | SparseBinned, spread: Spread, seed:
         return False
     views = _plain_views([Output(pd.Series(weights), is_classes=False)])
     residuals = [residual for view in views if (residual := view.residual()) is not None]
-    null = Null(Shuffle("rows", len(weights)), _LANES_FOR_WEIGHTS, seed)
-    real, *draws = Scanner(binned, null, spread)(columns, residuals).lanes.max(axis=0)
+    null = Null(Shuffle("rows", len(weights)), LANES_FOR_WEIGHTS, seed)
+    return weights_stand_out(Scanner(binned, null, spread)(columns, residuals))
+
+
+def weights_stand_out(scan: Scan | None) -> bool:
+    if scan is None:
+        return False
+    real, *draws = scan.lanes.max(axis=0)
     return bool(np.count_nonzero(draws >= real) <= _SHUFFLES_AS_GOOD)

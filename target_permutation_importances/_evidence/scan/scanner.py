@@ -68,7 +68,7 @@ class BestScores:
         self._signs[places[is_better]] = signs[is_better] * sign_of_view
         self._lanes[places] = np.maximum(self._lanes[places], scores, out=scores)
 
-    def as_scan(self, is_ordered: Booleans, allowance: float = 0) -> Scan:
+    def as_scan(self, is_ordered: Booleans, allowance: float = 0, summands: Floats | None = None) -> Scan:
         """`is_ordered` has an entry for each column of X."""
         is_ordered = is_ordered[self._columns]
         return Scan(
@@ -77,6 +77,7 @@ class BestScores:
             found_by=np.array(NAMES, object)[np.where(is_ordered, self._kinds, LEVELS)],
             signs=self._signs * is_ordered,
             allowance=allowance,
+            summands=summands,
         )
 
 

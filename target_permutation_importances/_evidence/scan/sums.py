@@ -29,6 +29,9 @@ class Sums:
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
 
+    def take(self, columns: Integers) -> "Sums":
+        return Sums(*(own[..., columns, :] for own in vars(self).values()))
+
 
 class Block(NamedTuple):
     """LANES null draws. The row at place i has its lanes from `values[dimension, i * stride]` on."""

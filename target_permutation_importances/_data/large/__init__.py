@@ -1,0 +1,1 @@
+"""A large table as shards that are summed where they lie, and a bounded set of example rows."""

@@ -1,0 +1,167 @@
+"""Read a large Dask frame so that its codes stay on the workers, and the caller gets only example rows."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Booleans, Integers, Label, UserData
+from ..binned import Binned
+from ..binning import Levels, put_codes
+from ..dataset import Dataset
+from ..encoded_target import Output, split_outputs
+from ..frames import is_foreign, to_pandas
+from ..large.on_dask import ShardsOnDask
+from ..large.shards import Display, Shard, Shards
+from ..large.table import FEWEST_ROWS, LargeTable, Sharding
+from ..named_columns import Arguments
+from ..text_columns import TextColumns
+from .batches import Coding, hashed_levels
+from .opening import Opened, Roles
+from .reading import with_names
+from .sources import DaskSource
+from .summaries import PerRow, summarise
+
+_FEWEST_SAMPLED_ROWS = 2000  # With a weight
+
+
+@dataclass(frozen=True)
+class _Coder:
+    coding: Coding
+    rules: dict[int, Levels]  # They know the levels by their hashes.
+
+    def __call__(self, shifted: pd.DataFrame) -> Binned:
+        binned = replace(self.coding.binner, rules=dict(self.rules)).empty(len(shifted))
+        binned = binned._replace(codes=self.coding.of_shifted(shifted))
+        for position, rule in self.rules.items():
+            codes, hashes = hashed_levels(shifted[self.coding.survey.features[position]])
+            put_codes(binned, position, rule.of_codes(codes, pd.Index(hashes)))
+        return binned
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnWorkers:
+    arguments: Arguments  # Of the examples
+    is_sampled: Booleans
+    n_rows: int
+    n_events: float
+    partitions: list[Any]  # Delayed, and not yet read
+    sizes: list[int]
+    per_row: PerRow
+    coder: _Coder
+
+    def table(self, dataset: Dataset, outputs: list[Output], display: Display) -> LargeTable:
+        """The second pass, given the checked examples."""
+        sharding = Sharding.of(dataset, outputs)
+        partitions: Shards[tuple[pd.DataFrame, int]] = ShardsOnDask(self.partitions, self.sizes, display)
+        shards = partitions.derive(partial(_shard, self.coder, self.per_row, sharding, dataset.target.order))
+        shards.total(_n_rows, activity="Binning")
+        examples = sharding(dataset, outputs, dataset.features.values.binned)
+        return LargeTable(shards=shards, n_rows=self.n_rows, examples=examples, is_sampled=self.is_sampled)
+
+
+def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Display) -> OnWorkers | None:
+    """`None` if too few rows have a weight."""
+    source = opened.source
+    assert isinstance(source, DaskSource)
+    parts, sizes, roles = _with_per_row_values(source, arguments, opened.roles)
+    survey, per_row = replace(opened.survey, others=roles.columns), PerRow(roles, task)
+    summary = ShardsOnDask(parts, sizes, display).total(partial(summarise, survey, per_row), activity="Reading")
+    if sum(summary.sizes) < FEWEST_ROWS or summary.is_sampled.sum() < _FEWEST_SAMPLED_ROWS:
+        return None
+
+    examples, sample_rows = summary.features, np.flatnonzero(summary.is_sampled)
+    sample, text = examples.iloc[sample_rows].reset_index(drop=True), TextColumns({}, [])
+    for position, levels in summary.levels.items():
+        column = sample.iloc[:, position]
+        text.consider(position, (column.value_counts() if levels.is_cut else levels.sizes).to_numpy(), column)
+    rules = {position: own.rule() for position, own in summary.levels.items() if position not in text.readable}
+    coder = _Coder(opened.coding(sample, summary.bounds, text), rules)
+    binned = coder(examples)
+    for position, rule in rules.items():
+        codes, hashes = hashed_levels(sample.iloc[:, position])
+        binned.binner.rules[position] = with_names(rule, hashes[codes[codes >= 0]], sample.iloc[codes >= 0, position])
+    table = opened.coded_table(binned, sample, sample_rows, text)
+
+    filled = np.flatnonzero(summary.sizes).tolist()
+    return OnWorkers(
+        arguments=arguments._replace(X=table, **roles.take(summary.others.reset_index(drop=True))),
+        is_sampled=summary.is_sampled,
+        n_rows=sum(summary.sizes),
+        n_events=summary.n_events,
+        partitions=[parts[own] for own in filled],
+        sizes=[summary.sizes[own] for own in filled],
+        per_row=per_row,
+        coder=coder,
+    )
+
+
+def _shard(
+    coder: _Coder, per_row: PerRow, sharding: Sharding, order: tuple[Label, ...], partition: tuple[pd.DataFrame, int]
+) -> Shard:
+    batch = partition[0]
+    dataset, kept = per_row.dataset(batch)
+    outputs = split_outputs(replace(dataset.target, order=order), per_row.task)
+    binned = coder(coder.coding.survey.shifted(batch))
+    return sharding(dataset, outputs, binned if len(kept) == len(batch) else binned.take_rows(kept))
+
+
+def _n_rows(shard: Shard) -> int:
+    return shard.n_rows
+
+
+def _with_per_row_values(source: DaskSource, arguments: Arguments, roles: Roles) -> tuple[list[Any], list[int], Roles]:
+    """Each partition that has rows, with its first row's number. Arguments that are no columns become columns."""
+    ends = np.cumsum(source.sizes)
+    filled = np.flatnonzero(source.sizes)
+    spans = np.column_stack([ends - source.sizes, ends])[filled]
+    names, categories, pieces = dict(roles.names), list(roles.categories), []
+    for role in Arguments._fields[1:]:
+        values = getattr(arguments, role)
+        if values is None or role in names:
+            continue
+        values = _as_frame(role, values)
+        taken = [*source.schema, *(name for own in names.values() for name in own)]
+        names[role] = [f"{name} ({role})" if name in taken else name for name in values.columns]
+        categories += [name for name, dtype in zip(names[role], values.dtypes, strict=True) if dtype == "category"]
+        pieces.append(_cut(values.rename(columns=dict(zip(values.columns, names[role], strict=True))), spans))
+    join = dask.delayed(_joined, pure=False)
+    parts = [
+        join(source.parts[number], int(span[0]), *own)
+        for number, span, *own in zip(filled.tolist(), spans, *pieces, strict=True)
+    ]
+    return parts, source.sizes[filled].tolist(), Roles(names, categories)
+
+
+def _as_frame(role: str, values: UserData) -> UserData:
+    """Of pandas or of Dask."""
+    values = to_pandas(values) if is_foreign(values) and not dask.is_dask_collection(values) else values
+    if not hasattr(values, "iloc") and not hasattr(values, "npartitions"):
+        values = pd.DataFrame(values) if np.ndim(values) > 1 else pd.Series(values)
+    elif not hasattr(values, "index"):  # A Dask array
+        values = values.to_dask_dataframe()
+    return values if values.ndim == 2 else values.to_frame(role if values.name is None else values.name)
+
+
+def _cut(frame: UserData, spans: Integers) -> list[list[Any]]:
+    """For each span of rows, its pieces. Another Dask frame may have its rows in other partitions."""
+    if isinstance(frame, pd.DataFrame):
+        return [[dask.delayed(frame.iloc[start:end], pure=False)] for start, end in spans]
+    source = DaskSource(frame)
+    ends = np.cumsum(source.sizes)
+    starts = ends - source.sizes
+    return [
+        [
+            source.parts[number].iloc[int(max(start - starts[number], 0)) : int(end - starts[number])]
+            for number in np.flatnonzero((starts < end) & (ends > start)).tolist()
+        ]
+        for start, end in spans
+    ]
+
+
+def _joined(batch: pd.DataFrame, start: int, *pieces: list[pd.DataFrame]) -> tuple[pd.DataFrame, int]:
+    beside = [pd.concat(own, ignore_index=True) for own in pieces]
+    return pd.concat([batch.reset_index(drop=True), *beside], axis=1), start

@@ -1,0 +1,131 @@
+"""What is settled about a lazy table before it is read, and between its two passes."""
+
+from dataclasses import dataclass, replace
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Floats, Integers, Label, UserData
+from ..binned import Binned, CodedTable
+from ..binning import Binner, with_bounds
+from ..features import value_codes
+from ..frames import stored_index
+from ..large.examples import sampled_rows
+from ..named_columns import Arguments, names_in
+from ..ordered_values import as_floats
+from ..target import check_aligned
+from ..text_columns import TextColumns
+from .batches import Coding, Survey, as_numbers
+from .sources import Source, open_source
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the per-row arguments name."""
+
+    names: dict[str, list[Label]]  # By argument
+    categories: list[Label]  # Batches with other levels lose that type when they are joined.
+
+    @property
+    def columns(self) -> list[Label]:
+        return list(dict.fromkeys(name for names in self.names.values() for name in names))
+
+    def take(self, frame: pd.DataFrame) -> dict[str, UserData]:
+        frame = frame[self.columns].astype(dict.fromkeys(self.categories, "category"))
+        return {role: frame[names if len(names) > 1 else names[0]] for role, names in self.names.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opened:
+    source: Source
+    survey: Survey
+    roles: Roles
+    index: pd.Index | None  # The rows' labels, if a pandas input must match them
+
+    def coding(self, sample: pd.DataFrame, bounds: Floats, text: TextColumns) -> Coding:
+        """From what the first pass has found."""
+        sampled = np.array(list(as_numbers(sample, self.survey, text.readable))).T
+        if len(sample) < self.source.n_rows:
+            sampled = with_bounds(
+                sampled, np.where(np.isin(np.arange(bounds.shape[1]), list(text.readable)), np.nan, bounds)
+            )
+        return Coding(survey=self.survey, readable=text.readable, binner=Binner.fit(sampled))
+
+    def coded_table(self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextColumns) -> CodedTable:
+        features, shifts = self.survey.features, np.zeros(len(self.survey.features))
+        for name, origin in self.survey.origins.items():  # The effects are labelled in the column's own units.
+            shifts[features.index(name)] = as_floats(pd.Series([origin]))[0]
+        binner = binned.binner
+        binner = replace(binner, cuts=binner.cuts + shifts[:, np.newaxis], lowest=binner.lowest + shifts)
+        return CodedTable(
+            binned=binned._replace(binner=binner),
+            sample=sample,
+            sample_rows=sample_rows,
+            readable=text.readable,
+            untested=text.untested,
+            kinds={
+                position: _kind_of(self.source.schema[name], text.readable.get(position))
+                for position, name in enumerate(features)
+            },
+        )
+
+
+def open_lazy(arguments: Arguments) -> Opened:
+    source = open_source(arguments.X)
+    named = {role: names_in(role, getattr(arguments, role), list(source.schema)) for role in Arguments._fields[1:]}
+    roles = Roles({role: names for role, names in named.items() if names}, [])
+    roles.categories.extend(name for name in roles.columns if source.schema[name] in (nw.Categorical, nw.Enum))
+    features = [name for name in source.schema if name not in [*roles.columns, *stored_index(arguments.X)]]
+    if not source.n_rows or not features:
+        raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
+    index = _checked_index(source, {role: getattr(arguments, role) for role, names in named.items() if not names})
+    head = source.head()
+    survey = Survey(
+        features=features,
+        text=frozenset(
+            position for position, name in enumerate(features) if _is_text(name, source.schema[name], head[name])
+        ),
+        origins={name: origin for name in features if (origin := _origin(head[name])) is not None},
+        others=roles.columns,
+        sample_rows=sampled_rows(source.n_rows, len(features)),
+    )
+    return Opened(source=source, survey=survey, roles=roles, index=index)
+
+
+def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | None:
+    """Refuse values that cannot pair with the rows. The table's index is read only if one of them has its own."""
+    for role, values in per_row.items():
+        if hasattr(values, "__len__") and len(values) != source.n_rows:
+            raise ValueError(f"X has {source.n_rows} rows, but {role} has {len(values)}. Give one entry per row.")
+    labelled = {role: values for role, values in per_row.items() if isinstance(values, pd.Series | pd.DataFrame)}
+    index = source.index() if labelled else None
+    if index is not None:
+        for role, values in labelled.items():
+            check_aligned(role, index, values.index)
+    return index
+
+
+def _origin(head: pd.Series) -> object:
+    """A value of the column, if it has huge whole numbers or times that are nanoseconds apart."""
+    if head.dtype.kind not in "iuM" or len(present := head.dropna()) == 0:
+        return None
+    if head.dtype.kind == "M":
+        is_fine = any(getattr(time, "nanosecond", 0) for time in present)  # Dates have none.
+    else:
+        is_fine = abs(int(present.iloc[0])) > 2**52
+    return present.iloc[0] if is_fine else None
+
+
+def _is_text(name: Label, dtype: nw.dtypes.DType, head: pd.Series) -> bool:
+    if dtype == nw.Unknown or dtype == nw.Object:
+        return not value_codes(head)[2]
+    if dtype.is_nested():
+        raise TypeError(f"Column {name!r} holds lists, dicts or the like. Expand the column, or drop it.")
+    return not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean)
+
+
+def _kind_of(dtype: nw.dtypes.DType, read_as: str | None) -> str:
+    if dtype in (nw.Date, nw.Datetime) or read_as == "dates":
+        return "date"
+    return "duration" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"
