@@ -27,6 +27,7 @@ class Leftover(NamedTuple):
         return Residual(
             values=self.whitening @ errors.values if self.whitening.size > 1 else self.whitening * errors.values,
             mass=errors.mass * self.whitening[0] if view.is_about_mean else errors.mass,
+            weights=errors.weights if view.is_about_mean else errors.mass,
             variance=errors.variance / self.mean_variance if view.is_about_mean else errors.variance,
             skews=shape,
             kurtoses=shape,

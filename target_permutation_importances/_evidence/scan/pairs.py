@@ -39,7 +39,7 @@ class PairSearch:
         self._factors, self._binned, self._columns, self._spread = factors, binned, columns, spread
         self._tested = factors.of(columns)
         self._values = np.vstack([residual.values for residual in residuals])[:MOST_DIMENSIONS]
-        self._mass, self._variance = residuals[0].mass, residuals[0].variance
+        self._mass, self._weights, self._variance = residuals[0].mass, residuals[0].weights, residuals[0].variance
 
     def __call__(self, found: Integers, regions: Booleans, *, tries_all: bool) -> list[Products]:
         """`found` has the columns of the fit, strongest first."""
@@ -79,7 +79,7 @@ class PairSearch:
         if len(self._tested) == 0 or not partitions:
             return []
         rows = slice(None, None, math.ceil(len(self._mass) / _MOST_ROWS_FOR_CELLS))
-        values, mass, variance = self._values[:, rows], np.maximum(self._mass[rows], 1e-30), self._variance[rows]
+        values, mass, variance = self._values[:, rows], np.maximum(self._weights[rows], 1e-30), self._variance[rows]
         flags = [np.flatnonzero(np.bincount(cells[rows]))[:, np.newaxis] == cells[rows] for cells in partitions]
         errors = [centred(values / mass, mass, cells[rows]) * mass for cells in partitions]
         log_p_values = []

@@ -17,6 +17,7 @@ _SQUARE_TERMS = np.array([0, 0.03, 0.1, 0.3, 1, 3, 10, 100])
 class Residual(NamedTuple):
     values: Floats  # Dimensions x rows, uncorrelated, each with the variance below
     mass: Floats  # Per row: a bin's sum of values over its mass is what the fit misses there
+    weights: Floats  # Per row, of any scale: how its value moves with the target's level
     variance: Floats  # Per row, with mean 1
     skews: Floats  # Per dimension: the third and the fourth cumulant, over the variance
     kurtoses: Floats
@@ -87,11 +88,12 @@ class Numbers(Target):
         weights = moving * staying
         self.mass = (weights / weights.mean(dtype=np.float64)).astype(np.float32)
         self._target = baseline.remove(values, self.mass)
-        self._left = self._target.copy()
+        self._left, self._steps = self._target.copy(), np.zeros_like(self._target)
 
     @property
     def fitted(self) -> Floats:  # type: ignore[override]
-        return self._target - self._left
+        # Not the target less what is left: its rounding would depend on the target, and part rows with equal fits.
+        return self._baseline.remove(self._steps, self.mass)
 
     @property
     def errors(self) -> Floats:
@@ -99,6 +101,7 @@ class Numbers(Target):
 
     def advance(self, steps: Floats) -> None:
         self._left -= steps
+        self._steps += steps
 
     def settle(self) -> None:
         self._left = self._baseline.remove(self._left, self.mass)
@@ -116,6 +119,7 @@ class Numbers(Target):
         return Residual(
             values=values * deviations,
             mass=deviations,
+            weights=deviations,
             variance=deviations * deviations,
             skews=skews,
             kurtoses=kurtoses,
@@ -134,7 +138,8 @@ class Means(Numbers):
         if np.mean(errors * errors, dtype=np.float64) < NOTHING_LEFT * np.mean((self._target * self.mass) ** 2):
             return None
         variance = variance_by_size(errors, self._staying)
-        return about_mean(errors, self._staying, variance, prior=self._prior, sign=self._sign)
+        residual = about_mean(errors, self._staying, variance, prior=self._prior, sign=self._sign)
+        return residual._replace(weights=self.mass)
 
 
 def about_mean(errors: Floats, mass: Floats, variance: Floats, *, prior: float, sign: int) -> Residual:
@@ -143,9 +148,11 @@ def about_mean(errors: Floats, mass: Floats, variance: Floats, *, prior: float, 
     deviation = np.sqrt(max(np.mean(np.square(errors, dtype=np.float64)), mean_variance))
     values, variance = (errors / deviation)[np.newaxis], variance / mean_variance
     skews, kurtoses = shape_of_values(values, variance)
+    mass = (mass / deviation).astype(np.float32)
     return Residual(
         values=values.astype(np.float32),
-        mass=(mass / deviation).astype(np.float32),
+        mass=mass,
+        weights=mass,
         variance=variance.astype(np.float32),
         skews=skews,
         kurtoses=kurtoses,
