@@ -4,11 +4,9 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
-import distributed
 import joblib
 import numpy as np
 import pandas as pd
@@ -23,6 +21,7 @@ import target_permutation_importances as tpi
 from target_permutation_importances._execution.engine import Engine, Run
 
 from ..helpers import JOBS, QUICK, Correlation, small
+from .cluster import local_cluster, wait_until
 from .marks import on_shared_processes
 
 
@@ -100,13 +99,6 @@ except KeyboardInterrupt:
 """
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @pytest.mark.skipif(not Path("/proc").exists(), reason="looks for the workers in /proc")
 def test_ctrl_c_stops_the_job_and_its_workers(tmp_path):
     command = [
@@ -124,11 +116,7 @@ def test_ctrl_c_stops_the_job_and_its_workers(tmp_path):
 
 @pytest.fixture(scope="module")
 def client():
-    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    with local_cluster() as client:
         yield client
 
 
