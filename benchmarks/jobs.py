@@ -130,6 +130,42 @@ def lazy(library, path, seed=0):
     return {"seconds": seconds, "found": positions(result.accepted), "peak_megabytes": peak_megabytes()}
 
 
+def on_dask(path, n_workers, seed=0):
+    """The peak is the caller's. Each worker is a process with one thread."""
+    import dask.dataframe
+    import distributed
+
+    import target_permutation_importances as tpi
+
+    addresses = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=n_workers, threads_per_worker=1, **addresses) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        table = dask.dataframe.read_parquet(path)
+        tpi.select(table.partitions[:n_workers], "y", progress=False)
+        seconds, result = timed(lambda: tpi.select(table, "y", random_state=seed, progress=False))
+        return {
+            "seconds": seconds,
+            "found": positions(result.accepted),
+            "peak_megabytes": peak_megabytes(),
+            "worker_megabytes": max(client.run(peak_megabytes).values()),
+            "digest": result.table.to_csv(),
+        }
+
+
+def f_regression(X, y, seed=0):
+    from sklearn.feature_selection import f_regression
+
+    return {"seconds": timed(lambda: f_regression(X, y))[0]}
+
+
+def one_booster(X, y, seed=0):
+    import lightgbm
+
+    return {"seconds": timed(lambda: lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, random_state=seed).fit(X, y))[0]}
+
+
 def one_forest(library, X, y, seed=0, **sizes):
     if library == "ours":
         from target_permutation_importances import Forest

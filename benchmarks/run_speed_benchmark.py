@@ -5,6 +5,7 @@ otherwise. Run nothing else meanwhile. A stopped run resumes; delete the folder 
 start again.
 """
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,7 @@ SHADOW_TEST = "model=Forest()"
 RELEASED = "3.1.0"
 PLANTED = range(10)
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.
-ROWS_PER_GROUP = 100_000
+ROWS_PER_GROUP, ROWS_PER_PARTITION = 100_000, 250_000
 
 
 def planted(n_rows: int, n_columns: int, seed: int = 0) -> dict[str, np.ndarray]:
@@ -44,14 +45,18 @@ def twenty_causes(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
     return {"X": X, "y": X[:, :20].sum(axis=1) + np.random.default_rng(0).normal(size=n_rows)}
 
 
-def write_parquet(path: Path, n_rows: int) -> None:
-    groups = (planted(ROWS_PER_GROUP, 100, seed) for seed in range(n_rows // ROWS_PER_GROUP))
-    tables = (pa.table(pd.DataFrame(group["X"]).add_prefix("x").assign(y=group["y"])) for group in groups)
-    first = next(tables)
-    with parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+def write_parquet(folder: Path, n_rows: int, n_columns: int, *, n_files: int = 1, dtype: type = np.float32) -> str:
+    """A planted table, with its target in the column y."""
+    folder.mkdir()
+    rows_per_file = n_rows // n_files
+    rows_per_group = min(rows_per_file, ROWS_PER_GROUP) if n_files == 1 else rows_per_file
+    groups = (planted(rows_per_group, n_columns, seed) for seed in itertools.count())
+    tables = (pa.table(pd.DataFrame(own["X"].astype(dtype)).add_prefix("x").assign(y=own["y"])) for own in groups)
+    for number, first in zip(range(n_files), tables, strict=False):
+        with parquet.ParquetWriter(folder / f"{number:03}.parquet", first.schema, use_dictionary=False) as writer:
+            for table in itertools.chain([first], itertools.islice(tables, rows_per_file // rows_per_group - 1)):
+                writer.write_table(table)
+    return str(folder)
 
 
 def ours(job: str, **arguments: Any) -> Contestant:
@@ -60,6 +65,10 @@ def ours(job: str, **arguments: Any) -> Contestant:
 
 def released(job: str, **arguments: Any) -> Contestant:
     return partial(peers.call, "release_3_1_0", job, **arguments)
+
+
+def beside_last_release(job: str, **arguments: Any) -> dict[str, Contestant]:
+    return {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
 
 
 def import_time(modules: str, seed: int) -> dict[str, Any]:
@@ -92,6 +101,10 @@ class Race:
         yield self.compare(mine, other)
         own, others = (self.runs[name]["peak_megabytes"].max() for name in (mine, other))
         yield self.row(f"{mine}: peak {own:,.0f} MB", f"{other}: {others:,.0f} MB", f"{own / others:.2f}x the memory")
+
+    def check_same_result(self, mine: str, other: str) -> None:
+        if list(self.runs[mine]["digest"]) != list(self.runs[other]["digest"]):
+            raise SystemExit(f"{self.work}: {mine} and {other} gave different results.")
 
     def describe(self, name: str) -> str:
         runs = self.runs[name]
@@ -127,13 +140,18 @@ class Benchmark:
                 print(f"{work}: {name} {result['seconds']:.3f} s {result.get('found', '')}", flush=True)
         return Race(work, pd.DataFrame(runs))
 
-    def madelon_selection(self) -> Iterator[Row]:
-        contestants = {method: ours("ours", method=method, **self.madelon) for method in ("select", "boruta")}
+    def _madelon_beside_peers(self, method: str, repeats: int) -> Iterator[Row]:
+        contestants = {method: ours("ours", method=method, **self.madelon)}
         contestants |= {peer: partial(peers.call, peer, peer, **self.madelon) for peer in ("bankai", "boruta_py")}
-        race = self.race("madelon", contestants, self.relevant, repeats=5)
-        for method in ("select", "boruta"):
-            yield race.compare(method, "bankai")
-            yield race.compare(method, "boruta_py")
+        race = self.race("madelon", contestants, self.relevant, repeats)
+        yield race.compare(method, "bankai")
+        yield race.compare(method, "boruta_py")
+
+    def madelon_selection(self) -> Iterator[Row]:
+        return self._madelon_beside_peers("select", repeats=1)
+
+    def madelon_boruta(self) -> Iterator[Row]:
+        return self._madelon_beside_peers("boruta", repeats=5)
 
     def shadow_test(self) -> Iterator[Row]:
         arguments = {"method": "select", "with_forest": True, **self.madelon}
@@ -145,27 +163,66 @@ class Benchmark:
 
     def last_release(self) -> Iterator[Row]:
         tables = {"madelon": (self.madelon, self.relevant)}
-        for n_rows, n_columns in ((10_000, 100), (100_000, 100), (500, 20_000), (1_000_000, 100)):
+        for n_rows, n_columns in ((10_000, 100), (100_000, 100), (500, 20_000)):
             tables[f"{n_rows:,} x {n_columns:,}"] = planted(n_rows // self.shrink, n_columns), PLANTED
         for work, (data, truth) in tables.items():
-            arguments = {"method": "select", **data}
-            contestants = {"select": ours("ours", **arguments), RELEASED: released("ours", **arguments)}
-            race = self.race(
-                work, contestants, truth, repeats=5 if work == "madelon" else 1 if data["X"].size > 10**7 else 3
-            )
-            yield race.compare("select", RELEASED)
+            contestants = beside_last_release("ours", method="select", **data)
+            yield self.race(work, contestants, truth, repeats=5 if work == "madelon" else 3).compare("select", RELEASED)
 
-    def last_release_elsewhere(self) -> Iterator[Row]:
+    def million_rows(self) -> Iterator[Row]:
+        data = planted(1_000_000 // self.shrink, 100)
+        race = self.race("1,000,000 x 100", beside_last_release("ours", method="select", **data), PLANTED)
+        yield from race.time_and_memory("select", RELEASED)
+        contestants = {
+            "select": ours("ours", method="select", **data),
+            "f_regression": ours("f_regression", **data),
+            "one LightGBM fit": ours("one_booster", **data),
+        }
+        race = self.race("1,000,000 x 100", contestants, repeats=1)
+        yield race.compare("select", "f_regression")
+        yield race.compare("select", "one LightGBM fit")
+
+    def sparse(self) -> Iterator[Row]:
+        contestants = beside_last_release("sparse", size=100_000 // self.shrink)
+        race = self.race("Sparse, 100,000 x 100,000", contestants, range(3), repeats=1)
+        return race.time_and_memory("select", RELEASED)
+
+    def one_file(self) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "table.parquet")
-            write_parquet(path, 1_000_000 // self.shrink)
-            jobs = {
-                "Sparse, 100,000 x 100,000": ("sparse", {"size": 100_000 // self.shrink}, range(3)),
-                "1,000,000 x 100 in Parquet": ("lazy", {"library": "polars", "path": str(path)}, PLANTED),
+            path = write_parquet(Path(folder, "table"), 10_000_000 // self.shrink, 100)
+            contestants = beside_last_release("lazy", library="polars", path=path)
+            race = self.race("10,000,000 x 100 in Parquet, by polars", contestants, PLANTED, repeats=1)
+        return race.time_and_memory("select", RELEASED)
+
+    def many_files(self) -> Iterator[Row]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = write_parquet(Path(folder, "table"), 4_000_000 // self.shrink, 80, n_files=16, dtype=np.float64)
+            for library in ("polars", "pyarrow"):
+                contestants = beside_last_release("lazy", library=library, path=path)
+                race = self.race(f"4,000,000 x 80 float64 in 16 files, by {library}", contestants, PLANTED, repeats=1)
+                yield from race.time_and_memory("select", RELEASED)
+
+    def dask(self) -> Iterator[Row]:
+        small, large, on_two = "2,000,000 rows", "20,000,000 rows", "20,000,000 rows, two workers"
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [
+                write_parquet(
+                    Path(folder, str(n_rows)), n_rows // self.shrink, 50, n_files=n_rows // ROWS_PER_PARTITION
+                )
+                for n_rows in (2_000_000, 20_000_000)
+            ]
+            contestants = {
+                small: ours("on_dask", path=paths[0], n_workers=1),
+                large: ours("on_dask", path=paths[1], n_workers=1),
+                on_two: ours("on_dask", path=paths[1], n_workers=2),
             }
-            for work, (job, arguments, truth) in jobs.items():
-                contestants = {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
-                yield from self.race(work, contestants, truth, repeats=1).time_and_memory("select", RELEASED)
+            race = self.race("Dask, 50 columns", contestants, PLANTED, repeats=1)
+        race.check_same_result(on_two, large)
+        yield from race.time_and_memory(large, small)
+        peaks = [race.runs[name]["worker_megabytes"].max() for name in (large, small)]
+        per_row = (peaks[0] - peaks[1]) / 18 * self.shrink
+        yield race.row(f"its worker: peak {peaks[0]:,.0f} MB", f"{peaks[1]:,.0f} MB", f"{per_row:.0f} bytes more a row")
+        yield race.compare(on_two, large)
 
     def questions(self) -> Iterator[Row]:
         X = planted(100_000 // self.shrink, 100)["X"]
@@ -192,22 +249,13 @@ class Benchmark:
         }
         yield self.race("10,000 x 300", contestants, repeats=1).compare("ten given", "CFICV")
 
-    def _against_shadow_test(self, n_rows: int, n_columns: int, repeats: int) -> Race:
-        data = planted(n_rows // self.shrink, n_columns)
+    def beside_a_model(self) -> Iterator[Row]:
+        data = planted(10_000 // self.shrink, 100)
         contestants = {
             "select": ours("ours", method="select", **data),
             SHADOW_TEST: ours("ours", method="select", with_forest=True, **data),
         }
-        return self.race(f"{n_rows:,} x {n_columns:,}", contestants, PLANTED, repeats)
-
-    def sizes(self) -> Iterator[Row]:
-        for shape in ((10_000, 100), (100_000, 100), (500, 20_000)):
-            yield self._against_shadow_test(*shape, repeats=3).compare("select", SHADOW_TEST)
-
-    def million_rows(self) -> Iterator[Row]:
-        race = self._against_shadow_test(1_000_000, 100, repeats=1)
-        yield race.compare("select", SHADOW_TEST)
-        yield race.memory("select", 400 / self.shrink)
+        yield self.race("10,000 x 100", contestants, PLANTED, repeats=1).compare("select", SHADOW_TEST)
 
     def checks(self) -> Iterator[Row]:
         data = planted(100_000 // self.shrink, 100)
@@ -225,33 +273,18 @@ class Benchmark:
             share = runs.runs["select"]["share_of_effects"].median()
             yield runs.row("its effects", runs.describe("select"), f"they add {share / (1 - share):.0%}")
 
-    def sparse(self) -> Iterator[Row]:
-        size = 100_000 // self.shrink
-        race = self.race(f"Sparse, {size:,} x {size:,}", {"select": ours("sparse", size=size)}, range(3))
-        yield race.memory("select", race.runs["select"]["input_megabytes"].max())
+    def _on_two_workers(self, work: str, job: Callable[..., Contestant], repeats: int) -> Iterator[Row]:
+        race = self.race(work, {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)}, repeats=repeats)
+        race.check_same_result("n_jobs=2", "n_jobs=1")
+        yield race.compare("n_jobs=2", "n_jobs=1")
 
-    def files(self) -> Iterator[Row]:
-        sizes = {"10,000,000 rows": 10_000_000 // self.shrink, "1,000,000 rows": 1_000_000 // self.shrink}
-        with tempfile.TemporaryDirectory() as folder:
-            paths = {name: Path(folder, f"{n_rows}.parquet") for name, n_rows in sizes.items()}
-            for name, path in paths.items():
-                write_parquet(path, sizes[name])
-            for library in ("polars", "pyarrow"):
-                contestants = {name: ours("lazy", library=library, path=str(path)) for name, path in paths.items()}
-                race = self.race(f"100 columns in Parquet, read by {library}", contestants, PLANTED, repeats=1)
-                yield race.compare(*sizes)
-                yield race.memory("10,000,000 rows", paths["10,000,000 rows"].stat().st_size / 1e6)
+    def threads(self) -> Iterator[Row]:
+        job = partial(ours, "ours", method="select", **planted(1_000_000 // self.shrink, 100))
+        return self._on_two_workers("select, 1,000,000 x 100", job, repeats=3)
 
     def workers(self) -> Iterator[Row]:
-        jobs = {
-            "select, 100,000 x 100": partial(ours, "ours", method="select", **planted(100_000 // self.shrink, 100)),
-            "compute, 12 long fits": partial(ours, "compute", **planted(2000 // self.shrink, 30), n_estimators=50),
-        }
-        for work, job in jobs.items():
-            race = self.race(work, {f"n_jobs={n_jobs}": job(n_jobs=n_jobs) for n_jobs in (2, 1)}, repeats=7)
-            if list(race.runs["n_jobs=1"]["digest"]) != list(race.runs["n_jobs=2"]["digest"]):
-                raise SystemExit(f"{work}: n_jobs changed the result.")
-            yield race.compare("n_jobs=2", "n_jobs=1")
+        job = partial(ours, "compute", **planted(2000 // self.shrink, 30), n_estimators=50)
+        return self._on_two_workers("compute, 12 long fits", job, repeats=7)
 
     def forest(self) -> Iterator[Row]:
         for name, data, truth in (("madelon", self.madelon, self.relevant), ("20,000 x 100", self.tall, None)):
@@ -323,28 +356,37 @@ class Benchmark:
             yield self.race(work, contestants).compare("ours", RELEASED)
 
 
-PARTS = (
-    "madelon_selection",
-    "last_release",
-    "last_release_elsewhere",
-    "questions",
-    "given",
-    "cficv",
-    "sizes",
-    "million_rows",
-    "checks",
-    "effects",
-    "sparse",
-    "files",
-    "workers",
-    "shadow_test",
-    "forest",
-    "tall_boruta",
-    "boruta_shap",
-    "compute",
-    "calculators",
-    "start_up",
-)
+# Each report is one run, and is written when all its parts are asked for.
+REPORTS = {
+    "speed": (
+        "last_release",
+        "million_rows",
+        "one_file",
+        "many_files",
+        "dask",
+        "sparse",
+        "threads",
+        "madelon_selection",
+        "beside_a_model",
+        "questions",
+        "given",
+        "cficv",
+        "checks",
+        "effects",
+        "start_up",
+    ),
+    "speed-with-models": (
+        "madelon_boruta",
+        "tall_boruta",
+        "shadow_test",
+        "forest",
+        "boruta_shap",
+        "compute",
+        "workers",
+        "calculators",
+    ),
+}
+PARTS = [part for parts in REPORTS.values() for part in parts]
 
 
 def main() -> None:
@@ -353,9 +395,14 @@ def main() -> None:
     options = parser.parse_args()
     common.check_data(options.data, ["madelon"])
     benchmark, folder = Benchmark(options.data, options.quick), common.output_folder(options)
-    rows = common.run_units(benchmark.run, [(part,) for part in options.parts], folder / "speed.parts", n_jobs=1)
-    title = "Median times; found is relevant + other columns, for each seed"
-    common.write_report(folder / "speed.md", {title: rows}, ["scikit-learn", "shap", "polars", "pyarrow"])
+    for name, parts in REPORTS.items():
+        units = [(part,) for part in parts if part in options.parts]
+        rows = common.run_units(benchmark.run, units, folder / "speed.parts", n_jobs=1)
+        if len(units) == len(parts):
+            title = "Median times; found is relevant + other columns, for each seed"
+            common.write_report(folder / f"{name}.md", {title: rows}, ["scikit-learn", "polars", "pyarrow", "dask"])
+        elif units:
+            print(common.markdown(rows))
 
 
 if __name__ == "__main__":

@@ -62,8 +62,11 @@ class Features:
             return np.asarray((X.binned.n_bins == 1) & ~np.isin(np.arange(X.shape[1]), X.untested))
         if sparse.issparse(X):
             return np.asarray((X.max(axis=0).toarray() == X.min(axis=0).toarray()).ravel())
-        first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8)))).to_numpy(object)
-        is_constant = np.array([_look_alike(column) for column in first_rows.T])
+        first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8))))
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(first_rows.dtypes)):
+            is_constant = ~(first_rows.to_numpy().min(axis=0) < first_rows.to_numpy().max(axis=0))
+        else:
+            is_constant = np.array([_look_alike(column) for column in first_rows.to_numpy(object).T])
         for position in np.flatnonzero(is_constant).tolist():  # Most columns have shown two values by now.
             column = column_of(X, position)
             values = column.astype(str) if column.dtype.kind == "O" else column
@@ -153,6 +156,10 @@ def check_unique(columns: pd.Index) -> None:
 
 def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
     """A code per row, -1 if missing; the distinct values; and whether the codes follow an order."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":  # A Series takes three times as long.
+        codes, numbers = pd.factorize(column.to_numpy())
+        order = np.argsort(numbers)
+        return np.append(np.argsort(order), -1)[codes], pd.Index(numbers[order], copy=False), True
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
     if column.dtype.kind == "c":
@@ -217,7 +224,9 @@ def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: S
 def column_of(X: Table, position: int) -> pd.Series:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, position]
-    return pd.Series((X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]), name=position)
+    return pd.Series(
+        (X[:, [position]].toarray()[:, 0] if sparse.issparse(X) else X[:, position]), name=position, copy=False
+    )
 
 
 def stretches(n_rows: int, most: int) -> Integers:

@@ -68,7 +68,7 @@ def bin_dataset(dataset: Dataset, spread: Spread, *, may_stay_sparse: bool = Tru
 
 
 def default_test(plan: Plan, binned: Binned | SparseBinned, spread: Spread) -> Outcome:
-    dataset, n_lanes = plan.dataset, n_lanes_for(plan.alpha)
+    dataset, n_lanes = plan.dataset, n_lanes_for(plan.units.count, plan.alpha)
     left_out = _left_out(plan, binned)
     follow = None if plan.given else partial(weights_follow_a_column, binned, spread, plan.seed)
     question = pose_question(dataset, plan.outputs, plan.shuffle, follow)
@@ -126,7 +126,7 @@ def large_test(plan: Plan, table: LargeTable, spread: Spread) -> Outcome:
         return len(tested) > 0 and weights_stand_out(search_of(of_weights, LANES_FOR_WEIGHTS).scan(tested))
 
     question = pose_large_question(table, sample, follows_a_column)
-    search = search_of(question.views, n_lanes_for(plan.alpha))
+    search = search_of(question.views, n_lanes_for(plan.units.count, plan.alpha))
     return Outcome(
         shares_explained=search.shares_explained(),
         verdict=_verdict(search, tested, plan),

@@ -14,11 +14,16 @@ _NEARLY_ZERO = 1e-3  # Below it, a statistic that no shuffle moves would be roun
 def of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
     """It rises from 0, and is within 0.35 of the true value in the tail."""
     ratio = squares / freedom
-    beyond = ratio.clip(1, np.inf)  # Twice as fast as `maximum` with a number
-    excess = beyond - 1
-    deviance = freedom * (excess - np.log(beyond))
-    # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
-    return np.asarray(deviance / 2 + np.log(1 + ratio.clip(-np.inf, 1) + excess * (np.pi * freedom) ** 0.5))
+    excess = ratio.clip(1, np.inf)  # Twice as fast as `maximum` with a number
+    # Wide tables spend a quarter of their time here, so the steps are taken in place.
+    half_deviance = np.log(excess)
+    excess -= 1
+    half_deviance -= excess
+    half_deviance *= -0.5 * freedom
+    excess *= (np.pi * freedom) ** 0.5 - 1
+    excess += ratio
+    excess += 1  # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
+    return np.asarray(np.add(np.log(excess, out=excess), half_deviance, out=excess))
 
 
 def exactly_of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
@@ -34,9 +39,11 @@ def of_sums_by_others(totals: Floats, least_scale: Floats | float) -> Floats:
     This is Satterthwaite's (1946) match. A sum's tail is no lighter than that of its heaviest term, whose weight is
     `least_scale`, though no other lane may show it.
     """
-    mean = np.maximum(mean_of_others(totals), _NEARLY_ZERO)
-    variance = mean_of_others(np.square(totals, dtype=np.float64)) - mean * mean
-    mean, variance = mean.astype(np.float32), variance.astype(np.float32)
+    centre = totals[:, 1:].mean(axis=1, keepdims=True)
+    centred = (totals - centre).astype(np.float32, copy=False)
+    shift = mean_of_others(centred)
+    mean = (centre.astype(np.float32) + shift).clip(_NEARLY_ZERO, np.inf)
+    variance = mean_of_others(centred * centred) - shift * shift
     scale = np.maximum(variance / (2 * mean), np.maximum(least_scale, _NEARLY_ZERO), dtype=np.float32)
     freedom = (variance / (2 * scale * scale)).clip(1, np.inf)
     return of_chi_squared(((totals - mean) / scale + freedom).clip(0, np.inf), freedom)
@@ -47,7 +54,11 @@ def mean_of_others(values: Floats) -> Floats:
 
     Judging each lane by the others treats the real target as it treats a shuffled one, which keeps the test exact.
     """
-    return np.asarray((values.sum(axis=1, keepdims=True, dtype=np.float64) - values) / (values.shape[1] - 1))
+    of_draws = values[:, 1:].sum(axis=1, keepdims=True)
+    sums = (of_draws + values[:, :1]) - values
+    sums[:, :1] = of_draws  # The real lane may be so large that the others are lost in its rounding.
+    sums /= values.shape[1] - 1
+    return np.asarray(sums)
 
 
 def width_by_others(squares: Floats, freedom: Floats | float, least: Floats | float = 0) -> Floats:

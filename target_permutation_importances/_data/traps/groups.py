@@ -37,6 +37,8 @@ def find_grouping(sample: Sample) -> Grouping | None:
     """The ID that ties the most columns together."""
     found = []
     for position in _candidates(sample):
+        if not _may_tie_targets(sample, position):
+            continue
         codes, distinct, is_ordered = _codes_of(column_of(sample.table, position))
         has_id = codes >= 0
         sizes = np.bincount(codes[has_id])
@@ -46,7 +48,7 @@ def find_grouping(sample: Sample) -> Grouping | None:
         is_mostly_alone = is_whole_data and np.count_nonzero(sizes == 1) > len(codes) / 2
         if is_mostly_alone or sizes.sum() - len(sizes) < _FEWEST_REPEATS:
             continue
-        share, p_value, _ = _between_groups(sample.target_ranks[:, has_id], codes[has_id], is_ordered)
+        share, p_value, _ = _between_groups(sample.target_ranks.compress(has_id, axis=1), codes[has_id], is_ordered)
         if share.mean() < _OF_TARGET or p_value.min() * len(p_value) > _LEVEL:
             continue
         share, p_value, is_constant = _between_groups(sample.ranks[:, has_id], codes[has_id], is_ordered)
@@ -56,6 +58,17 @@ def find_grouping(sample: Sample) -> Grouping | None:
         if has_constant or (is_clustered.any() and _looks_like_ids(sample.labels[position], distinct, is_ordered)):
             found.append(Grouping(position, np.where(has_id, codes, len(distinct)), is_clustered, has_constant))
     return max(found, key=lambda grouping: grouping.is_clustered.sum(), default=None)
+
+
+def _may_tie_targets(sample: Sample, position: int) -> bool:
+    """A quick and lenient first look, which rules out most columns of whole numbers."""
+    X = sample.table
+    codes = pd.factorize(X[:, position] if isinstance(X, np.ndarray) else column_of(X, position).to_numpy())[0]
+    if codes.min() < 0:
+        return True
+    sizes = np.bincount(codes)
+    explained = np.mean([np.bincount(codes, ranks) ** 2 @ (1 / sizes) for ranks in sample.target_ranks])
+    return bool(explained - len(sizes) >= _OF_TARGET / 2 * (len(codes) - len(sizes)))
 
 
 def _codes_of(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
@@ -100,7 +113,8 @@ def _between_groups(values: Floats, codes: Integers, is_ordered: bool) -> tuple[
     if is_ordered:
         # A few steps between neighbours are thresholds, and no sign of groups.
         steps = np.diff(means, axis=1) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])
-        between = np.where(np.quantile(steps, 0.75, axis=1) > within, steps.mean(axis=1), 0)
+        upper_quartile = np.sort(steps)[:, round(0.75 * (steps.shape[1] - 1))]
+        between = np.where(upper_quartile > within, steps.mean(axis=1), 0)
         n_between *= 2 / 3  # Neighbouring steps overlap.
     else:
         between = means**2 @ sizes / n_between

@@ -57,6 +57,7 @@ def _counts(codes: Integers, n_bins: int, classes: Integers) -> Integers:
 
 
 def _gives_classes_away(counts: Integers, has_missing: Booleans) -> Booleans:
+    counts = np.moveaxis(np.moveaxis(counts, 2, 0).copy(), 0, 2)  # Sums over a short innermost axis are slow.
     is_leak = _predicts_classes(counts) | _is_set_by_a_class(counts)
     fewest = np.maximum(_FEWEST_PRESENT * counts[0].sum(axis=0), _FEWEST_ROWS_IN_CLASS)
     has_gaps = has_missing & (counts[:, 1:].sum(axis=1) >= fewest).all(axis=1)
@@ -69,8 +70,9 @@ def _predicts_classes(counts: Integers) -> Booleans:
     sizes = counts.sum(axis=1, keepdims=True)
     shares = counts / sizes
     # A row is predicted by the other rows of its bin, so that small bins cannot flatter a column.
-    runner_up = np.sort(shares, axis=2)[:, :, -2:-1]
-    is_right = (shares == shares.max(axis=2, keepdims=True)) & ((counts - 1) / sizes > runner_up)
+    is_best = shares == shares.max(axis=2, keepdims=True)
+    runner_up = (shares * ~is_best).max(axis=2, keepdims=True)
+    is_right = is_best & (is_best.sum(axis=2, keepdims=True) == 1) & ((counts - 1) / sizes > runner_up)
     accuracy = (shares * is_right).sum(axis=1).mean(axis=1)
     is_recoding = np.count_nonzero(counts.sum(axis=2), axis=1) <= 2 * counts.shape[2]
     return np.asarray(accuracy >= np.where(is_recoding, _NEAR_COPY, _NEAR_COPY_OF_MANY_VALUES))

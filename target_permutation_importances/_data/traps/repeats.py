@@ -10,7 +10,7 @@ from ..features import column_of, value_codes
 from .sample import plain_part
 
 _MOST_ROWS = 50_000
-_MOST_COLUMNS = 200
+_MOST_COLUMNS, _COLUMNS_OF_A_FIRST_LOOK = 200, 16
 _HARMFUL_SHARE = 0.03
 _FEWEST_COPIES = 5
 _TIMES_CHANCE = 10
@@ -62,9 +62,17 @@ def _repeating_columns(table: Table, fewest: float, is_strict: bool) -> list[Int
         codes, distinct, _ = value_codes(column_of(table, position))
         if len(codes) - len(distinct) >= fewest:
             columns.append(codes + 1)
+            if len(columns) == _COLUMNS_OF_A_FIRST_LOOK and _tell_rows_apart(columns, fewest):
+                return []
         elif (n_to_spare := n_to_spare - 1) < 0:
             return []
     return columns
+
+
+def _tell_rows_apart(columns: list[Integers], fewest: float) -> bool:
+    """Whether both halves of the columns do. Copies agree in one half at least, since only one column is excused."""
+    halves = (pd.DataFrame(np.transpose(columns[first::2])) for first in (0, 1))
+    return all(half.duplicated().sum() < fewest for half in halves)
 
 
 def _copies_and_near_misses(hashes: list[Integers]) -> tuple[int, Integers]:

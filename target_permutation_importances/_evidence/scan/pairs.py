@@ -85,7 +85,8 @@ class PairSearch:
         log_p_values = []
         for part in np.array_split(self._tested, math.ceil(len(self._tested) * len(mass) / _VALUES_PER_CHUNK)):
             factors = self._factors.values(self._binned, part, rows)
-            squares = [_cell_squares(factors, *own, mass, variance) for own in zip(flags, errors, strict=True)]
+            powers = factors, factors * factors
+            squares = [_cell_squares(powers, *own, mass, variance) for own in zip(flags, errors, strict=True)]
             log_p_values.append(
                 [log_p.exactly_of_chi_squared(square, len(own)) for square, own in zip(squares, flags, strict=True)]
             )
@@ -167,16 +168,21 @@ def best_product(factors: Factors, binned: Binned, pair: list[int], errors: Floa
     return np.array([firsts[row], seconds[column]])
 
 
-def _cell_squares(factors: Floats, flags: Booleans, errors: Floats, mass: Floats, variance: Floats) -> Floats:
-    """For each factor, the sum over cells x rows of flags of its squared trend there, in its best dimension."""
+def _cell_squares(
+    powers: tuple[Floats, Floats], flags: Booleans, errors: Floats, mass: Floats, variance: Floats
+) -> Floats:
+    """For each factor, the sum over cells x rows of flags of its squared trend there, in its best dimension.
+
+    `powers` has the factors and their squares.
+    """
     weights = np.vstack([mass, variance, errors * errors])[:, np.newaxis] * flags
     sizes = weights.sum(axis=2, keepdims=True, dtype=np.float64)
     flat = weights.reshape(-1, len(mass))
-    firsts, seconds = ((flat @ power.T).reshape(*sizes.shape[:2], -1) for power in (factors, factors * factors))
+    firsts, seconds = ((flat @ power.T).reshape(*sizes.shape[:2], -1) for power in powers)
     means = firsts[0] / sizes[0]
     spreads = seconds - 2 * means * firsts + means * means * sizes  # Around each cell's own mean
     variances = np.maximum(spreads[2:], spreads[1] * sizes[2:] / np.maximum(sizes[1], 1e-30))
-    totals = (errors[:, np.newaxis] * flags) @ factors.T
+    totals = (errors[:, np.newaxis] * flags) @ powers[0].T
     # The second term is what rounding leaves where a factor is constant in a cell.
     return np.asarray((totals**2 / (variances + 1e-4 * seconds[2:] + _ROUNDING)).sum(axis=1).max(axis=0))
 

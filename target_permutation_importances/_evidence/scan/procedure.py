@@ -29,6 +29,8 @@ NO_PARTNER = -1
 
 _GATE = 0.01  # A column enters the fit if at most this share of the null draws have a column as good.
 _FEWEST_LANES, _LANES_PER_ERROR = 640, 32
+# The bar of so many columns lies far out in the tail, where half the draws place it as well, in standard errors.
+_WIDE = 250
 _MOST_ROUNDS, _MOST_PAIR_SEARCHES = 8, 4
 # A round whose findings explain much of the target could see little else, and counts less, but at least this much.
 _LEAST_WEIGHT = 0.25
@@ -87,9 +89,9 @@ class Verdict(NamedTuple):
         return Verdict(self.decisions[places], self.p_fwer[places], self.p_fdr[places], self.credited.take(places))
 
 
-def n_lanes_for(alpha: float) -> int:
-    """The real target and its null draws."""
-    return max(_FEWEST_LANES, math.ceil(_LANES_PER_ERROR / alpha))
+def n_lanes_for(n_columns: int, alpha: float = 1) -> int:
+    """The real target and its null draws. Without `alpha`, those that every level has."""
+    return max(_FEWEST_LANES, math.ceil(_LANES_PER_ERROR / alpha)) // (2 if n_columns > _WIDE else 1)
 
 
 def part_of_pair_search(number: int) -> Fraction:
@@ -147,6 +149,7 @@ class _Rounds:
     def __init__(self, search: Search, columns: Integers) -> None:
         self._search = search
         self.open = columns  # Those that are not in the fit
+        self._n_lanes_of_gate = n_lanes_for(len(columns))
         self._scans: list[Scan] = []  # Only their real lanes
         self._best: Floats = np.empty((0, 0), np.float32)
 
@@ -158,7 +161,7 @@ class _Rounds:
         """Until no column passes the gate. Returns whether any round has been scanned."""
         while len(self._scans) < _MOST_ROUNDS and len(self.open) and (scan := self._search.scan(self.open)):
             scan.lanes[:, 1:] += scan.allowance
-            real, bar = scan.lanes[:, 0].copy(), _gate(scan.lanes)
+            real, bar = scan.lanes[:, 0].copy(), _gate(scan.lanes[:, : self._n_lanes_of_gate])
             is_clear = real > bar - math.log(_LEAST_WEIGHT)  # It would pass even in a round of the least weight.
             entering = _strongest_first(is_clear if is_clear.any() else real > bar, real)
             left = self.admit(entering) if len(entering) else 1.0
@@ -205,8 +208,8 @@ class _Rounds:
 
 
 def _gate(lanes: Floats) -> float:
-    """The score to beat, from the draws that every `alpha` has."""
-    best_of_draws = np.sort(lanes[:, 1:_FEWEST_LANES].max(axis=0))
+    """The score to beat."""
+    best_of_draws = np.sort(lanes[:, 1:].max(axis=0))
     return float(best_of_draws[-max(int(_GATE * (len(best_of_draws) + 1)), 1)]) + _TOLERANCE
 
 

@@ -41,7 +41,9 @@ def explained_by_bins(
     lanes[..., 0] = real.transpose(1, 0, 2)
     mass = mass[:, np.newaxis, :, np.newaxis].astype(np.float32)
     lanes -= mass / mass.sum(axis=2, keepdims=True) * np.einsum("cdbl->cdl", lanes)[:, :, np.newaxis]
-    return np.asarray(np.einsum("cdbl->cl", explained(lanes * (mass > 0), mass)))
+    columns, empty_bins = np.nonzero(mass[:, 0, :, 0] == 0)
+    lanes[columns, :, empty_bins] = 0
+    return np.asarray(np.einsum("cdbl->cl", explained(lanes, mass)))
 
 
 def observed_variances(sums: Sums, residual: Residual) -> Floats | None:
