@@ -209,7 +209,7 @@ def _bounds(X: Table, positions: Integers) -> Floats:
 def with_bounds(sample: Floats, bounds: Floats) -> Floats:
     """Three more rows, so that a rare flag or a rare gap gets its bin though no sampled row has it."""
     with np.errstate(over="ignore"):
-        return np.concatenate([sample.T, bounds.T.astype(sample.dtype)], axis=1).T
+        return np.concatenate([sample.T, bounds.T.astype(sample.dtype)], axis=-1).T
 
 
 def _tiles(X: Table, positions: Integers) -> list[tuple[slice, Integers]]:

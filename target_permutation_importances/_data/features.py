@@ -71,7 +71,7 @@ class Features:
             column = column_of(X, position)
             values = column.astype(str) if column.dtype.kind == "O" else column
             is_constant[position] = values.nunique(dropna=False) == 1
-        return is_constant
+        return np.asarray(is_constant)
 
     def take_rows(self, rows: Integers) -> "Features":
         return replace(self, values=take_rows(self.values, rows), index=None)

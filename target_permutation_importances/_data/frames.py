@@ -88,14 +88,14 @@ def _narrowed_dataset(dataset: UserData, positions: list[int]) -> UserData:
     return narrowed
 
 
-def to_pandas(data: UserData) -> pd.DataFrame | pd.Series:
-    """Unlike the libraries' own conversions, this needs no pyarrow."""
+def to_pandas(data: UserData, *, copy: bool = True) -> pd.DataFrame | pd.Series:
+    """Unlike the libraries' own conversions, this needs no pyarrow. Without `copy`, it is only for reading."""
     wrapped = _wrapped(data)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError(LAZY_ADVICE.format(type(data).__name__))
     if isinstance(wrapped, nw.Series):
-        return _series_to_pandas(wrapped)
-    return pd.DataFrame({column.name: _series_to_pandas(column) for column in wrapped.iter_columns()})
+        return _series_to_pandas(wrapped).copy(deep=copy)
+    return pd.DataFrame({column.name: _series_to_pandas(column) for column in wrapped.iter_columns()}, copy=copy)
 
 
 def _series_to_pandas(series: UserData) -> pd.Series:
@@ -115,7 +115,7 @@ def _series_to_pandas(series: UserData) -> pd.Series:
     if dtype == nw.Time and str(series.implementation) == "pyarrow":  # Python's times have no nanoseconds.
         return series.to_native().cast(sys.modules["pyarrow"].time64("us"), safe=False).to_pandas().rename(series.name)
     values = series.to_list() if dtype in (nw.Array, nw.Struct, nw.Int128, nw.UInt128) else series.to_numpy()
-    column = pd.Series(values, name=series.name)
+    column = pd.Series(values, name=series.name, copy=False)
     return column.astype("boolean") if dtype == nw.Boolean and series.null_count() else column
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binned import Binned, CodedTable
-from ..binning import Binner, with_bounds
+from ..binning import Binner, find_cuts, with_bounds
 from ..features import value_codes
 from ..frames import stored_index
 from ..large.examples import sampled_rows
@@ -45,12 +45,14 @@ class Opened:
 
     def coding(self, sample: pd.DataFrame, bounds: Floats, text: TextColumns) -> Coding:
         """From what the first pass has found."""
-        sampled = np.array(list(as_numbers(sample, self.survey, text.readable))).T
+        columns = as_numbers(sample, self.survey, text.readable)
         if len(sample) < self.source.n_rows:
-            sampled = with_bounds(
-                sampled, np.where(np.isin(np.arange(bounds.shape[1]), list(text.readable)), np.nan, bounds)
-            )
-        return Coding(survey=self.survey, readable=text.readable, binner=Binner.fit(sampled))
+            bounds = np.where(np.isin(np.arange(bounds.shape[1]), list(text.readable)), np.nan, bounds)
+            columns = (with_bounds(own, bounds[:, position]) for position, own in enumerate(columns))
+        # A column at a time, since copies of the whole sample would raise the peak of memory.
+        cuts, has_missing, lowest = zip(*(find_cuts(own[np.newaxis]) for own in columns), strict=True)
+        binner = Binner(np.concatenate(cuts), np.concatenate(has_missing), np.concatenate(lowest), {})
+        return Coding(survey=self.survey, readable=text.readable, binner=binner)
 
     def coded_table(self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextColumns) -> CodedTable:
         features, shifts = self.survey.features, np.zeros(len(self.survey.features))
@@ -80,13 +82,16 @@ def open_lazy(arguments: Arguments) -> Opened:
     if not source.n_rows or not features:
         raise ValueError(f"X has no {'columns' if source.n_rows else 'rows'}.")
     index = _checked_index(source, {role: getattr(arguments, role) for role, names in named.items() if not names})
-    head = source.head()
+    unsettled = [name for name in features if not source.schema[name].is_float()]
+    head = source.head(unsettled) if unsettled else pd.DataFrame()
     survey = Survey(
         features=features,
         text=frozenset(
-            position for position, name in enumerate(features) if _is_text(name, source.schema[name], head[name])
+            position
+            for position, name in enumerate(features)
+            if name in head and _is_text(name, source.schema[name], head[name])
         ),
-        origins={name: origin for name in features if (origin := _origin(head[name])) is not None},
+        origins={name: origin for name in unsettled if (origin := _origin(head[name])) is not None},
         others=roles.columns,
         sample_rows=sampled_rows(source.n_rows, len(features)),
     )

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from ..._utils.arrays import UserData
+from ..._utils.arrays import Label, UserData
 from ..._utils.imports import require
 from ..frames import is_arrow_dataset, is_dask_frame, to_pandas
 
@@ -18,6 +19,7 @@ _PARTITIONS_AT_ONCE = 16
 _ROWS_OF_A_HEAD = 1000
 # Reading ahead would fill the memory faster than the batches are binned.
 _WITHOUT_READING_AHEAD = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
+_SMALL_READS = {"pre_buffer": False, "use_buffered_stream": True}
 
 
 class Source(ABC):
@@ -29,8 +31,8 @@ class Source(ABC):
         return None
 
     @abstractmethod
-    def head(self) -> pd.DataFrame:
-        """Some of the first rows."""
+    def head(self, names: list[Label]) -> pd.DataFrame:
+        """Some of the first rows of these columns."""
 
     @abstractmethod
     def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
@@ -45,7 +47,7 @@ class _LocalSource(Source):
         start = 0
         for batch in self._batches(max(_CELLS_PER_BATCH // len(self.schema), 1)):
             if len(batch):
-                yield function(to_pandas(batch), start)
+                yield function(to_pandas(batch, copy=False), start)
             start += len(batch)
 
 
@@ -55,11 +57,14 @@ class _Polars(_LocalSource):
         self.schema = dict(nw.from_native(frame).collect_schema())
         self.n_rows = int(nw.from_native(frame).select(nw.len()).collect().item())
 
-    def head(self) -> pd.DataFrame:
-        return to_pandas(self._frame.head(_ROWS_OF_A_HEAD).collect())
+    def head(self, names: list[Label]) -> pd.DataFrame:
+        return to_pandas(self._frame.head(_ROWS_OF_A_HEAD).collect()[names])
 
     def _batches(self, n_rows: int) -> Iterator[UserData]:
-        if hasattr(self._frame, "collect_batches"):  # From polars 1.34
+        # A stream, which polars has from 1.34, holds several row groups at once. A slice of Parquet needs only its own.
+        plan = self._frame.slice(1, 1).explain()
+        is_plain_parquet = plan.startswith("Parquet SCAN") and "SELECTION" not in plan
+        if hasattr(self._frame, "collect_batches") and not is_plain_parquet:
             yield from self._frame.collect_batches(chunk_size=n_rows, maintain_order=True)
         else:
             yield from (self._frame.slice(start, n_rows).collect() for start in range(0, self.n_rows, n_rows))
@@ -71,22 +76,37 @@ class _Arrow(_LocalSource):
         self.schema = dict(nw.from_native(dataset.schema.empty_table()).schema)
         self.n_rows = int(dataset.count_rows())
 
-    def head(self) -> pd.DataFrame:
-        return to_pandas(self._dataset.head(_ROWS_OF_A_HEAD, **_WITHOUT_READING_AHEAD))
+    def head(self, names: list[Label]) -> pd.DataFrame:
+        options = _WITHOUT_READING_AHEAD | {"use_threads": True}  # Without threads, it goes on to read every file.
+        return to_pandas(self._dataset.head(_ROWS_OF_A_HEAD, columns=names, batch_size=_ROWS_OF_A_HEAD, **options))
 
     def _batches(self, n_rows: int) -> Iterator[UserData]:
         pyarrow = require("pyarrow", "A pyarrow Dataset")
-        batches = self._dataset.to_batches(batch_size=n_rows, **_WITHOUT_READING_AHEAD)
         waiting: list[UserData] = []
         n_waiting = 0
-        for batch in batches:  # Each batch costs some time, however few its rows.
-            waiting, n_waiting = [*waiting, batch], n_waiting + len(batch)
-            if 4 * n_waiting >= n_rows:
-                yield pyarrow.Table.from_batches(waiting)
-                waiting, n_waiting = [], 0
+        with _in_small_reads(self._dataset):
+            for batch in self._dataset.to_batches(batch_size=n_rows // 2 + 1, **_WITHOUT_READING_AHEAD):
+                waiting, n_waiting = [*waiting, batch], n_waiting + len(batch)
+                if 4 * n_waiting >= n_rows:  # Each batch costs some time, however few its rows.
+                    yield pyarrow.Table.from_batches(waiting)
+                    waiting, n_waiting = [], 0
+                    pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes.
         if waiting:
             yield pyarrow.Table.from_batches(waiting)
-        pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes during the test.
+
+
+@contextmanager
+def _in_small_reads(dataset: UserData) -> Iterator[None]:
+    """Do not buffer whole row groups of Parquet. New options would lose the dataset's own, such as its keys."""
+    options = getattr(getattr(dataset, "format", None), "default_fragment_scan_options", None)
+    before = {name: getattr(options, name) for name in _SMALL_READS if hasattr(options, name)}
+    try:
+        for name in before:
+            setattr(options, name, _SMALL_READS[name])
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(options, name, value)
 
 
 class DaskSource(Source):
@@ -99,8 +119,8 @@ class DaskSource(Source):
         self.sizes = np.array(self._dask.compute(*map(self._dask.delayed(len), self.parts)))
         self.n_rows = int(self.sizes.sum())
 
-    def head(self) -> pd.DataFrame:
-        return self.parts[int(np.flatnonzero(self.sizes)[0])].head(_ROWS_OF_A_HEAD).compute()
+    def head(self, names: list[Label]) -> pd.DataFrame:
+        return self.parts[int(np.flatnonzero(self.sizes)[0])].head(_ROWS_OF_A_HEAD).compute()[names]
 
     def index(self) -> pd.Index | None:
         labels = self._frame.index.compute()
