@@ -23,7 +23,7 @@ def of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:
     excess *= (np.pi * freedom) ** 0.5 - 1
     excess += ratio
     excess += 1  # NumPy's `log1p` is several times slower than `log`, unless the processor has AVX-512.
-    return np.asarray(np.add(np.log(excess, out=excess), half_deviance, out=excess))
+    return np.asarray(np.log(excess) + half_deviance)
 
 
 def exactly_of_chi_squared(squares: Floats, freedom: Floats | float) -> Floats:

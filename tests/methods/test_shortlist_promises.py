@@ -246,3 +246,14 @@ def test_metadata_routing_with_weights_and_several_outputs(plain, rng):
     with sklearn.config_context(enable_metadata_routing=True):
         result = shortlist(X, np.column_stack([y, -y]), sample_weight=rng.uniform(1, 2, 240))
     assert result.features == ["a"]
+
+
+@pytest.mark.filterwarnings("ignore:The model does not beat")
+def test_a_constant_must_win_clearly_where_select_finds_signal(rng):
+    """The signal is real, but a straight line gets nothing of it, so the constant leads by a hair."""
+    x = rng.normal(size=300)
+    X, y = pd.DataFrame({"x": np.r_[x, -x]}), np.tile(x * x + rng.normal(size=300), 2)
+    result = tpi.shortlist(X, y, LinearRegression(), progress=False)
+    assert result.curve["score"].is_monotonic_decreasing
+    assert result.features == ["x"]
+    assert "no_better_than_constant" in [notice.kind for notice in result.warnings]

@@ -58,11 +58,11 @@ def search_lists(
         ranked = [unit for unit in points[n_units].units if unit in set(accepted)]
         points[len(accepted)] = Point(ranked, accepted_by_fold, of_accepted)
 
-    score_to_reach = _score_to_reach(points, tolerance, must_be_clear=bool(keep) or not accepted)
-    while (middle := _size_in_the_gap(points, score_to_reach)) is not None:
+    fewest = 1 if accepted and not keep and tolerance is None and not _constant_is_clearly_best(points) else len(keep)
+    score_to_reach = _score_to_reach(points, tolerance, fewest, must_be_clear=bool(keep) or not accepted)
+    while (middle := _size_in_the_gap(points, score_to_reach, fewest)) is not None:
         points |= fill_in(fitter, whole.search, searches, middle)
-    points = dict(sorted(points.items()))
-    size = next(size for size, point in points.items() if point.scores.mean >= score_to_reach)
+    size = _first_size_to_reach(points, score_to_reach, fewest)
 
     def pruned(size: int) -> Point:
         return _without_doubted(fitter, points[size], accepted, accepted_by_fold, n_units - len(accepted))
@@ -114,14 +114,27 @@ def _start(
     return Fitter(engine, SubsetFits.of(problem, all_splits, binned, seed)), binned, starts
 
 
-def _score_to_reach(points: dict[int, Point], tolerance: float | None, *, must_be_clear: bool) -> float:
+def _best(points: dict[int, Point], fewest: int) -> FoldScores:
+    return max((point.scores for size, point in points.items() if size >= fewest), key=lambda own: own.mean)
+
+
+def _constant_is_clearly_best(points: dict[int, Point]) -> bool:
+    """A narrow lead is none: the folds train on fewer rows than the user will, which costs every list but the empty."""
+    return difference(points[0].scores, _best(points, 1)).interval()[0] > 0
+
+
+def _first_size_to_reach(points: dict[int, Point], score: float, fewest: int) -> int:
+    return min(size for size, point in points.items() if size >= fewest and point.scores.mean >= score)
+
+
+def _score_to_reach(points: dict[int, Point], tolerance: float | None, fewest: int, *, must_be_clear: bool) -> float:
     """From the best of the curve. Where `select` has not shown that something can be gained, the scores must."""
-    base, best = points[min(points)].scores, max((point.scores for point in points.values()), key=lambda own: own.mean)
+    base, best = points[min(points)].scores, _best(points, fewest)
     if must_be_clear and difference(best, base).interval()[0] <= 0:
         best = base
     if tolerance is not None:
         return best.mean - tolerance * abs(best.mean)
-    return best.mean - min(DEFAULT_TOLERANCE * abs(best.mean), _GAIN_GIVEN_UP * (best.mean - base.mean))
+    return best.mean - min(DEFAULT_TOLERANCE * abs(best.mean), _GAIN_GIVEN_UP * max(best.mean - base.mean, 0))
 
 
 def _without_doubted(
@@ -157,9 +170,9 @@ def _losses_without(fitter: Fitter, point: Point, measured: list[int]) -> dict[i
     return {unit: difference(whole, own) for unit, own in zip(measured, others, strict=True)}
 
 
-def _size_in_the_gap(points: dict[int, Point], score_to_reach: float) -> int | None:
+def _size_in_the_gap(points: dict[int, Point], score_to_reach: float, fewest: int) -> int | None:
     """Between the first size that is good enough and the one before, if they are far apart."""
-    enough = min(size for size, point in points.items() if point.scores.mean >= score_to_reach)
+    enough = _first_size_to_reach(points, score_to_reach, fewest)
     too_few = max((size for size in points if size < enough), default=enough)
     is_wide = enough > max(too_few + 1, _WIDE_GAP * too_few)
     return (too_few + enough) // 2 if is_wide else None
