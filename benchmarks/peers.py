@@ -76,11 +76,10 @@ def call(peer: str | None, job: str, *, environment: dict[str, str] | None = Non
             else:
                 plain[name] = value
         Path(folder, "arguments.json").write_text(json.dumps(plain))
-        # Run from the temporary folder, where `import target_permutation_importances` cannot find ours.
+        # Run from the temporary folder and without PYTHONPATH, so that `import target_permutation_importances` cannot find ours.
         command = [python_of(peer), Path(__file__).with_name("jobs.py"), job]
-        done = subprocess.run(
-            command, cwd=folder, env=os.environ | ONE_THREAD | (environment or {}), capture_output=True, text=True
-        )
+        variables = os.environ | ONE_THREAD | {"PYTHONPATH": ""} | (environment or {})
+        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{job} failed for {peer or 'this package'}:\n{done.stderr[-3000:]}")
         return json.loads(Path(folder, "result.json").read_text())

@@ -1,5 +1,6 @@
 """Pairs in a large table: one cheap product over all rows finds candidates, and the full test judges those."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +19,8 @@ from .views import Errors
 
 _VALUES_PER_CHUNK, _FEWEST_ROWS_PER_CHUNK = 2**17, 512
 _ROWS_FOR_VARIANCES = 4096
-_MOST_CANDIDATES = 200
+_PRODUCTS_PER_ROW = 20_000  # So many cost little beside reading the row, however many rows there are.
+_MOST_CANDIDATES, _MOST_CANDIDATES_OF_SOME_ROWS = 200, 40  # On some of the rows, noise fills any list.
 _HOPELESS = 0.2  # A product whose p-value, times the number of its kind, is above this could not count.
 
 
@@ -97,11 +99,13 @@ class LargePairSearch(PairSearch):
     def _squares(self, partners: Integers, regions: Booleans, values: Floats) -> Floats:
         products, tested = self._products(partners=partners, tested=self._tested), self._tested
         per_shard = self._residuals.errors, self._residuals.fitted
-        step = step_between_rows(self._table.n_rows, (len(regions) + len(partners)) * len(tested))
+        n_products = (len(regions) + len(partners)) * len(tested)
+        step = min(step_between_rows(self._table.n_rows, n_products), math.ceil(n_products / _PRODUCTS_PER_ROW))
         totals = self._table.shards.total(partial(products.totals, step), *per_shard, activity="Searching for pairs")
         # As they would be on all rows
         rough = (totals * step) ** 2 / self._table.n_rows / self._variances(partners, regions)
-        left, right = self._candidates(rough.max(axis=0), partners, len(regions))
+        most = _MOST_CANDIDATES if step == 1 else _MOST_CANDIDATES_OF_SOME_ROWS
+        left, right = self._candidates(rough.max(axis=0), partners, len(regions), most)
 
         squares = np.zeros(totals.shape)
         if len(right):
@@ -120,7 +124,7 @@ class LargePairSearch(PairSearch):
         least = np.r_[np.maximum(regions[:, rows] @ weights, 1e-4), np.ones(len(partners))]
         return np.asarray(np.maximum((left * left * weights) @ (right * right).T, least[:, np.newaxis]))
 
-    def _candidates(self, rough: Floats, partners: Integers, n_regions: int) -> tuple[Integers, Integers]:
+    def _candidates(self, rough: Floats, partners: Integers, n_regions: int, most: int) -> tuple[Integers, Integers]:
         """The rows and the columns of the most hopeful products."""
         owners = self._factors.owners
         is_open = np.r_[np.zeros(n_regions, bool), np.isin(partners, self._tested)]
@@ -128,5 +132,5 @@ class LargePairSearch(PairSearch):
         margins = rough - special.chdtri(1, _HOPELESS / n_tests)[:, np.newaxis]
         margins[n_regions:][owners[partners, np.newaxis] == owners[self._tested]] = 0
         hopeful = np.flatnonzero(margins > 0)
-        best = hopeful[np.argsort(-margins.ravel()[hopeful], kind="stable")[:_MOST_CANDIDATES]]
+        best = hopeful[np.argsort(-margins.ravel()[hopeful], kind="stable")[:most]]
         return np.unique(best // len(self._tested)), np.unique(best % len(self._tested))
