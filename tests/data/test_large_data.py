@@ -204,3 +204,21 @@ def test_what_must_be_dense_has_a_limit(entry):
 def test_a_file_that_was_read_as_one_column():
     with pytest.raises(ValueError, match=r"no column but 'x;y'.*separator"):
         tpi.select(pd.DataFrame({"x;y": ["1;2", "3;4"]}), "x;y")
+
+
+def test_a_dataset_keeps_its_own_options(data, tmp_path):
+    data[0].assign(y=data[1]).to_parquet(tmp_path / "table.parquet")
+    dataset = pyarrow.dataset.dataset(tmp_path / "table.parquet")
+    assert tpi.select(dataset, "y", progress=False).accepted == ["b"]
+    assert dataset.format.default_fragment_scan_options == pyarrow.dataset.ParquetFragmentScanOptions()
+
+
+def test_a_filtered_query_is_read_like_its_rows(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_CELLS_PER_BATCH", 1000)
+    pyarrow.parquet.write_table(table, tmp_path / "table.parquet")
+    query = pl.scan_parquet(tmp_path / "table.parquet").filter(pl.col("noise") > 3)
+    query.collect().write_parquet(tmp_path / "rows.parquet")
+    streamed, sliced = (
+        tpi.select(own, "y", progress=False) for own in (query, pl.scan_parquet(tmp_path / "rows.parquet"))
+    )
+    pd.testing.assert_frame_equal(streamed.table, sliced.table)

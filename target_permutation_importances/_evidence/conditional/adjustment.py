@@ -23,13 +23,13 @@ from .trees import N_BINS, boosted, left_by_overfitting
 _ROWS_PER_REQUIRED_TERM, _ROWS_PER_OPTIONAL_TERM = 3, 10
 _ROWS_PER_EVENT, _ROWS_PER_GROUP = 8, 4
 _MOST_OPTIONAL_TERMS, _MOST_TERMS_OF_A_COLUMN = 150, 40
-_MOST_VALUES_HELD, _MOST_VALUES_TO_CHOOSE_ON, _VALUES_PER_CHUNK = 7e7, 2**23, 2**21
+_MOST_VALUES_HELD, _MOST_VALUES_TO_CHOOSE_ON, _VALUES_PER_CHUNK = 5e7, 2**23, 2**21
 # Terms are chosen at the 5% level, and products at a stricter one if chance would else pick more than one for 100 rows.
 _LEVEL_OF_A_TERM, _CHANCE_TERMS_PER_ROW = 0.05, 0.01
 _MOST_BOOSTED_DIMENSIONS, _N_FOLDS = 3, 3
 _LEVEL_OF_A_BEND, _FEWEST_TERMS_TO_BOOST = 0.01, 10
 _MOST_NEWTON_STEPS = 15
-_N_NEIGHBOURS, _MOST_COORDINATES = 6, 5
+_N_NEIGHBOURS, _MOST_COORDINATES, _ROWS_PER_QUERY = 6, 5, 50_000
 _TINY = 1e-30
 
 
@@ -222,9 +222,11 @@ class Adjustment:
         fitted, columns = self.views[0].fitted[0], [self.columns[place] for place in self._leading]
         coordinates = [column.ranks if column.is_ordered else column.codes for column in columns]
         points = np.column_stack([*coordinates, np.argsort(np.argsort(fitted.round(5))) / len(fitted)])
-        points = points + 1e-5 * np.random.default_rng(0).random(points.shape)  # Equal rows meet at random.
+        points += 1e-5 * np.random.default_rng(0).random(points.shape)  # Equal rows meet at random.
         tree = scipy.spatial.cKDTree(points, balanced_tree=False)
-        return np.asarray(tree.query(points, k=_N_NEIGHBOURS + 1, eps=0.5)[1][:, 1:], np.int32)
+        chunks = np.array_split(points, len(points) // _ROWS_PER_QUERY + 1)
+        nearest = (tree.query(chunk, k=_N_NEIGHBOURS + 1, eps=0.5)[1] for chunk in chunks)
+        return np.concatenate([own[:, 1:].astype(np.int32) for own in nearest])
 
 
 def adjust(dataset: Dataset, given: Sequence[int], question: Question, seed: int) -> Adjustment:
