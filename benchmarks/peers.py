@@ -63,7 +63,14 @@ def python_of(peer: str | None) -> str:
     return str(python)
 
 
-def call(peer: str | None, job: str, *, environment: dict[str, str] | None = None, **arguments: Any) -> Any:
+def call(
+    peer: str | None,
+    job: str,
+    *,
+    environment: dict[str, str] | None = None,
+    timeout: float | None = None,
+    **arguments: Any,
+) -> Any:
     """Run a function of `jobs.py` in a new process with one thread, in a peer's environment or in ours.
 
     Frames travel as plain arrays, since the environments have different versions of pandas.
@@ -79,7 +86,7 @@ def call(peer: str | None, job: str, *, environment: dict[str, str] | None = Non
         # Run from the temporary folder and without PYTHONPATH, so that `import target_permutation_importances` cannot find ours.
         command = [python_of(peer), Path(__file__).with_name("jobs.py"), job]
         variables = os.environ | ONE_THREAD | {"PYTHONPATH": ""} | (environment or {})
-        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=timeout)
         if done.returncode:
             raise RuntimeError(f"{job} failed for {peer or 'this package'}:\n{done.stderr[-3000:]}")
         return json.loads(Path(folder, "result.json").read_text())

@@ -29,6 +29,7 @@ LOADED_FIRST = "pandas, scipy.sparse, beartype"
 SHADOW_TEST = "model=Forest()"
 RELEASED = "3.1.0"
 PLANTED = range(10)
+PATIENCE = 60  # Seconds
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.
 ROWS_PER_GROUP, ROWS_PER_PARTITION = 100_000, 250_000
 
@@ -242,12 +243,17 @@ class Benchmark:
         yield self.race("1,000,000 x 100", {"ten given": contestant}, repeats=1).memory("ten given", 400 / self.shrink)
 
     def cficv(self) -> Iterator[Row]:
+        """It runs for over a quarter of an hour, so it is stopped."""
         data = twenty_causes(10_000 // self.shrink, 300)
-        contestants = {
-            "ten given": ours("conditional", n_given=10, **data),
-            "CFICV": partial(peers.call, "hidimstat", "cficv", **data),
-        }
-        yield self.race("10,000 x 300", contestants, repeats=1).compare("ten given", "CFICV")
+        contestants = {"ten given": ours("conditional", n_given=10, **data)}
+        peers.python_of("hidimstat")
+        try:
+            other = peers.call("hidimstat", "cficv", timeout=PATIENCE, **data)["seconds"]
+        except subprocess.TimeoutExpired:
+            other = PATIENCE
+        race = self.race("10,000 x 300", contestants, repeats=1)
+        ratio, bound = other / race.runs["ten given"]["seconds"].median(), "over " * (other == PATIENCE)
+        yield race.row(race.describe("ten given"), f"CFICV: {bound}{other:.3g} s", f"{bound}{ratio:,.0f}x as fast")
 
     def beside_a_model(self) -> Iterator[Row]:
         data = planted(10_000 // self.shrink, 100)
