@@ -189,7 +189,7 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
             "Own estimate's error, mean (median absolute)": f"{errors.mean():+.1f} ({errors.abs().median():.1f})"
             if chooses
             else "-",
-            "Mean CPU seconds": f"{rows['seconds'].mean():.1f}",
+            "Mean CPU seconds": f"{rows['seconds'].mean():.1f}" if rows["seconds"].notna().all() else "-",
         }
 
     lines = [line(str(method), rows) for method, rows in shared.groupby("method", sort=False)]

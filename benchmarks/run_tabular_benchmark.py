@@ -251,13 +251,15 @@ def main() -> None:
             for name in names
         ]
         results = common.run_units(functools.partial(engineered.run_unit, options.data), units, waiting, options.jobs)
-        results.to_csv(folder / "engineered.csv", index=False)
+        results = common.update_results(folder / "engineered.csv", results, by=["method"])
+        results.loc[~results["method"].isin(options.methods), "seconds"] = np.nan  # Times compare only within a run.
         common.write_report(folder / "engineered.md", engineered.summarise(results), ["scikit-learn", "lightgbm"])
 
     if PLAIN in options.parts:
         work = functools.partial(engineered.run_plain_unit, options.data)
         rows = common.run_units(work, [(name,) for name in names], waiting, options.jobs)
-        rows.loc[len(rows)] = ["Mean", *rows.iloc[:, 1:].mean().round(1)]
+        mean = pd.DataFrame([["Mean", *rows.iloc[:, 1:].mean().round(1)]], columns=rows.columns)
+        rows = pd.concat([rows.astype(object), mean.astype(object)])
         title = "shortlist on the tables as they are: test loss against all columns"
         common.write_report(folder / "plain.md", {title: rows}, ["scikit-learn", "lightgbm"])
 
