@@ -83,7 +83,7 @@ def call(
             else:
                 plain[name] = value
         Path(folder, "arguments.json").write_text(json.dumps(plain))
-        # Run from the temporary folder and without PYTHONPATH, so that `import target_permutation_importances` cannot find ours.
+        # Run from the temporary folder and without PYTHONPATH, so that a peer cannot import our package.
         command = [python_of(peer), Path(__file__).with_name("jobs.py"), job]
         variables = os.environ | ONE_THREAD | {"PYTHONPATH": ""} | (environment or {})
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=timeout)
