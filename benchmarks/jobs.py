@@ -114,7 +114,6 @@ def sparse(size, seed=0):
         "seconds": seconds,
         "found": result.accepted,
         "peak_megabytes": peak_megabytes(),
-        "input_megabytes": (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes) / 1e6,
     }
 
 
