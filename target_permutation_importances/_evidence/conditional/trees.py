@@ -11,10 +11,11 @@ _MOST_TREES, _PATIENCE = 100, 4
 _LEAST_CORRELATION = 0.9  # With what overfitting leaves, so that it costs a real effect at most a tenth
 _MOST_ROWS_FITTED = 40_000
 _LEAST_GAIN = 1e-3  # Of the squared error
+_CHANCE_GAIN = 3.84  # In rows' worth: what a single term must gain at the 5% level
 
 
 def boosted(codes: Integers, values: Floats, weights: Floats, folds: Integers) -> Floats | None:
-    """Predictions of `values` from columns x rows of codes; `None` if they would not beat 0 on held-out rows.
+    """Predictions of `values` from columns x rows of codes; `None` if they beat 0 on held-out rows only by chance.
 
     Each fold's booster is fitted on the other folds. All stop together, and their predictions are averaged.
     """
@@ -37,7 +38,8 @@ def boosted(codes: Integers, values: Floats, weights: Floats, folds: Integers) -
             best, least_error, n_worse = values - left.mean(axis=0), now, 0
         if n_worse >= _PATIENCE:
             break
-    return best
+    is_beyond_chance = (first_error - least_error) * len(fitted) > _CHANCE_GAIN * first_error
+    return best if is_beyond_chance else None
 
 
 def left_by_overfitting(codes: Integers, values: Floats, weights: Floats) -> Floats:
@@ -54,12 +56,13 @@ def left_by_overfitting(codes: Integers, values: Floats, weights: Floats) -> Flo
 
 
 def _rows_to_fit(n_rows: int) -> Integers:
-    return np.arange(0, n_rows, n_rows // _MOST_ROWS_FITTED + 1)
+    """Unsigned, which spares the kernel a check for negative indices."""
+    return np.arange(0, n_rows, n_rows // _MOST_ROWS_FITTED + 1, dtype=np.uint32)
 
 
 def _buffers(n_rows: int) -> tuple[Integers, Floats, Integers, Floats]:
     histograms = np.empty((2 ** (_DEPTH - 1), N_BINS, 2), np.float32)
-    return np.empty(n_rows, np.uint8), histograms, np.empty((2**_DEPTH, 2), np.int64), np.empty((2**_DEPTH, 2))
+    return np.empty(n_rows, np.uint8), histograms, np.empty((2**_DEPTH, 2), np.uint32), np.empty((2**_DEPTH, 2))
 
 
 @kernel
@@ -85,8 +88,9 @@ def _add_tree(
                 for code in range(N_BINS):
                     histograms[node, code, 0] = histograms[node, code, 1] = 0
             for row in train:
-                histograms[nodes[row], codes[column, row], 0] += weights[row] * left[row]
-                histograms[nodes[row], codes[column, row], 1] += weights[row]
+                own, code, weight = nodes[row], codes[column, row], weights[row]
+                histograms[own, code, 0] += weight * left[row]
+                histograms[own, code, 1] += weight
             for node in range(n_nodes):
                 total = whole = below = size = 0.0
                 for code in range(N_BINS):
