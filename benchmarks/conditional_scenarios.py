@@ -54,6 +54,17 @@ def confounded(
     return Sample(X, y, (n_given,), options=options)
 
 
+def faintly_bent(
+    rng: Generator, bend: Callable[[np.ndarray], np.ndarray], *, n_rows: int, n_given: int, size: float
+) -> Sample:
+    """The target and all 20 tested columns share a bend that is hard to see, of this size against their noise."""
+    Z, own = rng.normal(size=(n_rows, n_given)), rng.normal(size=(n_rows, 20))
+    shared = size * stats.zscore(bend(Z)) + Z.sum(axis=1) / np.sqrt(n_given)
+    y = shared + 4.95 / np.sqrt(n_rows) * own[:, 0] + rng.normal(size=n_rows)
+    X = pd.DataFrame(np.hstack([Z, own + shared[:, np.newaxis]]))
+    return Sample(X, y, (n_given,), options={"given": list(range(n_given))})
+
+
 def batches(rng: Generator) -> Sample:
     """Twelve batches of unequal size, each with a level of its own in the target and in every column."""
     batch = rng.choice(12, 600, p=rng.dirichlet(np.full(12, 2)))
@@ -128,6 +139,14 @@ WITH_GIVEN: dict[str, Callable[[Generator], Sample]] = {
     "200 x 5,000": partial(confounded, n_rows=200, n_tested=5000, standard_errors=6.45),
     "30 given columns": partial(confounded, n_given=30, standard_errors=5.05),
     "30 given columns, curved": partial(confounded, shape="curved", n_given=30),
+    "ten faint curves": partial(faintly_bent, bend=lambda Z: (Z**2).sum(axis=1), n_rows=300, n_given=10, size=0.4),
+    "eight faint products": partial(
+        faintly_bent, bend=lambda Z: (Z * np.roll(Z, 1, axis=1)).sum(axis=1), n_rows=500, n_given=8, size=0.3
+    ),
+    "a product of three": partial(faintly_bent, bend=lambda Z: Z.prod(axis=1), n_rows=300, n_given=3, size=0.4),
+    "a fine checkerboard": partial(
+        faintly_bent, bend=lambda Z: np.sin(4 * Z).prod(axis=1), n_rows=1000, n_given=2, size=0.35
+    ),
     "skewed noise whose spread follows a column": partial(confounded, shape="curved", kind="skewed"),
     **{f"given, {kind}": partial(confounded, shape="curved", kind=kind) for kind in ("classes", "counts", "survival")},
     **{

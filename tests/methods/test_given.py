@@ -93,6 +93,9 @@ def test_many_levels_gaps_and_dates_can_be_given_and_tested(rng):
     "scenario",
     [
         "interacting confounding",
+        "ten faint curves",
+        "eight faint products",
+        "a product of three",
         "skewed noise whose spread follows a column",
         *(name for name in SCENARIOS if "given," in name),
     ],
@@ -107,6 +110,31 @@ def test_hard_cases(scenario):
         found, errors = found + (set(sample.relevant) <= accepted), errors + bool(accepted - set(sample.relevant))
     assert found >= 3
     assert errors <= 1
+
+
+def test_many_straight_given_columns_cost_little_against_a_partial_correlation():
+    ratios = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        Z, own, noise = rng.normal(size=(400, 20)), rng.normal(size=400), rng.normal(size=400)
+        both = np.column_stack([Z.sum(axis=1) / 5 + own, Z.sum(axis=1) + 0.3 * own + noise])
+        left = both - Z @ np.linalg.lstsq(Z, both)[0]
+        score = select(np.column_stack([both[:, 0], Z]), both[:, 1], given=list(range(1, 21))).table["score"][0]
+        ratios.append(stats.norm.isf(10**-score / 2) / (stats.pearsonr(*left.T).statistic * np.sqrt(380)))
+    assert np.median(ratios) == pytest.approx(1, abs=0.08)
+
+
+def test_columns_that_follow_their_neighbours_must_stand_out_against_them():
+    """No term and no tree sees a checkerboard."""
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        Z, own = rng.normal(size=(2000, 2)), rng.normal(size=(2000, 8))
+        board = np.sin(6 * Z).prod(axis=1)
+        y = Z.sum(axis=1) + 0.35 * board + 0.2 * own[:, 0] + rng.normal(size=2000)
+        found += select(np.hstack([own + 1.2 * board[:, np.newaxis], Z]), y, given=[8, 9]).accepted
+    assert found.count(0) == 4
+    assert len(found) <= 5
 
 
 @pytest.mark.parametrize("kind", ["classes", "outputs", "weights", "series", "panel"])

@@ -10,7 +10,7 @@ import scipy  # Its `spatial` loads on first use.
 from ..._data.dataset import Dataset
 from ..._data.features import column_of
 from ..._data.shuffles import Shuffle
-from ..._utils.arrays import Floats, Integers, Label
+from ..._utils.arrays import Booleans, Floats, Integers, Label
 from ..._utils.seeds import GIVEN_STREAM, run_rng
 from ..._utils.text import listed
 from ..scan.baseline import Baseline
@@ -30,6 +30,7 @@ _MOST_BOOSTED_DIMENSIONS, _N_FOLDS = 3, 3
 _LEVEL_OF_A_BEND, _FEWEST_TERMS_TO_BOOST = 0.01, 10
 _MOST_NEWTON_STEPS = 15
 _N_NEIGHBOURS, _MOST_COORDINATES, _ROWS_PER_QUERY = 6, 5, 50_000
+_DEVIATIONS_BEYOND_CHANCE = 2
 _TINY = 1e-30
 
 
@@ -66,9 +67,10 @@ class Adjustment:
 
         self._chooser.keep(range(len(required)))
         self._fit(required)
-        # No term stands out from chance, at 1% for all of them. What a column needs, its second look still takes out.
-        bar = scipy.special.chdtri(1, _LEVEL_OF_A_BEND / max(len(levels) * len(self.views), 1))
-        self.is_straight = all(self._chooser.largest_gain(self._sampled(view)) < bar for view in self.views)
+        self.is_straight = not any(
+            self.shared_bends([self._per_mass(view, self._first_mass)], _LEVEL_OF_A_BEND / len(self.views)).any()
+            for view in self.views
+        )
         chosen = list(required)
         for view in [] if self.is_straight else self.views:
             places = self._choose(self._per_mass(view, self._first_mass), most=-(-self._n_optional // len(self.views)))
@@ -84,8 +86,13 @@ class Adjustment:
     def _per_mass(self, view: Target, mass: Floats) -> Floats:
         return np.asarray(view.errors[0] / np.maximum(mass, _TINY))
 
-    def _sampled(self, view: Target) -> Floats:
-        return np.asarray(self._weighted_sample(self._per_mass(view, self._first_mass)[np.newaxis, self._sample])[0])
+    def _sampled(self, values: Floats) -> Floats:
+        return np.asarray(self._weighted_sample(values[np.newaxis, self._sample])[0])
+
+    def shared_bends(self, series: Sequence[Floats], level: float = _LEVEL_OF_A_BEND) -> Booleans:
+        """Per candidate term: it explains more of the series together than chance would give to any term."""
+        gains = np.sum([self._chooser.gains(self._sampled(values)) for values in series], axis=0)
+        return np.asarray(gains >= scipy.special.chdtri(len(series), level / max(len(self._candidates), 1)))
 
     def _n_telling_rows(self) -> int:
         """As many independent rows would say about as much."""
@@ -106,11 +113,10 @@ class Adjustment:
         mass = self._first_mass[self._sample]
         return np.asarray(self.baseline.take(self._sample).remove(values, mass) * np.sqrt(mass))
 
-    def _choose(self, values: Floats, *, most: int) -> list[int]:
-        sampled = self._weighted_sample(values[np.newaxis, self._sample])[0]
+    def _choose(self, values: Floats, *, most: int, is_favoured: Booleans | bool = False) -> list[int]:
         # What a sample hints at, all rows show.
-        least_gains = self._least_gains * max(len(self._sample) / self._n_rows, 0.25)
-        return self._chooser.choose(sampled, most=most, least_gains=least_gains)
+        least_gains = np.where(is_favoured, 1, self._least_gains) * max(len(self._sample) / self._n_rows, 0.25)
+        return self._chooser.choose(self._sampled(values), most=most, least_gains=least_gains)
 
     def _fit(self, chosen: list[Term]) -> None:
         """Newton's method, which takes one step unless the target's link is a logarithm."""
@@ -175,9 +181,12 @@ class Adjustment:
         """Of the views of the target that the given columns do not determine."""
         return [residual for view in self.views if (residual := view.residual()) is not None]
 
-    def refine(self, feature: Floats, errors: Floats) -> tuple[Floats, Floats]:
-        """A feature that `remove` has left, and the target's errors, less more terms: those that the feature needs."""
-        places = self._choose(feature, most=min(self._n_optional, _MOST_TERMS_OF_A_COLUMN))
+    def refine(self, feature: Floats, errors: Floats, is_shared: Booleans | bool) -> tuple[Floats, Floats]:
+        """A feature that `remove` has left, and the target's errors, less more terms: those that the feature needs.
+
+        A term that the tested columns share has no need to beat chance again.
+        """
+        places = self._choose(feature, most=min(self._n_optional, _MOST_TERMS_OF_A_COLUMN), is_favoured=is_shared)
         extra = [self._candidates[place] for place in places]
         for is_last in (False, True):
             if extra:
@@ -195,6 +204,12 @@ class Adjustment:
         detail too. This takes most of it out of the column, and little of a real effect.
         """
         return left_by_overfitting(self._tree_codes[self._leading], feature, self.mass)
+
+    def follows_neighbours(self, feature: Floats) -> bool:
+        """Whether a row's neighbours predict it beyond chance, which shows that its fit has missed something."""
+        products = self.mass * feature * feature[self._neighbours].mean(axis=1)
+        # Most pairs of neighbours are met twice.
+        return bool(products.sum() > _DEVIATIONS_BEYOND_CHANCE * np.sqrt(2 * products @ products))
 
     def against_neighbours(self, feature: Floats) -> Floats:
         """Its sum with the errors is that of the products of each row's differences from its neighbours' mean.

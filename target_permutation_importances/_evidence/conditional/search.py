@@ -33,7 +33,8 @@ _ROWS_OF_A_SKETCH = 1024
 _NOTHING_LEFT = 2e-4  # Of a feature's variance: with less, the given columns determine it.
 # A column gets the costly second look if it would be a discovery at this FDR.
 _WORTH_A_SECOND_LOOK = 0.3
-_SQUARE_AT_ONE_PERCENT = 6.63
+_SQUARE_AT_ONE_PERCENT, _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE = 6.63, 2.71
+_MOST_FEATURES_POOLED = 200
 _BEYOND_ROUGHNESS = 64  # What is too fine to fit does not reach eight standard errors.
 
 
@@ -225,22 +226,54 @@ class GivenSearch:
         left = self._adjustment.remove(self._features.values(features))
         loadings = self._measured[number].z[features] / np.sqrt((left * left) @ residual.variance)
         first = loadings.astype(np.float32) @ left
-        refined, errors = self._adjustment.refine(first, residual.values[0])
-
-        def square(feature: Floats, errors: Floats) -> float:
-            z, real, _ = self._studentised(feature[np.newaxis], errors, residual)
-            return float(real[0] * (z[0] > 0))
-
-        before, after = square(first, residual.values[0]), square(refined, errors)
-        mass = self._adjustment.mass
+        # Unless the target is straight, the basis has the terms that it hints at.
+        is_shared = self._adjustment.is_straight and self._is_shared
+        refined, errors = self._adjustment.refine(first, residual.values[0], is_shared)
         is_single_value = self._features.kinds[features[0]] == VALUE
-        if is_single_value and refined**2 @ mass < _NOTHING_LEFT * self._spreads[features[0]] * loadings[0] ** 2:
+        least_left = _NOTHING_LEFT * self._spreads[features[0]] * loadings[0] ** 2
+        if is_single_value and refined**2 @ self._adjustment.mass < least_left:
             self.is_determined[column] = True
+
+        before = self._square(first, residual.values[0], residual)
+        after = self._square(refined, errors, residual)
         if not self._adjustment.is_straight and after < _BEYOND_ROUGHNESS:
-            after = min(after, square(self._adjustment.without_rough_part(refined), errors))
-        if not self._adjustment.is_straight and self._null.rows_are_free:
-            # It must pass at 1% where the first look passes at about 5% for all columns.
-            slack = max((2 * np.log(20 * len(self._columns)) - 2) / _SQUARE_AT_ONE_PERCENT, 1)
-            after = min(after, slack * square(self._adjustment.against_neighbours(refined), errors))
+            after = min(after, self._square(self._adjustment.without_rough_part(refined), errors, residual))
+        if self._is_refined_by_chance(first, refined, residual):
+            after = before
+        if self._null.rows_are_free and (slack := self._slack_against_neighbours(refined)) is not None:
+            after = min(after, slack * self._square(self._adjustment.against_neighbours(refined), errors, residual))
         for own in self._measured:
             own.squares[is_own, 0] *= min(after / max(before, 1e-30), 1)
+
+    def _square(self, feature: Floats, errors: Floats, residual: Residual) -> float:
+        """Of a rising effect, and 0 for a falling one."""
+        z, real, _ = self._studentised(feature[np.newaxis], errors, residual)
+        return float(real[0] * (z[0] > 0))
+
+    def _is_refined_by_chance(self, first: Floats, refined: Floats, residual: Residual) -> bool:
+        """All looks straight, and the target follows what was taken out no more closely than it follows the rest.
+
+        Terms that chance has chosen cost a real effect their share of the column. The comparison is Hausman's (1978).
+        """
+        if not self._adjustment.is_straight or self._is_shared.any():
+            return False
+        removed, mass = first - refined, self._adjustment.mass
+        surplus = removed - refined * float(removed**2 @ mass) / max(float(refined**2 @ mass), 1e-30)
+        return self._square(surplus, residual.values[0], residual) < _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE
+
+    @cached_property
+    def _is_shared(self) -> Booleans:
+        """Per candidate term. A bend that is too faint to see in one column shows in their sum, if many have it."""
+        features = np.flatnonzero(np.isin(self._features.kinds, [RANK, LEVEL, GAP]) & self._is_left)
+        most = min(_VALUES_PER_CHUNK // len(self._adjustment.mass) + 1, _MOST_FEATURES_POOLED)
+        pooled = features[:: len(features) // most + 1]
+        return self._adjustment.shared_bends(list(self._adjustment.remove(self._features.values(pooled))))
+
+    def _slack_against_neighbours(self, feature: Floats) -> float | None:
+        """By what factor its square may fall short in that comparison; `None` if it needs none."""
+        if self._adjustment.follows_neighbours(feature):
+            return 1
+        if self._adjustment.is_straight:
+            return None
+        # It must pass at 1% where the first look passes at about 5% for all columns.
+        return float(max((2 * np.log(20 * len(self._columns)) - 2) / _SQUARE_AT_ONE_PERCENT, 1))

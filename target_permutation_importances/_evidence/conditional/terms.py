@@ -15,7 +15,7 @@ MOST_FLAGGED_LEVELS = 40  # A category with more is absorbed: each level's mean 
 _FEW_VALUES = 8
 _KNOTS_OF_RANKS, _KNOTS_OF_VALUES = np.arange(1, 16) / 16, np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])
 _COARSE_LEVELS = 6
-_MOST_PRODUCTS = 1800
+_MOST_PRODUCTS, _MOST_COLUMNS_FOR_TRIPLES = 1800, 10
 _LEAST_NEW = 1e-4  # Of a term's variance, beyond the terms before it
 
 # A term's values in some rows
@@ -88,6 +88,10 @@ def product_terms(columns: list[GivenColumn]) -> list[Term]:
         products = [(left, right) for first, second in pairs for left in first for right in second]
         if len(products) <= _MOST_PRODUCTS:
             break
+    # Neither pairs nor a greedy tree see a product of three.
+    firsts = [term for column in columns for term in _coarse(column)[:1]]
+    triples = itertools.combinations(firsts if len(firsts) <= _MOST_COLUMNS_FOR_TRIPLES else [], 3)
+    products += [(first, partial(_product, second, third)) for first, second, third in triples]
     return [partial(_product, *pair) for pair in products[:_MOST_PRODUCTS]]
 
 
@@ -162,9 +166,9 @@ class Chooser:
                 self._kept.append(term)
                 self._factor = np.vstack([self._factor, self._next_row(self._factor, term)])
 
-    def largest_gain(self, values: Floats) -> float:
+    def gains(self, values: Floats) -> Floats:
         links, norms, left = self._beyond_kept(values)
-        return float(_gains(links, norms, left / len(values)).max(initial=0))
+        return _gains(links, norms, left / len(values))
 
     def choose(self, values: Floats, *, most: int, least_gains: Floats) -> list[int]:
         links, norms, left = self._beyond_kept(values)
