@@ -137,6 +137,13 @@ def test_columns_that_follow_their_neighbours_must_stand_out_against_them():
     assert len(found) <= 5
 
 
+def test_the_fit_gets_finer_with_the_rows(rng):
+    Z, own = rng.normal(size=(60_000, 2)), rng.normal(size=(60_000, 4))
+    ripple = 0.5 * np.sin(25 * Z[:, 0])  # Too fine for the splines and the trees
+    y = Z[:, 1] + ripple + 0.04 * own[:, 0] + rng.normal(size=60_000)
+    assert select(np.hstack([own + ripple[:, np.newaxis], Z]), y, given=[4, 5]).accepted == [0]
+
+
 @pytest.mark.parametrize("kind", ["classes", "outputs", "weights", "series", "panel"])
 def test_every_kind_of_target_and_shuffle(study, kind, rng):
     X, y = study[0][["age", "batch", "proxy", "trend"]], study[1]

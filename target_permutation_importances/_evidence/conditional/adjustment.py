@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import scipy  # Its `spatial` loads on first use.
+import pandas as pd
+from scipy import special
 
 from ..._data.dataset import Dataset
 from ..._data.features import column_of
@@ -16,21 +17,22 @@ from ..._utils.text import listed
 from ..scan.baseline import Baseline
 from ..scan.question import Question
 from ..scan.targets import Residual, Target
-from . import terms
+from . import cells, terms
+from .neighbours import Neighbours
 from .terms import Chooser, GivenColumn, Term
 from .trees import N_BINS, boosted, left_by_overfitting
 
 _ROWS_PER_REQUIRED_TERM, _ROWS_PER_OPTIONAL_TERM = 3, 10
 _ROWS_PER_EVENT, _ROWS_PER_GROUP = 8, 4
 _MOST_OPTIONAL_TERMS, _MOST_TERMS_OF_A_COLUMN = 150, 40
-_MOST_VALUES_HELD, _MOST_VALUES_TO_CHOOSE_ON, _VALUES_PER_CHUNK = 5e7, 2**23, 2**21
+_MOST_VALUES_HELD, _MOST_VALUES_OF_A_COLUMN = 4e7, 2**24
+_MOST_VALUES_TO_CHOOSE_ON, _VALUES_PER_CHUNK = 2**23, 2**21
 # Terms are chosen at the 5% level, and products at a stricter one if chance would else pick more than one for 100 rows.
 _LEVEL_OF_A_TERM, _CHANCE_TERMS_PER_ROW = 0.05, 0.01
 _MOST_BOOSTED_DIMENSIONS, _N_FOLDS = 3, 3
 _LEVEL_OF_A_BEND, _FEWEST_TERMS_TO_BOOST = 0.01, 10
 _MOST_NEWTON_STEPS = 15
-_N_NEIGHBOURS, _MOST_COORDINATES, _ROWS_PER_QUERY = 6, 5, 50_000
-_DEVIATIONS_BEYOND_CHANCE = 2
+_MOST_COORDINATES = 5
 _TINY = 1e-30
 
 
@@ -46,14 +48,14 @@ class Adjustment:
         rng = run_rng(seed, GIVEN_STREAM)
 
         required = [term for column in self.columns for term in terms.required_terms(column)]
-        n_telling = self._n_telling_rows()
+        self._n_telling = n_telling = self._n_telling_rows()
         _check_room(len(required), n_telling, list(given))
         splines, products = terms.spline_terms(self.columns), terms.product_terms(self.columns)
         n_optional = min((n_telling - len(required)) // _ROWS_PER_OPTIONAL_TERM, _MOST_OPTIONAL_TERMS)
         self._n_optional = int(min(n_optional, max(_MOST_VALUES_HELD / n_rows - len(required), 30)))
         level = min(_CHANCE_TERMS_PER_ROW * n_telling / max(len(products), 1), _LEVEL_OF_A_TERM)
         levels = np.repeat([_LEVEL_OF_A_TERM, level], [len(required) + len(splines), len(products)])
-        self._least_gains = scipy.special.chdtri(1, levels)
+        self._least_gains = special.chdtri(1, levels)
         self._candidates = required + splines + products
         n_sampled = _MOST_VALUES_TO_CHOOSE_ON // max(len(self._candidates), 1)
         self._sample = (
@@ -76,12 +78,26 @@ class Adjustment:
             places = self._choose(self._per_mass(view, self._first_mass), most=-(-self._n_optional // len(self.views)))
             self._chooser.keep(places)
             chosen += [self._candidates[place] for place in places]
-        self._fit(chosen)
+        chosen = self._fit_with_cells(chosen)
         for view in self.views[:_MOST_BOOSTED_DIMENSIONS] if self._n_optional >= _FEWEST_TERMS_TO_BOOST else []:
             rest = boosted(self._tree_codes, self._per_mass(view, self.mass), self.mass, self._folds)
             chosen += [] if rest is None else [rest.__getitem__]
             chosen += terms.bends_of(view.fitted[0].astype(np.float32))  # They stand in for a link function.
+        self._fit_with_cells(chosen)
+
+    def _fit_with_cells(self, chosen: list[Term]) -> list[Term]:
+        """Returns the terms, with those that a tall table's cells add."""
         self._fit(chosen)
+        if self._n_telling < cells.FEWEST_ROWS:
+            return chosen
+        strongest, extra = [self.columns[place] for place in self._by_strength()], []
+        for view in self.views[:_MOST_BOOSTED_DIMENSIONS]:
+            prediction = terms.given_column(pd.Series(view.fitted[0]))
+            rest = cells.fitted(strongest, prediction, self._per_mass(view, self.mass), self.mass, self._n_telling)
+            extra += [] if rest is None else [rest.__getitem__]
+        if extra:
+            self._fit([*chosen, *extra])
+        return [*chosen, *extra]
 
     def _per_mass(self, view: Target, mass: Floats) -> Floats:
         return np.asarray(view.errors[0] / np.maximum(mass, _TINY))
@@ -92,7 +108,7 @@ class Adjustment:
     def shared_bends(self, series: Sequence[Floats], level: float = _LEVEL_OF_A_BEND) -> Booleans:
         """Per candidate term: it explains more of the series together than chance would give to any term."""
         gains = np.sum([self._chooser.gains(self._sampled(values)) for values in series], axis=0)
-        return np.asarray(gains >= scipy.special.chdtri(len(series), level / max(len(self._candidates), 1)))
+        return np.asarray(gains >= special.chdtri(len(series), level / max(len(self._candidates), 1)))
 
     def _n_telling_rows(self) -> int:
         """As many independent rows would say about as much."""
@@ -186,11 +202,15 @@ class Adjustment:
 
         A term that the tested columns share has no need to beat chance again.
         """
-        places = self._choose(feature, most=min(self._n_optional, _MOST_TERMS_OF_A_COLUMN), is_favoured=is_shared)
+        most = min(self._n_optional, _MOST_TERMS_OF_A_COLUMN, max(_MOST_VALUES_OF_A_COLUMN // self._n_rows, 10))
+        places = self._choose(feature, most=most, is_favoured=is_shared)
         extra = [self._candidates[place] for place in places]
         for is_last in (False, True):
             if extra:
-                basis = self._orthonormal(self.remove(terms.evaluate(extra, slice(None), self._n_rows)))
+                basis = terms.evaluate(extra, slice(None), self._n_rows)
+                for part in np.array_split(basis, basis.size // _VALUES_PER_CHUNK + 1):
+                    part[:] = self.remove(part)
+                basis = self._orthonormal(basis)
                 feature = feature - basis @ (feature * self.mass) @ basis
                 errors = errors - self.mass * (basis @ errors @ basis)
             rest = None if is_last else boosted(self._tree_codes, feature, self.mass, self._folds)
@@ -205,43 +225,25 @@ class Adjustment:
         """
         return left_by_overfitting(self._tree_codes[self._leading], feature, self.mass)
 
-    def follows_neighbours(self, feature: Floats) -> bool:
-        """Whether a row's neighbours predict it beyond chance, which shows that its fit has missed something."""
-        products = self.mass * feature * feature[self._neighbours].mean(axis=1)
-        # Most pairs of neighbours are met twice.
-        return bool(products.sum() > _DEVIATIONS_BEYOND_CHANCE * np.sqrt(2 * products @ products))
-
-    def against_neighbours(self, feature: Floats) -> Floats:
-        """Its sum with the errors is that of the products of each row's differences from its neighbours' mean.
-
-        Whatever of the given columns' effects is left on both sides changes little from a row to its neighbours.
-        """
-        differences = feature - feature[self._neighbours].mean(axis=1)
-        shares = np.repeat(differences * self.mass / _N_NEIGHBOURS, _N_NEIGHBOURS)
-        returned = np.bincount(self._neighbours.ravel(), shares, self._n_rows) / np.maximum(self.mass, self.mass.mean())
-        return np.asarray(differences - returned, np.float32)
-
     @cached_property
     def _leading(self) -> Integers:
-        """The given columns that go most with the fitted target."""
+        return self._by_strength()[:_MOST_COORDINATES]
+
+    def _by_strength(self) -> Integers:
+        """The given columns, from the one that goes most with the fitted target."""
         fitted = self.views[0].fitted[0]
         strengths = [
             np.sum(np.bincount(codes, fitted - fitted.mean()) ** 2 / np.maximum(np.bincount(codes), 1))
             for codes in self._tree_codes
         ]
-        return np.argsort(strengths)[::-1][:_MOST_COORDINATES]
+        return np.argsort(strengths)[::-1]
 
     @cached_property
-    def _neighbours(self) -> Integers:
-        """Rows x _N_NEIGHBOURS, by the ranks of the fitted target and of the leading columns."""
+    def neighbours(self) -> Neighbours:
+        """By the ranks of the fitted target and of the leading columns."""
         fitted, columns = self.views[0].fitted[0], [self.columns[place] for place in self._leading]
         coordinates = [column.ranks if column.is_ordered else column.codes for column in columns]
-        points = np.column_stack([*coordinates, np.argsort(np.argsort(fitted.round(5))) / len(fitted)])
-        points += 1e-5 * np.random.default_rng(0).random(points.shape)  # Equal rows meet at random.
-        tree = scipy.spatial.cKDTree(points, balanced_tree=False)
-        chunks = np.array_split(points, len(points) // _ROWS_PER_QUERY + 1)
-        nearest = (tree.query(chunk, k=_N_NEIGHBOURS + 1, eps=0.5)[1] for chunk in chunks)
-        return np.concatenate([own[:, 1:].astype(np.int32) for own in nearest])
+        return Neighbours([*coordinates, np.argsort(np.argsort(fitted.round(5))) / len(fitted)], self.mass)
 
 
 def adjust(dataset: Dataset, given: Sequence[int], question: Question, seed: int) -> Adjustment:

@@ -241,7 +241,7 @@ class GivenSearch:
         if self._is_refined_by_chance(first, refined, residual):
             after = before
         if self._null.rows_are_free and (slack := self._slack_against_neighbours(refined)) is not None:
-            after = min(after, slack * self._square(self._adjustment.against_neighbours(refined), errors, residual))
+            after = min(after, slack * self._square(self._adjustment.neighbours.contrast(refined), errors, residual))
         for own in self._measured:
             own.squares[is_own, 0] *= min(after / max(before, 1e-30), 1)
 
@@ -271,7 +271,7 @@ class GivenSearch:
 
     def _slack_against_neighbours(self, feature: Floats) -> float | None:
         """By what factor its square may fall short in that comparison; `None` if it needs none."""
-        if self._adjustment.follows_neighbours(feature):
+        if self._adjustment.neighbours.predict_beyond_chance(feature):
             return 1
         if self._adjustment.is_straight:
             return None
