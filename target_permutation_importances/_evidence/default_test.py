@@ -90,7 +90,10 @@ def default_test(plan: Plan, binned: Binned | SparseBinned, spread: Spread) -> O
             determined |= dict.fromkeys(functions_of(column, binned, tested).tolist(), position)
             tested = np.setdiff1d(tested, list(determined)).astype(np.int64)
         X = dataset.text_columns.read(dataset.features.values)
-        search = given_search = GivenSearch(X, binned, tested, adjustment, null, spread, plan.seed)
+        is_amount = not dataset.kind_of_events and all(map(_is_amount, plan.outputs))
+        search = given_search = GivenSearch(
+            X, binned, tested, adjustment, null, spread, seed=plan.seed, is_amount=is_amount
+        )
     else:
         search = BinSearch(binned, question.views_on(baseline), null, spread, has_pairs="pairs" not in left_out)
     if len(series):
@@ -111,6 +114,11 @@ def default_test(plan: Plan, binned: Binned | SparseBinned, spread: Spread) -> O
         adjustment=adjustment,
         determined={**dict.fromkeys(several), **determined},
     )
+
+
+def _is_amount(output: Output) -> bool:
+    """Most rows have a value of their own, unlike classes, counts, and claims that are mostly 0."""
+    return bool(2 * output.values.nunique() > len(output.values))
 
 
 def large_test(plan: Plan, table: LargeTable, spread: Spread) -> Outcome:

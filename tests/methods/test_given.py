@@ -137,6 +137,14 @@ def test_columns_that_follow_their_neighbours_must_stand_out_against_them():
     assert len(found) <= 5
 
 
+def test_detail_that_is_too_fine_in_a_noisy_corner_is_not_an_effect(rng):
+    Z, own = rng.normal(size=(2000, 2)), rng.normal(size=(2000, 2))
+    is_corner = Z[:, 0] > 1.7
+    detail = is_corner * np.sin(3000 * Z[:, 1])
+    y = Z[:, 0] ** 2 + 6 * detail + 0.25 * own[:, 0] + (1 + 2 * is_corner) * rng.normal(size=2000)
+    assert select(np.column_stack([own[:, 0], own[:, 1] + 3 * detail, Z]), y, given=[2, 3]).accepted == [0]
+
+
 def test_the_fit_gets_finer_with_the_rows(rng):
     Z, own = rng.normal(size=(60_000, 2)), rng.normal(size=(60_000, 4))
     ripple = 0.5 * np.sin(25 * Z[:, 0])  # Too fine for the splines and the trees

@@ -35,5 +35,13 @@ class Neighbours:
         returned = sum(np.bincount(rows, shares, len(shares)) for rows in self._nearest)
         return np.asarray(differences - returned / np.maximum(self._mass, self._mass.mean()), np.float32)
 
+    def around(self, values: Floats) -> Floats:
+        """Each row's mean of positive values over its neighbours and theirs, without its own."""
+        rows = np.arange(len(values))
+        n_returns = sum(second[first] == rows for first in self._nearest for second in self._nearest)
+        near = self._mean(values)
+        total = _N_NEIGHBOURS * near + _N_NEIGHBOURS * self._mean(near) - n_returns * values / _N_NEIGHBOURS
+        return np.asarray(np.maximum(total, 0) / (2 * _N_NEIGHBOURS - n_returns / _N_NEIGHBOURS), np.float32)
+
     def _mean(self, feature: Floats) -> Floats:
         return np.asarray(sum(feature[rows] for rows in self._nearest) / _N_NEIGHBOURS)

@@ -35,6 +35,7 @@ _NOTHING_LEFT = 2e-4  # Of a feature's variance: with less, the given columns de
 _WORTH_A_SECOND_LOOK = 0.3
 _SQUARE_AT_ONE_PERCENT, _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE = 6.63, 2.71
 _MOST_FEATURES_POOLED = 200
+_LEAST_NOISE = 0.3  # Added to a rough estimate, so that no few rows that look quiet decide
 _BEYOND_ROUGHNESS = 64  # What is too fine to fit does not reach eight standard errors.
 
 
@@ -49,11 +50,20 @@ class GivenSearch:
     has_pairs = False
 
     def __init__(
-        self, X: Table, binned: Binned, columns: Integers, adjustment: Adjustment, null: Null, spread: Spread, seed: int
+        self,
+        X: Table,
+        binned: Binned,
+        columns: Integers,
+        adjustment: Adjustment,
+        null: Null,
+        spread: Spread,
+        *,
+        seed: int,
+        is_amount: bool,
     ) -> None:
         self._binned, self._adjustment, self._null, self._spread = binned, adjustment, null, spread
         self._features = Features(X, binned, columns)
-        self._columns, self._seed = columns, seed
+        self._columns, self._seed, self._is_amount = columns, seed, is_amount
         self._scanner = Scanner(binned, null, spread)
         self._spreads = np.zeros(len(self._features.owners))  # Each feature's variance before the adjustment
         self._is_left: Booleans = np.ones(len(self._spreads), bool)
@@ -237,7 +247,9 @@ class GivenSearch:
         before = self._square(first, residual.values[0], residual)
         after = self._square(refined, errors, residual)
         if not self._adjustment.is_straight and after < _BEYOND_ROUGHNESS:
-            after = min(after, self._square(self._adjustment.without_rough_part(refined), errors, residual))
+            noise = self._noise[number]
+            smooth = self._adjustment.without_rough_part(refined) / (noise + _LEAST_NOISE)
+            after = min(after, self._square(smooth, errors, residual._replace(variance=residual.variance * noise)))
         if self._is_refined_by_chance(first, refined, residual):
             after = before
         if self._null.rows_are_free and (slack := self._slack_against_neighbours(refined)) is not None:
@@ -260,6 +272,19 @@ class GivenSearch:
         removed, mass = first - refined, self._adjustment.mass
         surplus = removed - refined * float(removed**2 @ mass) / max(float(refined**2 @ mass), 1e-30)
         return self._square(surplus, residual.values[0], residual) < _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE
+
+    @cached_property
+    def _noise(self) -> list[Floats]:
+        """For each residual: its variance around each row, over what the fit expects there.
+
+        What a fit misses lies mostly where the target is noisy, so the second look counts those rows less. Classes,
+        counts and events are exempt: their noise follows their mean, and so does the size of an effect.
+        """
+        residuals = self._adjustment.residuals
+        if not (self._is_amount and self._null.rows_are_free):
+            return [np.ones(1, np.float32)] * len(residuals)
+        around = self._adjustment.neighbours.around
+        return [around(own.values[0] ** 2) / np.maximum(around(own.variance), 1e-30) for own in residuals]
 
     @cached_property
     def _is_shared(self) -> Booleans:
