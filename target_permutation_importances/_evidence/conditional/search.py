@@ -1,6 +1,6 @@
 """The scan with given columns. It has one round: fitting a column that it found would change the question."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ from scipy import sparse
 
 from ..._data.binned import Binned
 from ..._stats import log_p
-from ..._stats.contrasts import damped_square
 from ..._stats.significance import benjamini_hochberg
 from ..._utils.arrays import Booleans, Floats, Integers, Table
 from ..._utils.seeds import GIVEN_STREAM, run_rng
@@ -19,6 +18,8 @@ from ..scan.scanner import Scanner
 from ..scan.targets import Residual
 from .adjustment import Adjustment
 from .features import BEND, GAP, LEVEL, RANK, VALUE, Features
+from .second_look import SecondLook
+from .statistic import studentised
 
 # A statistic's name, the kinds of feature whose squares it adds up, and its weight among a column's statistics
 _STATISTICS = (
@@ -30,13 +31,10 @@ _STATISTICS = (
 )
 _VALUES_PER_CHUNK = 2**22
 _ROWS_OF_A_SKETCH = 1024
+_MOST_FEATURES_POOLED = 200
 _NOTHING_LEFT = 2e-4  # Of a feature's variance: with less, the given columns determine it.
 # A column gets the costly second look if it would be a discovery at this FDR.
 _WORTH_A_SECOND_LOOK = 0.3
-_SQUARE_AT_ONE_PERCENT, _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE = 6.63, 2.71
-_MOST_FEATURES_POOLED = 200
-_LEAST_NOISE = 0.3  # Added to a rough estimate, so that no few rows that look quiet decide
-_BEYOND_ROUGHNESS = 64  # What is too fine to fit does not reach eight standard errors.
 
 
 class _Measured(NamedTuple):
@@ -63,11 +61,13 @@ class GivenSearch:
     ) -> None:
         self._binned, self._adjustment, self._null, self._spread = binned, adjustment, null, spread
         self._features = Features(X, binned, columns)
-        self._columns, self._seed, self._is_amount = columns, seed, is_amount
+        self._seed = seed
         self._scanner = Scanner(binned, null, spread)
         self._spreads = np.zeros(len(self._features.owners))  # Each feature's variance before the adjustment
         self._is_left: Booleans = np.ones(len(self._spreads), bool)
         self._measured = self._measure()
+        pooled = partial(self._features.values, self._features_to_pool())
+        self._second_look = SecondLook(adjustment, pooled, n_columns=len(columns), is_amount=is_amount)
         self.is_determined = self._find_determined()  # Per column of X
 
     def pairs(self, columns: Integers) -> list[Products]:
@@ -130,7 +130,7 @@ class GivenSearch:
             left = adjustment.remove(values)
             self._is_left[features] = (left * left) @ adjustment.mass > _NOTHING_LEFT * self._spreads[features]
             for own, residual in zip(measured, adjustment.residuals, strict=True):
-                own.z[features], real, deviations = self._studentised(left, residual.values[0], residual)
+                own.z[features], real, deviations = studentised(left, residual.values[0], residual, adjustment.leverage)
                 own.squares[features] = (
                     self._lanes(left, residual, real, deviations) * self._is_left[features, np.newaxis]
                 )
@@ -138,23 +138,6 @@ class GivenSearch:
         n_chunks = min(n_features * len(adjustment.mass) // _VALUES_PER_CHUNK + 1, n_features)
         self._spread(measure, np.array_split(np.arange(n_features), n_chunks) if n_features else [])
         return measured
-
-    def _studentised(self, features: Floats, errors: Floats, residual: Residual) -> tuple[Floats, Floats, Floats]:
-        """Each feature's z, its square on the scale of a chi-squared, and the deviation that the fit expects."""
-        leverage, skew = self._adjustment.leverage, residual.skews[0]
-        n_free = float((1 - leverage).sum())
-        variance = residual.variance * np.float32(len(errors) / n_free)
-        squares = features * features
-        sums, expected = features @ errors, np.maximum(squares @ variance, 1e-30).astype(np.float64)
-        # An effect of correlation r itself adds 2 r² to the observed variance.
-        observed = (
-            squares @ ((errors * errors - skew * errors) / (1 - leverage)) / (1 + 2 * sums**2 / expected / n_free)
-        )
-        z = sums / np.sqrt(np.maximum(expected, observed))
-        third, fourth = (squares * features) @ variance / expected**1.5, (squares * squares) @ variance / expected**2
-        real = damped_square(z, skew * third, residual.kurtoses[0] * np.maximum(fourth - 3 / len(errors), 0))
-        # The errors' variance includes the effect, so z² is n r², whose tail is that of a beta variable.
-        return z, -(n_free - 1.5) * np.log1p(-np.minimum(real / n_free, 0.99)), np.sqrt(expected)
 
     def _lanes(self, features: Floats, residual: Residual, real: Floats, deviations: Floats) -> Floats:
         """Features x lanes of squares, with the real ones in lane 0."""
@@ -188,6 +171,11 @@ class GivenSearch:
         rng, n_rows = run_rng(self._seed, GIVEN_STREAM, 1), len(self._adjustment.mass)
         signs = rng.choice(np.array([-1, 1], np.float32), n_rows)
         return signs, rng.standard_normal((self._null.n_lanes, min(n_rows, _ROWS_OF_A_SKETCH)), np.float32).T
+
+    def _features_to_pool(self) -> Integers:
+        features = np.flatnonzero(np.isin(self._features.kinds, [RANK, LEVEL, GAP]) & self._is_left)
+        most = min(_VALUES_PER_CHUNK // len(self._adjustment.mass) + 1, _MOST_FEATURES_POOLED)
+        return features[:: len(features) // most + 1]
 
     def _adder(self, kinds: list[int]) -> sparse.csr_matrix:
         """Columns x features, which adds up each column's features of these kinds."""
@@ -226,79 +214,16 @@ class GivenSearch:
         return best, winners
 
     def _look_again(self, column: int, number: int, statistic: int) -> None:
-        """Shrink a column's real squares to what survives a fit of its own, and a comparison with its neighbours.
-
-        The basis was chosen for the target. A false finding needs an effect of the given columns that is left on both
-        sides, so taking more of it out of the column removes it too.
-        """
+        """Shrink a column's real squares to what survives the second look at its best statistic."""
         residual, is_own = self._adjustment.residuals[number], self._features.owners == column
         features = np.flatnonzero(is_own & np.isin(self._features.kinds, _STATISTICS[statistic][1]) & self._is_left)
         left = self._adjustment.remove(self._features.values(features))
         loadings = self._measured[number].z[features] / np.sqrt((left * left) @ residual.variance)
-        first = loadings.astype(np.float32) @ left
-        # Unless the target is straight, the basis has the terms that it hints at.
-        is_shared = self._adjustment.is_straight and self._is_shared
-        refined, errors = self._adjustment.refine(first, residual.values[0], is_shared)
+        share, refined = self._second_look(loadings.astype(np.float32) @ left, number)
+        for own in self._measured:
+            own.squares[is_own, 0] *= share
+
         is_single_value = self._features.kinds[features[0]] == VALUE
         least_left = _NOTHING_LEFT * self._spreads[features[0]] * loadings[0] ** 2
         if is_single_value and refined**2 @ self._adjustment.mass < least_left:
             self.is_determined[column] = True
-
-        before = self._square(first, residual.values[0], residual)
-        after = self._square(refined, errors, residual)
-        if not self._adjustment.is_straight and after < _BEYOND_ROUGHNESS:
-            noise = self._noise[number]
-            smooth = self._adjustment.without_rough_part(refined) / (noise + _LEAST_NOISE)
-            after = min(after, self._square(smooth, errors, residual._replace(variance=residual.variance * noise)))
-        if self._is_refined_by_chance(first, refined, residual):
-            after = before
-        if self._null.rows_are_free and (slack := self._slack_against_neighbours(refined)) is not None:
-            after = min(after, slack * self._square(self._adjustment.neighbours.contrast(refined), errors, residual))
-        for own in self._measured:
-            own.squares[is_own, 0] *= min(after / max(before, 1e-30), 1)
-
-    def _square(self, feature: Floats, errors: Floats, residual: Residual) -> float:
-        """Of a rising effect, and 0 for a falling one."""
-        z, real, _ = self._studentised(feature[np.newaxis], errors, residual)
-        return float(real[0] * (z[0] > 0))
-
-    def _is_refined_by_chance(self, first: Floats, refined: Floats, residual: Residual) -> bool:
-        """All looks straight, and the target follows what was taken out no more closely than it follows the rest.
-
-        Terms that chance has chosen cost a real effect their share of the column. The comparison is Hausman's (1978).
-        """
-        if not self._adjustment.is_straight or self._is_shared.any():
-            return False
-        removed, mass = first - refined, self._adjustment.mass
-        surplus = removed - refined * float(removed**2 @ mass) / max(float(refined**2 @ mass), 1e-30)
-        return self._square(surplus, residual.values[0], residual) < _SQUARE_AT_FIVE_PERCENT_OF_ONE_SIDE
-
-    @cached_property
-    def _noise(self) -> list[Floats]:
-        """For each residual: its variance around each row, over what the fit expects there.
-
-        What a fit misses lies mostly where the target is noisy, so the second look counts those rows less. Classes,
-        counts and events are exempt: their noise follows their mean, and so does the size of an effect.
-        """
-        residuals = self._adjustment.residuals
-        if not (self._is_amount and self._null.rows_are_free):
-            return [np.ones(1, np.float32)] * len(residuals)
-        around = self._adjustment.neighbours.around
-        return [around(own.values[0] ** 2) / np.maximum(around(own.variance), 1e-30) for own in residuals]
-
-    @cached_property
-    def _is_shared(self) -> Booleans:
-        """Per candidate term. A bend that is too faint to see in one column shows in their sum, if many have it."""
-        features = np.flatnonzero(np.isin(self._features.kinds, [RANK, LEVEL, GAP]) & self._is_left)
-        most = min(_VALUES_PER_CHUNK // len(self._adjustment.mass) + 1, _MOST_FEATURES_POOLED)
-        pooled = features[:: len(features) // most + 1]
-        return self._adjustment.shared_bends(list(self._adjustment.remove(self._features.values(pooled))))
-
-    def _slack_against_neighbours(self, feature: Floats) -> float | None:
-        """By what factor its square may fall short in that comparison; `None` if it needs none."""
-        if self._adjustment.neighbours.predict_beyond_chance(feature):
-            return 1
-        if self._adjustment.is_straight:
-            return None
-        # It must pass at 1% where the first look passes at about 5% for all columns.
-        return float(max((2 * np.log(20 * len(self._columns)) - 2) / _SQUARE_AT_ONE_PERCENT, 1))
