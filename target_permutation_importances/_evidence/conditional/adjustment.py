@@ -65,7 +65,7 @@ class Adjustment:
             self._weighted_sample(terms.evaluate(self._candidates, self._sample, len(self._sample)))
         )
         self._folds = _folds(self.shuffle, rng)
-        self._tree_codes = np.array([_tree_codes(column) for column in self.columns])
+        self._tree_codes = np.array([column.in_steps(N_BINS, column.ranks) for column in self.columns], np.uint8)
 
         self._chooser.keep(range(len(required)))
         self._fit(required)
@@ -283,13 +283,6 @@ def _check_room(n_terms: int, n_telling: int, labels: list[Label]) -> None:
             f"the data has room for {max(n_telling // _ROWS_PER_REQUIRED_TERM - 2, 0):,}. Give fewer, merge rare "
             "levels, or give a model's out-of-fold prediction from them as one column."
         )
-
-
-def _tree_codes(column: GivenColumn) -> Integers:
-    if column.n_values <= N_BINS or not column.is_ordered:
-        return np.minimum(column.codes, N_BINS - 1).astype(np.uint8)
-    is_gap = column.has_gaps & (column.codes == column.n_values - 1)
-    return np.where(is_gap, N_BINS - 1, column.ranks * (N_BINS - 1)).astype(np.uint8)
 
 
 def _folds(shuffle: Shuffle, rng: np.random.Generator) -> Integers:

@@ -40,18 +40,18 @@ def fitted(
             cells = grid[0] if len(grid) == 1 else grid[0] * side + grid[1]
             sums, sizes = np.bincount(cells, left * weights), np.bincount(cells, weights)
             means = sums / np.maximum(sizes, 1e-30)
-            by_chance = special.chdtri(np.count_nonzero(sizes), _LEVEL_OF_A_GRID) * np.mean(left**2 * weights)
-            if sweep or sums @ means > by_chance:
+            if sweep or sums @ means > _gain_by_chance(int(np.count_nonzero(sizes)), left, weights):
                 left -= means[cells]
                 helpful.append(grid)
         grids = helpful
     return np.asarray(values - left, np.float32) if grids else None
 
 
+def _gain_by_chance(n_filled: int, left: Floats, weights: Floats) -> float:
+    return float(special.chdtri(n_filled, _LEVEL_OF_A_GRID) * np.mean(left**2 * weights))
+
+
 def _steps(column: GivenColumn, n_steps: int) -> Integers:
-    """Even in ranks and in values at once, so that thin tails get steps too. Gaps and rare levels have the last."""
-    if column.n_values <= n_steps or not column.is_ordered:
-        return np.minimum(column.codes, n_steps - 1).astype(np.uint16)
+    """Even in ranks and in values at once, so that thin tails get steps too."""
     places = (column.ranks + (column.values - column.values.min()) / (np.ptp(column.values) or 1)) / 2
-    is_gap = column.has_gaps & (column.codes == column.n_values - 1)
-    return np.where(is_gap, n_steps - 1, places * (n_steps - 1)).astype(np.uint16)
+    return column.in_steps(n_steps, places)

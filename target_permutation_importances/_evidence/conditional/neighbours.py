@@ -1,9 +1,11 @@
 """Each row's nearest rows. What a fit leaves of the given columns' effects changes little from a row to them."""
 
+from functools import cached_property
+
 import numpy as np
 import scipy  # Its `spatial` loads on first use.
 
-from ..._utils.arrays import Array, Floats
+from ..._utils.arrays import Array, Floats, Integers
 
 _N_NEIGHBOURS, _ROWS_PER_QUERY = 6, 50_000
 _DEVIATIONS_BEYOND_CHANCE = 2
@@ -37,11 +39,15 @@ class Neighbours:
 
     def around(self, values: Floats) -> Floats:
         """Each row's mean of positive values over its neighbours and theirs, without its own."""
-        rows = np.arange(len(values))
-        n_returns = sum(second[first] == rows for first in self._nearest for second in self._nearest)
-        near = self._mean(values)
+        near, n_returns = self._mean(values), self._n_returns
         total = _N_NEIGHBOURS * near + _N_NEIGHBOURS * self._mean(near) - n_returns * values / _N_NEIGHBOURS
         return np.asarray(np.maximum(total, 0) / (2 * _N_NEIGHBOURS - n_returns / _N_NEIGHBOURS), np.float32)
+
+    @cached_property
+    def _n_returns(self) -> Integers:
+        """Per row: how many of its neighbours have it as a neighbour."""
+        rows = np.arange(len(self._mass))
+        return np.asarray(sum(second[first] == rows for first in self._nearest for second in self._nearest))
 
     def _mean(self, feature: Floats) -> Floats:
         return np.asarray(sum(feature[rows] for rows in self._nearest) / _N_NEIGHBOURS)

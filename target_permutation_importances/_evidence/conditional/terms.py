@@ -37,6 +37,13 @@ class GivenColumn(NamedTuple):
     def is_absorbed(self) -> bool:
         return not self.is_ordered and self.n_values > MOST_FLAGGED_LEVELS
 
+    def in_steps(self, n_steps: int, places: Floats) -> Integers:
+        """Its codes if they are few, else even steps of `places`, from 0 to 1. Gaps and rare levels have the last."""
+        if self.n_values <= n_steps or not self.is_ordered:
+            return np.minimum(self.codes, n_steps - 1).astype(np.uint16)
+        is_gap = self.has_gaps & (self.codes == self.n_values - 1)
+        return np.where(is_gap, n_steps - 1, places * (n_steps - 1)).astype(np.uint16)
+
 
 def given_column(column: pd.Series) -> GivenColumn:
     codes, distinct, is_ordered = value_codes(column)
