@@ -12,7 +12,6 @@ from .._data.features import Features
 from .._data.notices import Notice
 from .._data.shuffles import Shuffle, make_shuffle
 from .._data.target import Target
-from .._execution.checkpoint import has_runs
 from .._execution.engine import Folder, Run, Stored
 from .._forest.estimator import ALGORITHM_VERSION, Forest, prepare_for_runs
 from .._forest.inputs import forest_input
@@ -24,7 +23,7 @@ from .._models.rows import VALIDATION_PROBLEM, FitParams, as_fit_params
 from .._models.types import Estimator, Importance, Keywords
 from .._utils.arrays import Integers, Label
 from .._utils.seeds import run_rng, run_seed
-from .releases import as_released, frame_corrections, old_checkpoint_notices, with_corrections
+from .corrections import frame_corrections, outdated_runs_notices, with_corrections
 
 
 def run_numbers(n_actual: int, n_random: int) -> Iterator[tuple[bool, int]]:
@@ -53,7 +52,6 @@ class NullRuns:
     shuffles_columns: bool
     is_model_shared: bool  # The factory hands out an estimator that the user keeps
     corrections: list[str]  # Since release 3.0.0
-    is_as_released: bool = False
 
     def __call__(self, is_random: bool, number: int, own_params: FitParams | None, *, threads: int | None) -> Stored:
         """`own_params` are this run's, if a function gives them. They speak of the run's column order."""
@@ -83,14 +81,20 @@ class NullRuns:
         model = unfitted_copy(model) if self.is_model_shared else model
         configure(model, seed, threads)
         if isinstance(model, Forest):
-            prepare_for_runs(model, as_released=self.is_as_released)
+            prepare_for_runs(model)
         if isinstance(model, Forest) and model.task == "auto" and all(self.target.is_categorical):
             model.task = "classification"  # The plain array of labels no longer says so.
         return model
 
     def identity(self) -> list[Any]:
+        return with_corrections(self._uncorrected_identity(), self.corrections)
+
+    def checkpoint_notices(self, checkpoint: Folder | None) -> list[Notice]:
+        return outdated_runs_notices(checkpoint, self._uncorrected_identity(), self.corrections) if checkpoint else []
+
+    def _uncorrected_identity(self) -> list[Any]:
         model = self.model(0, None)
-        identity = [
+        return [
             "compute",
             model,
             ALGORITHM_VERSION if isinstance(model, Forest) else None,
@@ -103,16 +107,6 @@ class NullRuns:
             self.random_state,
             self.shuffles_columns,
         ]
-        return with_corrections(identity, self.corrections)
-
-    def resuming(self, dataset: Dataset, checkpoint: Folder | None) -> tuple["NullRuns", list[Notice]]:
-        """This job or, if 3.0.0 began the checkpoint without a correction that it needs, that release's."""
-        if checkpoint is None or not self.corrections:
-            return self, []
-        released = replace(self, features=as_released(dataset).features, corrections=[], is_as_released=True)
-        if has_runs(checkpoint, released.identity()):
-            return released, old_checkpoint_notices(self.corrections)
-        return self, []
 
 
 def column_order(n_columns: int, is_shuffled: bool, seed: int) -> Integers:

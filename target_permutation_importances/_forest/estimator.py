@@ -48,7 +48,6 @@ class Forest(Parameters):
     """
 
     _is_in_a_run = False  # The call that the run belongs to has given the warnings.
-    _is_as_released = False
 
     def __init__(
         self,
@@ -76,7 +75,7 @@ class Forest(Parameters):
         settle_task(copy.copy(self), dataset)
         if not self._is_in_a_run:
             warn([*dataset.notices, *dataset.text_columns.notices(dataset.features.labels)])
-        data = forest_input(dataset, self.task, as_released=self._is_as_released)
+        data = forest_input(dataset, self.task)
         rng = np.random.default_rng(resolve_random_state(self.random_state))
         columns = copy_columns(binning.bin_columns(data.table), np.arange(dataset.n_columns))
         self.feature_importances_ = fitting.fit_importances(
@@ -94,7 +93,6 @@ def settle_task(forest: Forest, dataset: Dataset) -> str:
     return task_name(checked_outputs(dataset.target, forest.task))
 
 
-def prepare_for_runs(forest: Forest, *, as_released: bool) -> None:
+def prepare_for_runs(forest: Forest) -> None:
     """Set up our copy of a forest for the runs of a method."""
     forest._is_in_a_run = True
-    forest._is_as_released = as_released

@@ -22,19 +22,16 @@ class ForestInput:
     corrections: list[str]  # What release 3.0.0 did not do
 
 
-def forest_input(dataset: Dataset, task: str, *, as_released: bool = False) -> ForestInput:
-    """`as_released` leaves the corrections out, to finish a checkpoint that 3.0.0 began."""
+def forest_input(dataset: Dataset, task: str) -> ForestInput:
     corrections = []
     encoded = []
     for values, is_classes in split_outputs(dataset.target, task):
         dimensions = class_corners(values) if is_classes else as_floats(values)
-        tamed = None if is_classes or as_released else without_dominating_outliers(dimensions[0])
+        tamed = None if is_classes else without_dominating_outliers(dimensions[0])
         if tamed is not None:
             corrections.append("outliers in y")
         encoded.append(standardise(dimensions if tamed is None else tamed))
     targets = np.ascontiguousarray(np.concatenate(encoded), np.float32)
-    if as_released:
-        return ForestInput(table=dataset.features.values, targets=targets, is_event=None, corrections=[])
 
     is_event = rare_events(targets)
     if is_event is not None:

@@ -68,7 +68,7 @@ def boruta(
 
     n_columns = dataset.n_columns
     identity = ["boruta", alpha, percentile]
-    study, notices = study.resuming(identity, checkpoint)
+    notices = study.checkpoint_notices(identity, checkpoint)
     with study.engine(identity, n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
         job = study.trials()
         notices += input_notices(dataset, model, study.task) + trap_notices(dataset, study.task, study.shuffle.kind)

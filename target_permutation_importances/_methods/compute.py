@@ -121,7 +121,7 @@ def compute(
         random_state=seed,
     )
 
-    job, notices = job.resuming(dataset, checkpoint)
+    notices = job.checkpoint_notices(checkpoint)
     model = job.model(seed=0, threads=None)
     warn([*notices, *input_notices(dataset, model, checked_task(model, dataset))])
 

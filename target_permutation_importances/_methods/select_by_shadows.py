@@ -37,7 +37,7 @@ def select_by_shadows(
     dataset, n_columns = study.dataset, study.dataset.n_columns
     n_trials = _checked_trials(n_trials, call.alpha)
     identity = ["select"]
-    study, notices = study.resuming(identity, checkpoint)
+    notices = study.checkpoint_notices(identity, checkpoint)
     with study.engine(identity, n_jobs=call.n_jobs, progress=call.progress, checkpoint=checkpoint) as engine:
         trials = study.trials()
         notices += input_notices(dataset, study.model, study.task)

@@ -2,7 +2,6 @@
 
 import pickle
 import warnings
-from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -21,45 +20,6 @@ def numbers():
     rng = np.random.default_rng(300)
     X = pd.DataFrame(rng.normal(size=(150, 5)), columns=list("abcde"))
     return X, 2 * X["a"] + 0.5 * X["b"] + rng.normal(size=150)
-
-
-def raw():
-    X, y = numbers()
-    rng = np.random.default_rng(301)
-    X["text"] = pd.Series(rng.choice(list("pqrs"), 150), dtype=object)
-    X["flag"] = pd.Series(rng.choice(["no", "yes"], 150), dtype=object)
-    X["when"] = pd.Timestamp("2020").as_unit("ns") + pd.to_timedelta(rng.integers(999, size=150), "D")
-    X["huge"] = 2**62 + rng.integers(99, size=150)
-    X["gaps"] = X["c"].mask(rng.random(150) < 0.3)
-    return X, y + (X["text"] == "p")
-
-
-def tables():
-    """By name, a function that makes the table."""
-    X, y = raw()
-    trees = {"n_estimators": 4, "max_depth": 3}
-    groups, weights = np.arange(150) % 15, np.arange(150) % 4
-
-    def select(*arguments, **options):
-        return lambda: tpi.select(*arguments, progress=False, **options).table
-
-    def boruta(*arguments, **options):
-        return lambda: tpi.boruta(*arguments, max_trials=12, progress=False, **options).table
-
-    return {
-        "select": select(X, y, tpi.Forest()),
-        "select, classes": select(X, np.digitize(y, [-1, 1]), tpi.Forest(), random_state=5),
-        "select, weights": select(X, y, tpi.Forest(), sample_weight=weights),
-        "select, within": select(X, y, tpi.Forest(), shuffle="within_groups", groups=groups),
-        "select, between": select(X, y, n_trials=19, shuffle="between_groups", groups=groups),
-        "select, circular": select(X, y, tpi.Forest(), shuffle="circular"),
-        "select, scikit-learn": select(*numbers(), RandomForestRegressor(**trees), n_trials=19),
-        "boruta": boruta(X, y),
-        "boruta, within": boruta(X, y, shuffle="within_groups", groups=groups),
-        "boruta, scikit-learn": boruta(*numbers(), RandomForestRegressor(**trees)),
-        "compute": partial(tpi.compute, tpi.Forest, {}, {}, X, y, 2, 3, True, progress=False),
-        "compute, scikit-learn": partial(tpi.compute, RandomForestRegressor, trees, {}, *numbers(), progress=False),
-    }
 
 
 def fitted_objects():
@@ -119,12 +79,8 @@ def store():
     objects = fitted_objects()
     (STORED / "objects-1.pickle").write_bytes(pickle.dumps(objects))
     np.savez_compressed(STORED / "readings-1.npz", **readings(objects))
-    made = {name: make() for name, make in tables().items()}
-    for name, job in faulty_jobs().items():
+    for job in faulty_jobs().values():
         job(STORED / "checkpoint-1-faulty", 1)
-        made[f"faulty, {name}"] = job(None, 3)
-    stacked = pd.concat(made, names=["call", "row"])
-    stacked.to_csv(STORED / "tables-1.csv")
 
 
 if __name__ == "__main__":

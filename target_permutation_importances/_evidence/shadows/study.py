@@ -11,7 +11,7 @@ from ..._data.dataset import Dataset
 from ..._data.notices import Notice
 from ..._data.shuffles import Shuffle, ShuffleKind, make_shuffle
 from ..._data.target import check_classes_repeat
-from ..._execution.checkpoint import Checkpoint, has_runs
+from ..._execution.checkpoint import Checkpoint
 from ..._execution.engine import Engine, Folder
 from ..._forest.estimator import ALGORITHM_VERSION, Forest, prepare_for_runs, settle_task
 from ..._forest.inputs import ForestInput, forest_input
@@ -23,7 +23,7 @@ from ..._models.rows import FitParams
 from ..._models.types import Estimator, Importance, Keywords
 from ..._models.wrappers import check_sees_shadows, labels_for, task_of
 from ..._utils.estimator_protocol import params_of
-from ..releases import OTHER_FORM, as_released, frame_corrections, old_checkpoint_notices, with_corrections
+from ..corrections import OTHER_FORM, frame_corrections, outdated_runs_notices, with_corrections
 from . import tables
 from .model_trials import ModelTrials
 from .trials import Trials
@@ -38,7 +38,6 @@ class Study:
     shuffle: Shuffle
     measure: Measure
     seed: int
-    is_as_released: bool = False  # To finish a checkpoint of 3.0.0: no corrections
 
     @property
     def model_name(self) -> str:
@@ -49,17 +48,15 @@ class Study:
         """Whether the trials are the forest's own, on data that is binned once."""
         fits_as_forest = getattr(type(self.model), "fit", None) is Forest.fit
         is_plain = self.measure.importance == "model" and set(self.fit_params.params) <= {"sample_weight"}
-        return fits_as_forest and is_plain and (type(self.model) is Forest or not self.is_as_released)
+        return fits_as_forest and is_plain
 
     @cached_property
     def forest_input(self) -> ForestInput:
-        return forest_input(self.dataset, self.model.task, as_released=self.is_as_released)
+        return forest_input(self.dataset, self.model.task)
 
     @cached_property
     def corrections(self) -> list[str]:
         """What makes the trials differ from those that release 3.0.0 ran for the same call."""
-        if self.is_as_released:
-            return []
         corrections = frame_corrections(self.dataset)
         if isinstance(self.model, Forest):
             corrections += self.forest_input.corrections
@@ -73,23 +70,17 @@ class Study:
 
     @property
     def _ignores_units(self) -> bool:
-        return self.measure.importance == "model" and not self.is_as_released and is_unscaled_linear(self.model)
+        return self.measure.importance == "model" and is_unscaled_linear(self.model)
 
     def _gain_params(self, estimator: Estimator) -> Keywords:
-        is_read = self.measure.importance == "model" and not self.is_as_released
+        is_read = self.measure.importance == "model"
         return framework_of(estimator).gain_params(params_of(estimator)) if is_read else {}
 
-    def resuming(self, method: list[Any], checkpoint: Folder | None) -> tuple["Study", list[Notice]]:
-        """This study or, if 3.0.0 began the checkpoint without a correction that it needs, that release's."""
-        if checkpoint is None or not self.corrections:
-            return self, []
-        released = replace(self, dataset=as_released(self.dataset), is_as_released=True)
-        if has_runs(checkpoint, released.identity(method)):
-            return released, old_checkpoint_notices(self.corrections)
-        return self, []
+    def checkpoint_notices(self, method: list[Any], checkpoint: Folder | None) -> list[Notice]:
+        return outdated_runs_notices(checkpoint, self._identity(method), self.corrections) if checkpoint else []
 
-    def identity(self, method: list[Any]) -> list[Any]:
-        """What a checkpoint must match. `method` is a name, and the options that change a trial."""
+    def _identity(self, method: list[Any]) -> list[Any]:
+        """What a checkpoint must match, less the corrections. `method` is a name, and what changes a trial."""
         target = self.dataset.target
         identity = [
             method,
@@ -103,11 +94,12 @@ class Study:
             self.measure.importance,
             self.seed,
         ]
-        identity += [] if self.shuffle.periods is None else [self.shuffle.periods]
-        return with_corrections(identity, self.corrections)
+        return identity if self.shuffle.periods is None else [*identity, self.shuffle.periods]
 
     def engine(self, method: list[Any], *, n_jobs: int | None, progress: bool, checkpoint: Folder | None) -> Engine:
-        store = None if checkpoint is None else Checkpoint(checkpoint, self.identity(method))
+        store = None
+        if checkpoint is not None:
+            store = Checkpoint(checkpoint, with_corrections(self._identity(method), self.corrections))
         return Engine(n_jobs=n_jobs, progress=progress, checkpoint=store, is_compiled=self.is_compiled)
 
     def trials(self) -> Trials:
@@ -133,7 +125,7 @@ class Study:
             estimators.set_params(estimator, framework_of(estimator).shadow_params(params_of(estimator)))
             estimators.set_params(estimator, self._gain_params(estimator))
             if isinstance(estimator, Forest):
-                prepare_for_runs(estimator, as_released=self.is_as_released)
+                prepare_for_runs(estimator)
         trials = ModelTrials(
             model=model,
             features=self.dataset.features,
