@@ -88,7 +88,7 @@ class Framework:
     reserved_names: tuple[str, ...] = ()  # Columns that a ranker takes for something else
     weighs_queries: bool = False
     needs_class_codes: bool = False
-    no_split_error: str | None = None
+    refuses_constant_data: bool = False
     importances: Callable[[Any], Any] = _attribute_importances
     shap_values: Callable[[Any, Any], Array] | None = None  # Rows x outputs x (columns + bias)
 
@@ -177,7 +177,7 @@ _FRAMEWORKS = {
         },
         quiet_fit_params={_CATBOOST_VERBOSITY: False},
         refused_name=re.compile(r"^$"),
-        no_split_error="All features are either constant or ignored",
+        refuses_constant_data=True,
         importances=_catboost_importances,
         shap_values=_catboost_shap,
     ),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data.features import take_rows
+from .._data.features import as_features, take_rows
 from .._data.shuffles import Shuffle
 from .._data.target import Target
 from .._utils.arrays import Array, Integers, Table
@@ -105,17 +105,14 @@ def check_can_measure(importance: Importance, model: Estimator) -> None:
 
 
 def fit_model(model: Estimator, X: Table, y: Array, fit_params: FitParams) -> Any:
-    """The fitted model, or `None` if it refused only because there was nothing to split on."""
+    """The fitted model, or `None` if it would refuse only because there is nothing to split on."""
     framework = framework_of(final_estimator(model)[0])
     quiet = unset(framework_of(model).quiet_fit_params, fit_params.params)
     if y.ndim == 1 and any(map(fits_one_per_output, walk(model))):
         y = y[:, np.newaxis]
-    try:
-        fitted = model.fit(X, y, **fit_params.params, **quiet)
-    except Exception as error:
-        if framework.no_split_error and framework.no_split_error in str(error):
-            return None
-        raise
+    if framework.refuses_constant_data and as_features(X).is_constant().all():
+        return None
+    fitted = model.fit(X, y, **fit_params.params, **quiet)
     # `fit` may return a new model, but also nothing, or a log.
     return fitted if any(hasattr(fitted, name) for name in ("fit", "feature_importances_", "coef_")) else model
 

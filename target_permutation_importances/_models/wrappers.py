@@ -199,6 +199,16 @@ def check_sees_shadows(model: Estimator, X: Table, double: Callable[[], Any], y:
             raise ValueError(message)
 
 
+def passes_no_column(model: Estimator, X: Table, y: Array) -> bool:
+    """Whether a step of the model's pipeline picks none of these columns, and leaves nothing to fit."""
+    pipeline = next(filter(_is_pipeline, walk(model)), None)
+    for step in [] if pipeline is None else _transformers(pipeline):
+        X = unfitted_copy(step).fit(X, y).transform(X)
+        if X.shape[1] == 0:
+            return True
+    return False
+
+
 def labels_for(model: Estimator, target: Target) -> Array:
     """The target, as classes 0..k-1 for a classifier that takes no other labels."""
     return np.unique(target.values, return_inverse=True)[1] if needs_codes(model, target.values) else target.values

@@ -19,16 +19,15 @@ _INLINED = {"error_model": "numpy", "forceinline": True, "no_cpython_wrapper": T
 
 
 @functools.cache
-def _digest_of_compiled_sources() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = [source for source in sources if b"jit import" in source or b"llvmlite" in source]
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+def _digest_of_sources() -> str:
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that runs without the GIL, so that threads share one copy of the data."""
     # numba names a cache after the function, and notices edits to that function's file alone.
-    function.__qualname__ += f"_{_digest_of_compiled_sources()}"
+    function.__qualname__ += f"_{_digest_of_sources()}"
     options = {"nogil": True, "error_model": "numpy"}
     try:
         compiled = numba.njit(cache=True, **options)(function)

@@ -23,6 +23,7 @@ from ..._models.linear import is_unscaled_linear
 from ..._models.losses import Errors
 from ..._models.recoded import Decoded
 from ..._models.types import Estimator
+from ..._models.wrappers import passes_no_column
 from ..._utils.arrays import Array, Floats, Integers, Table
 from ..._utils.seeds import SEARCH_STREAM, run_rng
 from .noise import resample_counts
@@ -134,8 +135,8 @@ class SubsetFits:
         params = self.problem.fit_params.take(rows)
         try:
             return fit_model(model, X, y, replace(params, params=layout.follow_in_fit_params(params.params, model)))
-        except ValueError as error:
-            if "0 feature(s)" in str(error) and X.shape[1] < self.problem.X.shape[1]:  # A pipeline picked none of them.
+        except ValueError:
+            if X.shape[1] < self.problem.X.shape[1] and passes_no_column(model, X, y):
                 return None
             raise
 
