@@ -10,8 +10,8 @@ from .._data.binned import Binned
 from .._data.binning import bin_columns
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
-from .._data.large.table import LargeTable
 from .._data.notices import Notice
+from .._data.sharded.table import LargeTable
 from .._data.shuffles import Shuffle
 from .._data.sparse_binning import SparseBinned, as_large_sparse, bin_sparse
 from .._data.units import Units

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .._data.large.table import FEWEST_ROWS, in_memory
+from .._data.sharded.table import FEWEST_ROWS, in_memory
 from .._data.sparse_binning import is_large_sparse
 from .._execution.engine import Engine
 from .._stats.significance import REJECTED

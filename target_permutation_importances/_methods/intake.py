@@ -52,9 +52,9 @@ def read_if_lazy(
     """With `task_on_workers`, a large Dask frame stays there, and the arguments are those of its example rows."""
     if not is_lazy(arguments.X):
         return arguments, None
-    from .._data.large.table import FEWEST_ROWS  # It loads numba.
     from .._data.lazy.opening import open_lazy
     from .._data.lazy.reading import read_lazy
+    from .._data.sharded.table import FEWEST_ROWS  # It loads numba.
 
     # Reading is the long work.
     check_shuffle(shuffle, has_groups=arguments.groups is not None, has_order=arguments.order is not None)

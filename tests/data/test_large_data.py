@@ -16,8 +16,8 @@ from scipy import sparse
 import target_permutation_importances as tpi
 from target_permutation_importances._data import sparse_binning
 from target_permutation_importances._data.frames import column_names
-from target_permutation_importances._data.large import examples
 from target_permutation_importances._data.lazy import sources
+from target_permutation_importances._data.sharded import examples
 
 from ..helpers import EVERY, chosen, small
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from target_permutation_importances._evidence.scan.baseline import Baseline
+from target_permutation_importances._data.strata import Strata
 from target_permutation_importances._evidence.scan.targets import Numbers
 
 
@@ -14,7 +14,7 @@ def standard(values):
 def numbers(*dimensions):
     values = standard(dimensions).astype(np.float32)
     ones = np.ones(values.shape[1], np.float32)
-    return Numbers(values, moving=ones, staying=ones, baseline=Baseline(np.zeros(len(ones), np.uint8)), prior=1, sign=1)
+    return Numbers(values, moving=ones, staying=ones, baseline=Strata(np.zeros(len(ones), np.uint8)), prior=1, sign=1)
 
 
 def residual_of(*dimensions):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import target_permutation_importances as tpi
-from target_permutation_importances._data.large import examples, on_dask
+from target_permutation_importances._data.sharded import examples, on_dask
 
 from .cluster import local_cluster, wait_until
 

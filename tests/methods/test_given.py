@@ -8,7 +8,7 @@ from scipy import sparse, stats
 
 import target_permutation_importances as tpi
 from benchmarks.conditional_scenarios import SCENARIOS
-from target_permutation_importances._data.large import examples
+from target_permutation_importances._data.sharded import examples
 
 
 def select(X, y, **options):

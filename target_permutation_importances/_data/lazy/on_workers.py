@@ -14,10 +14,10 @@ from ..binning import Levels, put_codes
 from ..dataset import Dataset
 from ..encoded_target import Output, split_outputs
 from ..frames import is_foreign, to_pandas
-from ..large.on_dask import ShardsOnDask
-from ..large.shards import Display, Shard, Shards
-from ..large.table import FEWEST_ROWS, LargeTable, Sharding
 from ..named_columns import Arguments
+from ..sharded.on_dask import ShardsOnDask
+from ..sharded.shards import Display, Shard, Shards
+from ..sharded.table import FEWEST_ROWS, LargeTable, Sharding
 from ..text_columns import TextColumns
 from .batches import Coding, hashed_levels
 from .opening import Opened, Roles

@@ -11,9 +11,9 @@ from ..binned import Binned, CodedTable
 from ..binning import Binner, find_cuts, with_bounds
 from ..features import value_codes
 from ..frames import stored_index
-from ..large.examples import sampled_rows
 from ..named_columns import Arguments, names_in
 from ..ordered_values import as_floats
+from ..sharded.examples import sampled_rows
 from ..target import check_aligned
 from ..text_columns import TextColumns
 from .batches import Coding, Survey, as_numbers

@@ -8,8 +8,8 @@ import pandas as pd
 from ..._utils.arrays import Integers
 from ..binned import CodedTable
 from ..binning import Levels, put_codes
-from ..large.shards import Display
 from ..named_columns import Arguments
+from ..sharded.shards import Display
 from ..text_columns import TextColumns
 from .batches import Surveyed, joined_bounds
 from .opening import Opened

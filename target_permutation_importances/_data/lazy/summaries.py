@@ -8,7 +8,7 @@ import pandas as pd
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..binning import Levels
 from ..dataset import Dataset, make_dataset
-from ..large.examples import telling_rows
+from ..sharded.examples import telling_rows
 from .batches import Survey, joined_bounds
 from .opening import Roles
 

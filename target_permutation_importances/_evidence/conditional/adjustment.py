@@ -11,10 +11,10 @@ from scipy import special
 from ..._data.dataset import Dataset
 from ..._data.features import column_of
 from ..._data.shuffles import Shuffle
+from ..._data.strata import Strata
 from ..._utils.arrays import Booleans, Floats, Integers, Label
 from ..._utils.seeds import GIVEN_STREAM, run_rng
 from ..._utils.text import listed
-from ..scan.baseline import Baseline
 from ..scan.question import Question
 from ..scan.targets import Residual, Target
 from . import cells, terms
@@ -259,7 +259,7 @@ def adjust(dataset: Dataset, given: Sequence[int], question: Question, seed: int
     )
 
 
-def _with_absorbed(baseline: Baseline, given: dict[Label, GivenColumn]) -> Baseline:
+def _with_absorbed(baseline: Strata, given: dict[Label, GivenColumn]) -> Strata:
     for label, column in given.items():
         if not column.is_absorbed:
             continue

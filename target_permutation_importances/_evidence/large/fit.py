@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._data.binned import BINS, Binned
-from ..._data.large.shards import Shard
+from ..._data.sharded.shards import Shard
 from ..._utils.arrays import Array, Floats, Integers
 from ..scan.fit import bin_effects, describe_bins, link_of, noise_of, ranked_bins
 from .views import Errors, View

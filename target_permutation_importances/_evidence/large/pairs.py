@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from ..._data.large.shards import Shard
-from ..._data.large.table import LargeTable
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import LargeTable
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import in_turn
 from ..scan.factors import Factors

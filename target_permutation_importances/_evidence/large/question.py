@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..._data.encoded_target import Output, standardise
-from ..._data.large.shards import Shard
-from ..._data.large.table import LargeTable
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import LargeTable
 from ..._stats.weights import edges_of_like_targets, mixed_target
 from ..._utils.arrays import Floats, Integers
 from ..scan.views import lay_out_views, raw_dimensions

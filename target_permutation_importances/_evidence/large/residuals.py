@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.large.shards import Shard, Shards
+from ..._data.sharded.shards import Shard, Shards
 from ..._utils.arrays import Floats
 from ..scan.targets import NOTHING_LEFT, Residual, whitening
 from .fit import Formula

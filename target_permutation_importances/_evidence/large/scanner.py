@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.binned import BINS
-from ..._data.large.shards import Shard
+from ..._data.sharded.shards import Shard
 from ..._data.shuffles import Shuffle
 from ..._stats import log_p
 from ..._stats.many_levels import log_p_of_levels

@@ -5,8 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..._data.large.shards import Shard
-from ..._data.large.table import LargeTable
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import LargeTable
 from ..._utils.arrays import Floats, Integers
 from ..._utils.threads import in_turn
 from ..effects.effect import Effect, Scale

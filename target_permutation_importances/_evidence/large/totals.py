@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.binned import BINS
-from ..._data.large.shards import Shard, Shards
+from ..._data.sharded.shards import Shard, Shards
 from ..._utils.arrays import Floats
 from ..._utils.threads import in_turn
 from ..scan.scanner import sums_of

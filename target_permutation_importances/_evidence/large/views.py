@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..._data.large.shards import Shard
+from ..._data.sharded.shards import Shard
 from ..._utils.arrays import Array, Floats
 from ..scan.events import Events, factors_of_risk
 from ..scan.targets import CAP_OF_HEAVY_TAILS, Target, fit_variance

@@ -8,8 +8,8 @@ from abc import abstractmethod
 import numpy as np
 
 from ..._data.hazards import Hazards
+from ..._data.strata import Strata
 from ..._utils.arrays import Booleans, Floats
-from .baseline import Baseline
 from .targets import Residual, Target, about_mean, variance_by_size
 
 _LARGEST_STEP = 5.0  # As a factor of the rate, up or down
@@ -24,7 +24,7 @@ def factors_of_risk(steps: Floats) -> Floats:
 class Events(Target):
     """The fit is a relative risk for each row."""
 
-    def __init__(self, events: Floats, weights: Floats, baseline: Baseline) -> None:
+    def __init__(self, events: Floats, weights: Floats, baseline: Strata) -> None:
         self._weights = weights / weights.mean(dtype=np.float64)
         self._observed = events * self._weights
         self._baseline = baseline
@@ -86,7 +86,7 @@ class Events(Target):
 
 
 class Counts(Events):
-    def __init__(self, counts: Floats, exposure: Floats, weights: Floats, baseline: Baseline) -> None:
+    def __init__(self, counts: Floats, exposure: Floats, weights: Floats, baseline: Strata) -> None:
         self._exposure = exposure / exposure.max()
         counts = counts / counts.max()
         # With overdispersion, a long exposure says less than its length, as in a negative binomial model. These
@@ -105,7 +105,7 @@ class Counts(Events):
 
 
 class Survival(Events):
-    def __init__(self, times: Floats, is_event: Booleans, weights: Floats, baseline: Baseline) -> None:
+    def __init__(self, times: Floats, is_event: Booleans, weights: Floats, baseline: Strata) -> None:
         self._hazards = Hazards(times, strata=baseline.blocks)
         super().__init__(is_event.astype(np.float64), weights, baseline)
 

@@ -10,9 +10,9 @@ import numpy as np
 import scipy  # Its `fft` loads on first use.
 
 from ..._data.shuffles import Shuffle
+from ..._data.strata import Projection, Strata, centred
 from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.seeds import SCAN_STREAM, run_rng
-from .baseline import Baseline, Projection, centred
 from .sums import Block
 from .targets import Residual, shape_of_values
 from .vectors import LANES
@@ -143,7 +143,7 @@ class PanelNull(Null):
     in a panel that adds up over the groups. The cosine transform reflects a series at its ends, and has no seam.
     """
 
-    def __init__(self, shuffle: Shuffle, baseline: Baseline, n_lanes: int, seed: int) -> None:
+    def __init__(self, shuffle: Shuffle, baseline: Strata, n_lanes: int, seed: int) -> None:
         super().__init__(shuffle, n_lanes, seed)
         self._baseline = baseline
         sizes = np.bincount(shuffle.blocks)
@@ -187,5 +187,5 @@ class PanelNull(Null):
         return Block(values.reshape(n_dimensions, -1), LANES, np.ones(n_rows, np.float32))
 
 
-def null_for(shuffle: Shuffle, baseline: Baseline, n_lanes: int, seed: int) -> Null:
+def null_for(shuffle: Shuffle, baseline: Strata, n_lanes: int, seed: int) -> Null:
     return PanelNull(shuffle, baseline, n_lanes, seed) if shuffle.is_panel else Null(shuffle, n_lanes, seed)

@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from ..._data.binned import Binned
+from ..._data.strata import centred
 from ..._stats import log_p
 from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread
-from .baseline import centred
 from .factors import Factors
 from .procedure import NO_PARTNER, Products
 from .targets import Residual

@@ -8,10 +8,10 @@ from ..._data.encoded_target import Output
 from ..._data.notices import Notice
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
+from ..._data.strata import Strata
 from ..._utils.arrays import Array, Floats, Integers, Label
 from ..._utils.text import listed
 from ..._utils.threads import Spread
-from .baseline import Baseline
 from .null import Null, PanelNull
 from .procedure import Products, Scan, Search
 from .question import Question
@@ -68,8 +68,8 @@ def notices(shuffle: Shuffle, untested: list[Label], why: str | None) -> list[No
 
 def search_of_periods(series: Binned, question: Question, null: Null, spread: Spread) -> Search:
     rows, shuffle = first_rows(question.shuffle), question.shuffle
-    courses = Baseline(shuffle.blocks, shuffle.times).courses(*question.within_groups())
-    ones, baseline = np.ones(len(rows), np.float32), Baseline(np.zeros(len(rows), np.int64))
+    courses = Strata(shuffle.blocks, shuffle.times).courses(*question.within_groups())
+    ones, baseline = np.ones(len(rows), np.float32), Strata(np.zeros(len(rows), np.int64))
     views = mean_views([Output(pd.Series(course), is_classes=False) for course in courses], ones, ones, baseline)
     own_null = PanelNull(Shuffle("circular", len(rows), baseline.blocks), baseline, null.n_lanes, null.seed + 1)
     return BinSearch(series.take_rows(rows), views, own_null, spread, has_pairs=False)

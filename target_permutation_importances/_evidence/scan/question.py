@@ -12,10 +12,10 @@ from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
+from ..._data.strata import Strata
 from ..._stats.weights import split_weights
 from ..._utils.arrays import Floats
 from ..._utils.threads import Spread
-from .baseline import Baseline
 from .events import Counts, Survival
 from .null import Null
 from .procedure import Scan
@@ -29,18 +29,18 @@ LANES_FOR_WEIGHTS, _SHUFFLES_AS_GOOD = 2 * LANES, 5
 
 
 class Question(NamedTuple):
-    views_on: Callable[[Baseline], list[Target]]
+    views_on: Callable[[Strata], list[Target]]
     shuffle: Shuffle
     weights_follow_a_column: bool = False
 
-    def baseline(self) -> Baseline:
+    def baseline(self) -> Strata:
         if not self.shuffle.is_panel:
-            return Baseline(self.shuffle.blocks)
-        return Baseline.of_panel(self.shuffle.blocks, self.shuffle.times, *self.within_groups())
+            return Strata(self.shuffle.blocks)
+        return Strata.of_panel(self.shuffle.blocks, self.shuffle.times, *self.within_groups())
 
     def within_groups(self) -> tuple[Floats, Floats]:
         """Dimensions x rows of the target, less its groups' levels, and the rows' mass."""
-        views = [view for view in self.views_on(Baseline(self.shuffle.blocks)) if not view.is_tail]
+        views = [view for view in self.views_on(Strata(self.shuffle.blocks)) if not view.is_tail]
         mass = views[0].mass
         return np.vstack([view.errors for view in views]) / np.maximum(mass, 1e-30), mass
 
@@ -53,7 +53,7 @@ def pose_question(
     weights = dataset.weights if dataset.weights is not None and np.ptp(dataset.weights) else None
     if dataset.kind_of_events:
         own = ones if weights is None else weights / weights.max()
-        (unpooled,) = _event_views(dataset, own, Baseline(np.zeros(len(ones), np.uint8)))
+        (unpooled,) = _event_views(dataset, own, Strata(np.zeros(len(ones), np.uint8)))
         of_groups, shuffle = weigh_groups(unpooled.errors, shuffle)
         return Question(partial(_event_views, dataset, own * of_groups), shuffle)
     if shuffle.is_panel:  # Taming would bend the sum of a group's level and a shock, and the baseline would miss that.
@@ -76,7 +76,7 @@ def pose_question(
     return Question(partial(independence_views, outputs, (moving * staying).astype(np.float32), of_groups), shuffle)
 
 
-def _event_views(dataset: Dataset, weights: Floats, baseline: Baseline) -> list[Target]:
+def _event_views(dataset: Dataset, weights: Floats, baseline: Strata) -> list[Target]:
     if dataset.exposure is not None:
         return [Counts(dataset.target.values, dataset.exposure, weights, baseline)]
     assert dataset.event is not None
@@ -85,7 +85,7 @@ def _event_views(dataset: Dataset, weights: Floats, baseline: Baseline) -> list[
 
 def _plain_views(outputs: list[Output]) -> list[Target]:
     ones = np.ones(len(outputs[0].values), np.float32)
-    return independence_views(outputs, ones, ones, Baseline(np.zeros(len(ones), np.uint8)))
+    return independence_views(outputs, ones, ones, Strata(np.zeros(len(ones), np.uint8)))
 
 
 def weights_follow_a_column(binned: Binned | SparseBinned, spread: Spread, seed: int, weights: Floats) -> bool:

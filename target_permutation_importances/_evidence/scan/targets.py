@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.strata import Strata
 from ..._utils.arrays import Floats
-from .baseline import Baseline
 
 NOTHING_LEFT = 1e-9
 CAP_OF_HEAVY_TAILS = 1.5  # Deviations
@@ -76,7 +76,7 @@ class Numbers(Target):
         *,
         moving: Floats,
         staying: Floats,
-        baseline: Baseline,
+        baseline: Strata,
         prior: float,
         sign: int,
         is_tail: bool = False,

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..._data.encoded_target import Output, as_floats, class_corners, standardise
 from ..._data.shuffles import Shuffle
+from ..._data.strata import Strata
 from ..._stats.scores import extremes, tamed
 from ..._utils.arrays import Booleans, Floats, Integers, Label
-from .baseline import Baseline
 from .targets import Means, Numbers, Target
 
 _PRIOR_OF_A_TAIL = 0.05
@@ -63,7 +63,7 @@ def lay_out_views(outputs: list[Output]) -> list[Layout]:
     return [Layout(main, prior, sign, is_tail=False, has_heavy_tails=bool(tails) and len(outputs) == 1), *tails]
 
 
-def independence_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
+def independence_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Strata) -> list[Target]:
     return [
         Numbers(
             np.concatenate(list(layout.parts.values()), dtype=np.float32),
@@ -79,7 +79,7 @@ def independence_views(outputs: list[Output], moving: Floats, staying: Floats, b
     ]
 
 
-def mean_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Baseline) -> list[Target]:
+def mean_views(outputs: list[Output], moving: Floats, staying: Floats, baseline: Strata) -> list[Target]:
     """Each number as it is, and each class as a flag. Taming would turn a change of spread into one of the mean."""
     dimensions = raw_dimensions(outputs)
     view = partial(Means, moving=moving, staying=staying, baseline=baseline, sign=int(len(dimensions) == 1))

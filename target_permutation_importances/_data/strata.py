@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..._utils.arrays import Floats, Integers
+from .._utils.arrays import Floats, Integers
 
 _MOST_SWEEPS, _SETTLED = 30, 1e-4
 _MOST_COMMON_SERIES = 3
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Strata:
     blocks: Integers  # A code per row
     periods: Integers | None = None
     common: tuple[
@@ -20,16 +20,16 @@ class Baseline:
     ] = ()  # Per row: the target's course over time, which each group follows in its own measure
 
     @classmethod
-    def of_panel(cls, groups: Integers, periods: Integers, target: Floats, weights: Floats) -> "Baseline":
+    def of_panel(cls, groups: Integers, periods: Integers, target: Floats, weights: Floats) -> "Strata":
         """A period with one row has no level to tell apart from that row's, so all such periods share one."""
         shared = np.where(np.bincount(periods)[periods] > 1, periods, periods.max() + 1)
         baseline = cls(groups, shared)
         courses = baseline.courses(target[:_MOST_COMMON_SERIES], weights)[:, shared]
         return replace(baseline, common=tuple(centred(courses, weights, groups)))
 
-    def take(self, rows: Integers) -> "Baseline":
+    def take(self, rows: Integers) -> "Strata":
         periods = None if self.periods is None else self.periods[rows]
-        return Baseline(self.blocks[rows], periods, tuple(course[rows] for course in self.common))
+        return Strata(self.blocks[rows], periods, tuple(course[rows] for course in self.common))
 
     def remove(self, values: Floats, weights: Floats) -> Floats:
         """From dimensions x rows. Groups and periods take turns, until neither has anything left to take."""
@@ -67,7 +67,7 @@ def centred(values: Floats, weights: Floats, blocks: Integers) -> Floats:
 class Projection:
     """One sweep of a baseline over rows x lanes of weighted errors."""
 
-    def __init__(self, baseline: Baseline, mass: Floats) -> None:
+    def __init__(self, baseline: Strata, mass: Floats) -> None:
         ones, rows = np.ones(len(mass), np.float32), np.arange(len(mass))
         terms = [] if baseline.periods is None else [(baseline.periods, ones)]
         terms += [(baseline.blocks, course) for course in (ones, *baseline.common)]
