@@ -44,12 +44,16 @@ def listed_once(columns: Label | Iterable[Label]) -> Label | Iterable[Label]:
 
 
 def positions_of(argument: str, wanted: Label | Iterable[Label], labels: list[Label]) -> list[int]:
-    """Of one column or several, rising."""
-    is_one = not pd.api.types.is_list_like(wanted) or (isinstance(wanted, tuple) and wanted in labels)
+    """The positions of one column or several, rising."""
+    return _positions_in(label_index(labels), argument, wanted)
+
+
+def _positions_in(labels: pd.Index, argument: str, wanted: Label | Iterable[Label]) -> list[int]:
+    is_one = not pd.api.types.is_list_like(wanted) or (isinstance(wanted, tuple) and wanted in list(labels))
     names = [wanted] if is_one else list(wanted)
     if not all(map(pd.api.types.is_hashable, names)):
         raise TypeError(f"{argument} must list names of columns of X, and not their values.")
-    positions = label_index(labels).get_indexer(label_index(names))
+    positions = labels.get_indexer(label_index(names))
     if unknown := [name for name, position in zip(names, positions, strict=True) if position < 0]:
         raise ValueError(f"{argument} names {listed(unknown)}, which X does not have among its features.")
     return sorted(set(positions.tolist()))
@@ -59,8 +63,9 @@ def make_units(blocks: Blocks | None, labels: list[Label], given: Iterable[int] 
     if blocks is not None and (not isinstance(blocks, Mapping) or None in blocks):
         raise TypeError("blocks must be a dict from each block's name to its columns, such as {'region': ['n', 's']}.")
     firsts, names = np.arange(len(labels)), np.full(len(labels), None)
+    index, given = label_index(labels), set(given)
     for name, columns in (blocks or {}).items():
-        positions = positions_of(f"The block {name!r}", columns, labels)
+        positions = _positions_in(index, f"The block {name!r}", columns)
         if not positions:
             raise ValueError(f"The block {name!r} has no columns. Name some, or leave it out.")
         if shared := [position for position in positions if names[position] is not None]:
@@ -68,7 +73,7 @@ def make_units(blocks: Blocks | None, labels: list[Label], given: Iterable[int] 
                 f"The blocks {names[shared[0]]!r} and {name!r} overlap in {listed([labels[own] for own in shared])}. "
                 "A column can be in only one."
             )
-        if both := sorted(set(positions) & set(given)):
+        if both := sorted(set(positions) & given):
             raise ValueError(
                 f"The block {name!r} has {listed([labels[own] for own in both])}, which is given and so not tested. "
                 "Leave it out of the block, or of given."

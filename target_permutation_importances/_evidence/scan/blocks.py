@@ -30,14 +30,16 @@ class BlockSearch:
             return None
         best = _best_members(places, scan.lanes[:, 0])
         lanes, found_by, signs = scan.lanes[best], scan.found_by[best], scan.signs[best]
-        for place in np.flatnonzero(np.bincount(places) > 1).tolist():
-            own = scan.lanes[places == place]
-            of_best = own.max(axis=0) + np.log((1 - _PRIOR_OF_THE_SUM) / len(own))
-            # Twice -log p is a chi-squared, as in Fisher's method.
-            summands = own if scan.summands is None else scan.summands[places == place]
-            totals = 2 * np.maximum(summands, 0).sum(axis=0, keepdims=True)
-            of_sum = log_p.of_sums_by_others(totals, 1)[0] + np.log(_PRIOR_OF_THE_SUM)
-            lanes[place], found_by[place], signs[place] = np.maximum(of_best, of_sum), "block", 0
+        sizes = np.bincount(places)
+        by_unit, starts = np.argsort(places, kind="stable"), sizes.cumsum() - sizes
+        # Twice -log p is a chi-squared, as in Fisher's method.
+        summands = 2 * np.maximum(scan.lanes if scan.summands is None else scan.summands, 0)
+        is_block = sizes > 1
+        totals = np.add.reduceat(summands[by_unit], starts)[is_block]
+        of_sum = log_p.of_sums_by_others(totals, 1) + np.log(_PRIOR_OF_THE_SUM)
+        of_best = np.maximum.reduceat(scan.lanes[by_unit], starts)[is_block]
+        of_best += np.log((1 - _PRIOR_OF_THE_SUM) / sizes[is_block, np.newaxis])
+        lanes[is_block], found_by[is_block], signs[is_block] = np.maximum(of_best, of_sum), "block", 0
         return replace(scan, columns=columns, lanes=lanes, found_by=found_by, signs=signs, summands=None)
 
     def pairs(self, columns: Integers) -> list[Products]:
