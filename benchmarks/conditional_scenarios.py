@@ -147,6 +147,12 @@ WITH_GIVEN: dict[str, Callable[[Generator], Sample]] = {
     "a fine checkerboard": partial(
         faintly_bent, bend=lambda Z: np.sin(4 * Z).prod(axis=1), n_rows=1000, n_given=2, size=0.35
     ),
+    "the sign of a product of three": partial(
+        faintly_bent, bend=lambda Z: np.sign(Z.prod(axis=1)), n_rows=1000, n_given=3, size=0.35
+    ),
+    "the sine of a sum of four": partial(
+        faintly_bent, bend=lambda Z: np.sin(Z @ [1, -1, 1, -1]), n_rows=2000, n_given=4, size=0.35
+    ),
     "skewed noise whose spread follows a column": partial(confounded, shape="curved", kind="skewed"),
     **{f"given, {kind}": partial(confounded, shape="curved", kind=kind) for kind in ("classes", "counts", "survival")},
     **{

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import stats
 
 import target_permutation_importances as tpi
-from target_permutation_importances._evidence import findings
+from target_permutation_importances._evidence import plan
 
 from . import classical, common, effects, event_scenarios, large_scenarios, peers
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
@@ -49,7 +49,7 @@ def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
 
 
 def _with_all_rows_shuffled(sample: Sample, seed: int) -> Decisions:
-    with mock.patch.object(findings, "FEWEST_ROWS", np.inf):
+    with mock.patch.object(plan, "FEWEST_ROWS", np.inf):
         return _select("select, 200,000 rows, all of them shuffled")(sample, seed)
 
 

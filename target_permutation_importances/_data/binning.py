@@ -16,7 +16,10 @@ from .features import check_can_be_dense, column_of, take_columns, take_rows, va
 
 _VALUES_PER_BLOCK = 2**17
 _ROWS_PER_TILE = 1000
+_VALUES_PER_PART, _COLUMNS_PER_CACHE_LINE = 2**20, 16
 _NEARLY_CONSTANT = 0.99
+_EARLY_SHARE, _FEWEST_EARLY_ROWS = 16, 4096  # A sample's first rows are one in so many.
+_MOST_DRIFT = 0.7  # Of a bin's share of the rows, from those to the whole sample
 _LARGEST_EXACT_INTEGER = 2**53  # In float64
 # Cuts lie closer together in the tails, where a few extreme rows can carry the signal.
 _EVEN = np.linspace(0, 1, BINS + 1)[1:-1]
@@ -176,14 +179,15 @@ def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
     has_missing, lowest = np.zeros(len(dtypes), bool), np.full(len(dtypes), np.nan)
     is_done = np.zeros(len(dtypes), bool)
     if len(plain):
-        bounds = _bounds(X, plain)
-        sample = as_block(take_rows(X, rows), plain)
-        binner = Binner.fit(with_bounds(sample.T, bounds), spread)
-        cuts[plain], has_missing[plain], lowest[plain] = binner.cuts, binner.has_missing, binner.lowest
-        # A sample says little of the other values of a column that is nearly constant.
-        shares = np.mean(sample == np.median(sample[:, :: len(rows) // 100], axis=1, keepdims=True), axis=1)
-        is_huge = (np.abs(bounds[:2]) >= _LARGEST_EXACT_INTEGER).any(axis=0)
-        is_done[plain] = (np.maximum(shares, np.isnan(sample).mean(axis=1)) < _NEARLY_CONSTANT) & ~is_huge
+        bounds, sample = _bounds(X, plain, spread), take_rows(X, rows)
+
+        def fit_block(places: Integers) -> None:
+            positions, block = plain[places], as_block(sample, plain[places])
+            cuts[positions], has_missing[positions], lowest[positions] = sampled_cuts(block, bounds[:, places])
+            is_huge = (np.abs(bounds[:2, places]) >= _LARGEST_EXACT_INTEGER).any(axis=0)
+            is_done[positions] = ~_is_nearly_constant(block) & ~is_huge
+
+        spread(fit_block, np.array_split(np.arange(len(plain)), -(-len(plain) // _COLUMNS_PER_CACHE_LINE)))
     others, rules = np.flatnonzero(~is_done), {}
     if len(others):
         exact = Binner.fit(X if len(others) == len(dtypes) else take_columns(X, others), spread)
@@ -200,10 +204,55 @@ def bounds_of(values: Array) -> Floats:
     return np.array([least_or_gap, values.max(axis=0), least_or_gap], np.float64)
 
 
-def _bounds(X: Table, positions: Integers) -> Floats:
+def joined_bounds(bounds: list[Floats]) -> Floats:
+    least, greatest, gaps = np.array(bounds).transpose(1, 0, 2)
+    return np.array([np.fmin.reduce(least), np.fmax.reduce(greatest), gaps.min(axis=0)])
+
+
+def _bounds(X: Table, positions: Integers, spread: Spread) -> Floats:
     if isinstance(X, pd.DataFrame):
-        return np.array([bounds_of(column_of(X, position).to_numpy()) for position in positions.tolist()]).T
-    return bounds_of(X)
+        return np.array(spread(bounds_of, [column_of(X, position).to_numpy() for position in positions.tolist()])).T
+    n_parts = min(-(-X.size // _VALUES_PER_PART), len(X))
+    return joined_bounds(spread(bounds_of, np.array_split(X, n_parts)))
+
+
+def _is_nearly_constant(block: Floats) -> Booleans:
+    """Per column of a sample, which then says little of its other values."""
+    usual = np.median(block[:, :: block.shape[1] // 100], axis=1, keepdims=True)
+    n_alike = np.maximum(np.count_nonzero(block == usual, axis=1), np.count_nonzero(np.isnan(block), axis=1))
+    return np.asarray(n_alike >= _NEARLY_CONSTANT * block.shape[1])
+
+
+def n_early_rows(n_sampled: int) -> int:
+    return min(max(n_sampled // _EARLY_SHARE, _FEWEST_EARLY_ROWS), n_sampled)
+
+
+def early_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
+    """`find_cuts` of a sample's first rows. In a column of many values, no later one can fall among the gaps."""
+    cuts, has_missing, lowest = find_cuts(block)
+    cuts[has_missing & np.isnan(lowest), 0] = -np.inf
+    return cuts, has_missing, lowest
+
+
+def sampled_cuts(block: Floats, bounds: Floats) -> tuple[Floats, Booleans, Floats]:
+    """`find_cuts` for columns x rows of an even sample, and the `bounds_of` all rows.
+
+    A column keeps the cuts of the sample's first rows if they suit the others too. That spares most of the sorting, and
+    lets a table in a file be coded while it is first read.
+    """
+    n_early = n_early_rows(block.shape[1])
+    cuts, has_missing, lowest = early_cuts(block[:, :n_early])
+    codes = apply_cuts(block, cuts)
+    early, whole = (
+        np.array([np.bincount(column, minlength=BINS) for column in part]) / part.shape[1]
+        for part in (codes[:, :n_early], codes)
+    )
+    is_drifting = (np.abs(early - whole) > _MOST_DRIFT * early + 1e-3).any(axis=1)
+    is_redone = is_drifting | ~np.isnan(lowest) | (has_missing != np.isnan(bounds[2]))
+    if is_redone.any():
+        with_all = with_bounds(block[is_redone].T, bounds[:, is_redone]).T
+        cuts[is_redone], has_missing[is_redone], lowest[is_redone] = find_cuts(with_all)
+    return cuts, has_missing, lowest
 
 
 def with_bounds(sample: Floats, bounds: Floats) -> Floats:

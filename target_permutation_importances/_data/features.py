@@ -184,8 +184,9 @@ def factorize(column: pd.Series, *, sort: bool = False) -> tuple[Integers, pd.In
     return codes, distinct
 
 
-def take_rows(values: Table, rows: Integers) -> Table:
+def take_rows(values: Table, rows: Integers | slice) -> Table:
     if isinstance(values, CodedTable):
+        assert not isinstance(rows, slice)
         return values.take_rows(rows)
     return values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
 

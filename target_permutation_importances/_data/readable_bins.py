@@ -38,10 +38,10 @@ class Bins:
             codes, distinct, _ = value_codes(column)
             places = pd.Index(self.names, dtype=object).get_indexer([level_name(level) for level in distinct])
             return np.asarray(np.append(np.where(places < 0, self.n_valued, places), self.n_valued + 1)[codes])
-        values = self._as_floats(column)
+        values = self.as_floats(column)
         return np.where(np.isnan(values), self.n_valued + 1, np.searchsorted(self.edges, values, side="right"))
 
-    def _as_floats(self, column: pd.Series) -> Floats:
+    def as_floats(self, column: pd.Series) -> Floats:
         if column.isna().all():
             return np.full(len(column), np.nan)
         column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column

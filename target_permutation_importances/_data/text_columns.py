@@ -57,16 +57,19 @@ class TextColumns(NamedTuple):
         )
         return [Notice("not_tested", columns, message)] if columns else []
 
-    def consider(self, position: int, sizes: Integers, values: pd.Series) -> None:
+    def consider(self, position: int, sizes: Integers, values: pd.Series, *, is_category: bool) -> None:
         """Judge a column without an order, from the sizes of its levels and some or all of its values."""
         # The most common value may be a marker such as "?". It must not hide that the rest are all different.
         n_rows = sizes.sum() - sizes.max(initial=0) + 1
         if n_rows < _FEWEST_ROWS or len(sizes) < n_rows / _ROWS_PER_LEVEL_TO_READ:
             return
+        is_mostly_alone = np.count_nonzero(sizes == 1) > n_rows / 2
+        if is_category and not is_mostly_alone:  # Its levels were declared, and can be tested.
+            return
         kind = _reader_of(values.dropna())
         if kind is not None:
             self.readable[position] = kind
-        elif np.count_nonzero(sizes == 1) > n_rows / 2:
+        elif is_mostly_alone:
             self.untested.append(position)
 
 
@@ -81,7 +84,7 @@ def find_text_columns(X: Table) -> TextColumns:
         except TypeError:  # Lists, which a user's model may take. The binner refuses them by name.
             continue
         if not is_ordered:
-            found.consider(position, np.bincount(codes[codes >= 0]), column)
+            found.consider(position, np.bincount(codes[codes >= 0]), column, is_category=column.dtype == "category")
     return found
 
 

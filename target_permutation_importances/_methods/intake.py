@@ -1,5 +1,6 @@
 """From a method's arguments to checked data."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from .._data.encoded_target import TASKS
@@ -14,6 +15,7 @@ from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.types import Estimator, Importance, Keywords, Model
 from .._models.wrappers import task_of
+from .._utils.arrays import Label
 from .._utils.checks import check_choice
 
 if TYPE_CHECKING:
@@ -47,7 +49,13 @@ def check_task_agrees(model: Estimator, task: str) -> None:
 
 
 def read_if_lazy(
-    arguments: Arguments, *, shuffle: ShuffleKind, progress: bool, task_on_workers: str | None = None
+    arguments: Arguments,
+    *,
+    shuffle: ShuffleKind,
+    progress: bool,
+    given: Label | Iterable[Label] | None = None,
+    is_for_scan: bool = False,
+    task_on_workers: str | None = None,
 ) -> "tuple[Arguments, OnWorkers | None]":
     """With `task_on_workers`, a large Dask frame stays there, and the arguments are those of its example rows."""
     if not is_lazy(arguments.X):
@@ -58,7 +66,7 @@ def read_if_lazy(
 
     # Reading is the long work.
     check_shuffle(shuffle, has_groups=arguments.groups is not None, has_order=arguments.order is not None)
-    opened = open_lazy(arguments)
+    opened = open_lazy(arguments, given, is_for_scan=is_for_scan)
     with Progress(is_shown=progress, watches_compiler=True, unit=" rows") as display:
         if task_on_workers and is_dask_frame(arguments.X) and opened.source.n_rows >= FEWEST_ROWS:
             from .._data.lazy.on_workers import read_on_workers

@@ -35,6 +35,7 @@ _OF_GIVEN = (
     "target's mean once they are known. The error rates are approximate: they assume that the given columns' effects "
     "were fitted well enough."
 )
+ADJUSTMENT_FAILED = "the adjustment failed: it and the target still follow the given columns"
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 THE_RULE = (
     "The shortest list that reaches the dotted line is chosen, less any column that is neither shown to matter nor "
@@ -52,6 +53,8 @@ OF_A_SHORTLIST = [
 def selection_reason(row: Mapping[str, Any], untestable: str | None, events: str | None) -> str:
     if row["decision"] == "given":
         return "Given: it was not tested, and its effect was taken out"
+    if row.get("note") == ADJUSTMENT_FAILED:
+        return f"Not accepted, since {ADJUSTMENT_FAILED}"
     if row.get("note") is not None and row["decision"] == "rejected":
         return f"It adds nothing: it is {row['note']}"
     if row["decision"] == "rejected":

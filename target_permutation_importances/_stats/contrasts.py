@@ -16,7 +16,7 @@ _NOTHING = 1e-9
 
 
 class Shape(NamedTuple):
-    """How far a contrast is from normal, for a target whose skewness and excess kurtosis are 1."""
+    """Skewness and excess kurtosis: of each dimension of a residual, or of a contrast if the residual's are 1."""
 
     skew: Floats
     kurtosis: Floats

@@ -111,7 +111,7 @@ def test_dasks_times_of_day(table, tmp_path):
 def test_small_row_groups_are_joined(table, tmp_path):
     table.to_parquet(tmp_path / "table.parquet", row_group_size=3)
     source = open_source(pyarrow.dataset.dataset(tmp_path / "table.parquet"))
-    assert [len(batch) for batch in source._batches(10_000)] == [N_ROWS]
+    assert [len(batch) for batch in source._batches(10_000, list(source.schema))] == [N_ROWS]
 
 
 def test_a_path_is_refused_with_the_cure(tmp_path):

@@ -10,26 +10,29 @@ from scipy import sparse, stats
 from target_permutation_importances._data.binning import bin_columns
 from target_permutation_importances._data.shuffles import Shuffle
 from target_permutation_importances._data.sparse_binning import bin_sparse
+from target_permutation_importances._evidence.plan import null_for
 from target_permutation_importances._evidence.scan import statistics
-from target_permutation_importances._evidence.scan.fit import Fit
 from target_permutation_importances._evidence.scan.null import Null
 from target_permutation_importances._evidence.scan.regions import best_corner
-from target_permutation_importances._evidence.scan.scanner import Scanner, sums_of
-from target_permutation_importances._evidence.scan.sums import lane_totals, sheets_of
-from target_permutation_importances._evidence.scan.targets import about_mean
+from target_permutation_importances._evidence.scan.scanner import Scanner
+from target_permutation_importances._evidence.scan.search import TableSearch
+from target_permutation_importances._evidence.scan.sums import sheets_of
+from target_permutation_importances._evidence.scan.totals import sum_all_rows, sums_of
+from target_permutation_importances._stats.contrasts import Shape
 from target_permutation_importances._stats.log_p import of_chi_squared
 from target_permutation_importances._utils.threads import in_turn
 
-from .arrays import numbers, residual_of, standard
+from .arrays import fit_of, residual_of
 
 
 def contrasts_of(sheet, sums):
     return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
 
 
-def scan(X, residual, n_lanes=64, seed=0, kind="rows"):
-    scanner = Scanner(bin_columns(X), Null(Shuffle(kind, len(X)), n_lanes, seed), in_turn)
-    result = scanner(np.arange(X.shape[1]), [residual])
+def scan(fit, n_lanes=64, seed=0, kind="rows"):
+    table, targets = fit.residuals().table, fit.residuals().targets
+    null = null_for(table, Shuffle(kind, table.n_rows), targets, n_lanes, seed)
+    result = TableSearch(fit, Scanner(null, in_turn)).scan(np.arange(len(table.examples.binned.n_bins)))
     return result.lanes + result.allowance * (np.arange(n_lanes) > 0)
 
 
@@ -54,10 +57,10 @@ def test_the_statistics_are_plain_correlations(seed, has_missing):
     rng = np.random.default_rng(seed)
     X = np.round(rng.normal(size=(200, 2)) * [2, 50])
     X[: 9 * has_missing] = np.nan
-    binned, residual = bin_columns(X), residual_of(rng.normal(size=200))
+    binned, residual = bin_columns(X), residual_of(fit_of(X, rng.normal(size=200)))
     (sheet,) = sheets_of(binned)
-    sums = sums_of(sheet, residual, in_turn)
-    squares, _ = statistics.real_squares(contrasts_of(sheet, sums), sums.residuals, np.zeros(1), np.zeros(1))
+    sums = sums_of(sheet, residual)
+    squares, _ = statistics.real_squares(contrasts_of(sheet, sums), sums, Shape(np.zeros(1), np.zeros(1)))
     for column in range(2):
         trend, step, missing = plain_squares(binned.codes[column], has_missing, residual.values[0])
         got = squares[:, column]
@@ -72,37 +75,38 @@ def test_every_lane_is_the_real_statistic_of_a_shuffled_target(seed, n_rows, is_
     X["rare"] = (np.arange(n_rows) < 5) * rng.random(n_rows)
     levels = {"few": rng.integers(5, size=n_rows).astype(str), "many": rng.integers(50, size=n_rows).astype(str)}
     binned = bin_sparse(sparse.csc_matrix(X)) if is_sparse else bin_columns(X.assign(**levels))
-    residual = residual_of(rng.lognormal(size=n_rows), rng.standard_t(2, n_rows))
-    null = Null(Shuffle("rows", n_rows), 64, seed)
-    draw = null.draw(residual)
-    block, row_at = null.block(0, draw), np.arange(n_rows) if null.row_at is None else null.row_at
+    fit = fit_of(binned, rng.lognormal(size=n_rows), rng.standard_t(2, n_rows))
+    residual, shape = residual_of(fit), sum_all_rows(fit.residuals(), np.arange(4), None)[0].shape
+    null = Null(fit.residuals().table.examples, Shuffle("rows", n_rows), 64, seed)
+    draw = null.draw(residual, shape)
+    shuffled = null._block(0, draw).by_row(null._row_at)
     for sheet in sheets_of(binned):
-        contrasts = contrasts_of(sheet, sums_of(sheet, residual, in_turn))
-        sums = sheet.with_rows(row_at).sum_lanes(block, lane_totals(block), np.empty(2**16, np.float32))
+        sums = sums_of(sheet, residual)
+        contrasts = contrasts_of(sheet, sums)
         squares = np.zeros((len(sheet.columns), len(statistics.NAMES), 64), np.float32)
-        statistics.lane_squares(contrasts, sums, draw.skews, draw.kurtoses, squares)
+        for piece, lanes in null.lane_sums(draw, sheet, sums).of_block(0):
+            statistics.lane_squares(contrasts.take(piece), lanes, shape, squares[piece])
         for lane in (0, 1, 63):
-            shuffled = np.empty((2, n_rows), np.float32)
-            shuffled[:, row_at] = block.values[:, np.arange(n_rows) * block.stride + lane]
-            np.testing.assert_array_equal(np.sort(shuffled), np.sort(residual.values))
-            assert np.array_equal(shuffled, residual.values) == (lane == 0)
-            real = sums_of(sheet, residual._replace(values=shuffled), in_turn).residuals
-            expected, _ = statistics.real_squares(contrasts, real, residual.skews, residual.kurtoses)
+            np.testing.assert_array_equal(np.sort(shuffled[..., lane]), np.sort(residual.values))
+            assert np.array_equal(shuffled[..., lane], residual.values) == (lane == 0)
+            real = sums_of(sheet, residual._replace(values=shuffled[..., lane]))
+            expected, _ = statistics.real_squares(contrasts, real, shape)
             is_used = np.isfinite(contrasts.log_priors)
             np.testing.assert_allclose(squares[..., lane][is_used], expected.T[is_used], rtol=2e-3, atol=1e-3)
 
 
 def test_the_sums_of_two_sets_of_rows_add_up(rng):
-    binned, residual = bin_columns(rng.normal(size=(40_000, 3))), residual_of(rng.normal(size=40_000))
+    binned = bin_columns(rng.normal(size=(40_000, 3)))
+    residual = residual_of(fit_of(binned, rng.normal(size=40_000), is_about_mean=True))
 
     def sums(rows):
-        own = {name: getattr(residual, name)[..., rows] for name in ("values", "mass", "variance")}
-        return sums_of(sheets_of(binned.take_rows(rows))[0], residual._replace(**own), in_turn)
+        own = {name: getattr(residual, name)[..., rows] for name in ("values", "mass", "variance", "floor")}
+        return sums_of(sheets_of(binned.take_rows(rows))[0], residual._replace(**own))
 
     whole, parts = sums(np.arange(40_000)), sums(np.arange(999)) + sums(np.arange(999, 40_000))
     np.testing.assert_allclose(whole.residuals[0, 2], np.bincount(binned.codes[2], residual.values[0]), atol=1e-6)
-    for name, values in vars(whole).items():
-        np.testing.assert_allclose(getattr(parts, name), values, atol=1e-6)
+    for name in ("mass", "variance", "residuals", "squares", "floor"):
+        np.testing.assert_allclose(getattr(parts, name), getattr(whole, name), atol=1e-6)
 
 
 @pytest.mark.parametrize("freedom", [1, 3, 30])
@@ -129,7 +133,7 @@ COLUMNS = {
 @pytest.mark.parametrize("column", COLUMNS)
 def test_a_score_of_three_is_about_one_in_a_thousand_for_any_shape(rng, target, column):
     X = pd.DataFrame({place: rng.permutation(COLUMNS[column](rng, 1000)) for place in range(30)})
-    null = scan(X, residual_of(*TARGETS[target](rng, 1000)), n_lanes=1280)[:, 1:] / np.log(10)
+    null = scan(fit_of(X, *TARGETS[target](rng, 1000)), n_lanes=1280)[:, 1:] / np.log(10)
     assert (null > 3).mean() < 2.5e-3
     assert null.max() < 7
     assert (null > 3).mean() > 3e-4 or {target, column} != {"normal"}
@@ -140,12 +144,10 @@ def test_the_real_target_is_one_lane_among_others(rng, n_rows):
     """So the test is exact, for skewed targets, rare values and many levels too."""
     X = pd.DataFrame({"x": rng.normal(size=n_rows), "rare": np.arange(n_rows) < 4, "row": np.arange(n_rows)})
     X["level"] = rng.zipf(1.3, n_rows).astype(str)
-    p_values = []
-    for seed in range(10):
-        scanner = Scanner(bin_columns(X), Null(Shuffle("rows", n_rows), 64, seed), in_turn)
-        for _ in range(40):
-            best = scanner(np.arange(4), [residual_of(rng.lognormal(size=n_rows))]).lanes.max(axis=0)
-            p_values.append((best >= best[0] - 1e-3).mean())
+    binned, p_values = bin_columns(X), []
+    for seed in range(400):
+        best = scan(fit_of(binned, rng.lognormal(size=n_rows)), seed=seed).max(axis=0)
+        p_values.append((best >= best[0] - 1e-3).mean())
     assert stats.kstest(np.array(p_values) - rng.random(400) / 64, "uniform").pvalue > 0.01
 
 
@@ -154,16 +156,14 @@ def test_about_the_mean_a_column_that_sets_the_spread_scores_as_noise(rng, noise
     x, scores = rng.normal(size=(600, 1)), []
     for _ in range(250):
         errors = np.exp(0.7 * x[:, 0]) * noise(rng, 600)
-        scores.append(
-            scan(x, about_mean(errors - errors.mean(), np.ones(600), np.full(600, 0.1), prior=1, sign=1))[0, 0]
-        )
+        scores.append(scan(fit_of(x, errors, is_about_mean=True))[0, 0])
     assert (np.array(scores) > -np.log(0.02)).mean() <= 0.035
 
 
 def test_a_series_null_is_wider_than_its_rotations(rng):
     """With two values and no gaps a column has one statistic, so the rotations are easily worked out."""
     x, y = 1.0 * (np.arange(128) % 2 == rng.integers(2, size=128)), np.resize([-1.0, 1.0], 128)[rng.permutation(128)]
-    lanes = scan(x[:, np.newaxis], residual_of(y), n_lanes=128, kind="circular")[0]
+    lanes = scan(fit_of(x[:, np.newaxis], y), n_lanes=128, kind="circular")[0]
     squares = np.array([128 * np.corrcoef(x, np.roll(y, shift))[0, 1] ** 2 for shift in range(128)])
     expected = of_chi_squared(squares / ((squares.sum() - squares) / 127), 1)
     assert lanes[0] == pytest.approx(expected[0], abs=1e-3)
@@ -173,9 +173,9 @@ def test_a_series_null_is_wider_than_its_rotations(rng):
 def test_the_fit_takes_the_signal_and_leaves_the_noise(rng):
     X = pd.DataFrame({"x": rng.normal(size=2000), "level": rng.integers(50, size=2000).astype(str)})
     noise = rng.normal(size=2000)
-    fit = Fit(numbers(standard(np.sin(2 * X["x"]) + X["x"] + rng.normal(size=50)[X["level"].astype(int)] + noise)))
-    fit.add_columns(bin_columns(X), np.array([0, 1, 0, 1]))
-    assert np.corrcoef(fit.residual().values[0], noise)[0, 1] > 0.95
+    fit = fit_of(X, np.sin(2 * X["x"]) + X["x"] + rng.normal(size=50)[X["level"].astype(int)] + noise)
+    fit.add_columns(np.arange(2), np.arange(2))
+    assert np.corrcoef(residual_of(fit).values[0], noise)[0, 1] > 0.95
 
 
 def test_a_corner_is_found_only_where_two_effects_do_not_add_up(rng):

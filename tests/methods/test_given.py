@@ -170,15 +170,13 @@ def test_workers_change_nothing(study):
     pd.testing.assert_frame_equal(one, two)
 
 
-def test_a_lazy_table_may_use_a_sample_and_says_so(study, monkeypatch):
+def test_a_lazy_table_is_tested_on_all_its_rows(study, monkeypatch):
     X = study[0].assign(y=study[1])
     expected = select(X, "y", given=["age", "batch"])
-    assert select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"]).accepted == expected.accepted
-    monkeypatch.setattr(examples, "_MOST_SAMPLED_ROWS", 1000)
-    selection = select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"])
-    assert "sample of 1,000 rows" in repr(selection)
-    assert "trend" in selection.accepted
-    assert "proxy" not in selection.accepted
+    lazy = select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"])
+    pd.testing.assert_frame_equal(lazy.table, expected.table, rtol=1e-3)
+    monkeypatch.setattr(examples, "_MOST_SAMPLED_ROWS", 200)  # Too few to find any of them
+    assert set(select(pl.from_pandas(X).lazy(), "y", given=["age", "batch"]).accepted) == set(expected.accepted)
 
 
 def test_sparse_columns(study):

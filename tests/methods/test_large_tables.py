@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import target_permutation_importances as tpi
-from target_permutation_importances._evidence import findings
+from target_permutation_importances._evidence import plan
 from target_permutation_importances._stats.many_levels import log_p_of_levels
 
 ROWS = 60_000
@@ -75,7 +75,7 @@ def test_shards_agree_with_a_scan_that_shuffles_all_rows(rng, question, monkeypa
     X = rng.normal(size=(ROWS, 4))
     y, options = questions(rng, X)[question]
     in_shards = select(X, y, **options)
-    monkeypatch.setattr(findings, "FEWEST_ROWS", np.inf)
+    monkeypatch.setattr(plan, "FEWEST_ROWS", np.inf)
     whole = select(X, y, **options)
     assert in_shards.accepted == whole.accepted == [0]
     assert list(in_shards.table["direction"]) == list(whole.table["direction"])

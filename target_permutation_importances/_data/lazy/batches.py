@@ -1,6 +1,6 @@
 """What is done to one batch, in each of the two passes. Nothing here depends on where batches begin and end."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label
-from ..binning import Binner, apply_cuts, bounds_of
+from ..binning import apply_cuts, bounds_of
 from ..features import factorize
+from ..given import ColumnReader, numbers_of
 from ..ordered_values import as_floats
-from ..text_columns import READERS
 
 
 class Surveyed(NamedTuple):
@@ -24,7 +24,7 @@ class Surveyed(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
-    """The first pass."""
+    """What the first pass learns of a batch."""
 
     features: list[Label]
     text: frozenset[int]
@@ -34,12 +34,16 @@ class Survey:
 
     def shifted(self, batch: pd.DataFrame) -> pd.DataFrame:
         batch = batch.copy(deep=False) if self.origins else batch
-        for name, origin in self.origins.items():
-            column = batch[name]
+        for name in (name for name in self.origins if name in batch):
+            column, origin = batch[name], self.origins[name]
             is_after = (column >= origin).fillna(True)  # Unsigned numbers have no negative differences.
             after, before = column.where(is_after, origin) - origin, origin - column.mask(is_after, origin)
             batch[name] = as_floats(after) - as_floats(before)
         return batch
+
+    def reader(self, shifted: pd.DataFrame, readable: dict[int, str]) -> ColumnReader:
+        """The batch need have only the columns that are read."""
+        return lambda position: numbers_of(shifted[self.features[position]], readable.get(position))
 
     def __call__(self, batch: pd.DataFrame, start: int) -> Surveyed:
         batch = self.shifted(batch)
@@ -61,38 +65,32 @@ class Survey:
 
 @dataclass(frozen=True, kw_only=True)
 class Coding:
-    """The second pass. It codes the ordered columns; the text columns' levels are known from the first."""
+    """Codes some of the ordered columns. The text columns' levels are known from the survey."""
 
     survey: Survey
     readable: dict[int, str]
-    binner: Binner
+    cuts: dict[int, Floats]  # By position
+    kept_as_values: Sequence[int] = ()  # Positions
 
-    def __call__(self, batch: pd.DataFrame, start: int) -> Integers:
-        return self.of_shifted(self.survey.shifted(batch))
+    @property
+    def names(self) -> list[Label]:
+        """The columns that it reads."""
+        return [self.survey.features[position] for position in sorted({*self.cuts, *self.kept_as_values})]
+
+    def __call__(self, batch: pd.DataFrame, start: int) -> tuple[Integers, dict[int, Floats]]:
+        """Its columns x rows of codes, and the values of those that are kept."""
+        batch = self.survey.shifted(batch)
+        read = self.survey.reader(batch, self.readable)
+        return self.of_shifted(batch), {position: read(position) for position in self.kept_as_values}
 
     def of_shifted(self, batch: pd.DataFrame) -> Integers:
-        """Features x rows."""
-        codes = np.empty((len(self.survey.features), len(batch)), np.uint8)
-        for position, values in enumerate(as_numbers(batch, self.survey, self.readable)):
-            codes[position] = apply_cuts(np.array(values, ndmin=2), self.binner.cuts[[position]])[0]
+        read, codes = self.survey.reader(batch, self.readable), np.empty((len(self.cuts), len(batch)), np.uint8)
+        for place, (position, cuts) in enumerate(self.cuts.items()):
+            codes[place] = apply_cuts(np.array(read(position), ndmin=2), cuts[np.newaxis])[0]
         return codes
-
-
-def as_numbers(batch: pd.DataFrame, survey: Survey, readable: dict[int, str]) -> Iterator[Floats]:
-    """Each feature, with zeros in place of levels."""
-    for position, name in enumerate(survey.features):
-        if position in readable:
-            yield as_floats(READERS[readable[position]](batch[name]))
-        else:
-            yield np.zeros(len(batch), np.float32) if position in survey.text else as_floats(batch[name])
 
 
 def hashed_levels(column: pd.Series) -> tuple[Integers, Integers]:
     """A code per row, -1 if missing, and the hash of each code's value."""
     codes, distinct = factorize(column)
     return codes, pd.util.hash_array(np.asarray(distinct, object), categorize=False)
-
-
-def joined_bounds(bounds: list[Floats]) -> Floats:
-    least, greatest, gaps = np.array(bounds).transpose(1, 0, 2)
-    return np.array([np.fmin.reduce(least), np.fmax.reduce(greatest), gaps.min(axis=0)])

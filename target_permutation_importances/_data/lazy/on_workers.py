@@ -10,14 +10,15 @@ import pandas as pd
 
 from ..._utils.arrays import Booleans, Integers, Label, UserData
 from ..binned import Binned
-from ..binning import Levels, put_codes
+from ..binning import Binner, Levels, put_codes
 from ..dataset import Dataset
 from ..encoded_target import Output, split_outputs
 from ..frames import is_foreign, to_pandas
+from ..given import MOST_FLAGGED_LEVELS, CodedTableWithGiven, GivenCoder, GivenValues, reader_of
 from ..named_columns import Arguments
 from ..sharded.on_dask import ShardsOnDask
 from ..sharded.shards import Display, Shard, Shards
-from ..sharded.table import FEWEST_ROWS, LargeTable, Sharding
+from ..sharded.table import FEWEST_ROWS, ShardedTable, Sharding
 from ..text_columns import TextColumns
 from .batches import Coding, hashed_levels
 from .opening import Opened, Roles
@@ -30,12 +31,18 @@ _FEWEST_SAMPLED_ROWS = 2000  # With a weight
 
 @dataclass(frozen=True)
 class _Coder:
+    binner: Binner
     coding: Coding
     rules: dict[int, Levels]  # They know the levels by their hashes.
+    given: GivenCoder | None = None
+
+    def given_values(self, shifted: pd.DataFrame, binned: Binned) -> GivenValues | None:
+        read = self.coding.survey.reader(shifted, self.coding.readable)
+        return None if self.given is None else self.given(read, binned)
 
     def __call__(self, shifted: pd.DataFrame) -> Binned:
-        binned = replace(self.coding.binner, rules=dict(self.rules)).empty(len(shifted))
-        binned = binned._replace(codes=self.coding.of_shifted(shifted))
+        binned = replace(self.binner, rules=dict(self.rules)).empty(len(shifted))
+        binned.codes[list(self.coding.cuts)] = self.coding.of_shifted(shifted)
         for position, rule in self.rules.items():
             codes, hashes = hashed_levels(shifted[self.coding.survey.features[position]])
             put_codes(binned, position, rule.of_codes(codes, pd.Index(hashes)))
@@ -53,18 +60,22 @@ class OnWorkers:
     per_row: PerRow
     coder: _Coder
 
-    def table(self, dataset: Dataset, outputs: list[Output], display: Display) -> LargeTable:
+    def table(self, dataset: Dataset, outputs: list[Output], display: Display, seed: int) -> ShardedTable:
         """The second pass, given the checked examples."""
         sharding = Sharding.of(dataset, outputs)
         partitions: Shards[tuple[pd.DataFrame, int]] = ShardsOnDask(self.partitions, self.sizes, display)
         shards = partitions.derive(partial(_shard, self.coder, self.per_row, sharding, dataset.target.order))
         shards.total(_n_rows, activity="Binning")
-        examples = sharding(dataset, outputs, dataset.features.values.binned)
-        return LargeTable(shards=shards, n_rows=self.n_rows, examples=examples, is_sampled=self.is_sampled)
+        coded = dataset.features.values
+        given = coded.given if isinstance(coded, CodedTableWithGiven) else None
+        examples = sharding(dataset, outputs, coded.binned, given)
+        return ShardedTable(
+            shards=shards, n_rows=self.n_rows, examples=examples, sampled=np.flatnonzero(self.is_sampled), seed=seed
+        )
 
 
 def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Display) -> OnWorkers | None:
-    """`None` if too few rows have a weight."""
+    """`None` if too few rows have a weight, or a given category has so many levels that it needs all its rows."""
     source = opened.source
     assert isinstance(source, DaskSource)
     parts, sizes, roles = _with_per_row_values(source, arguments, opened.roles)
@@ -77,14 +88,22 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
     sample, text = examples.iloc[sample_rows].reset_index(drop=True), TextColumns({}, [])
     for position, levels in summary.levels.items():
         column = sample.iloc[:, position]
-        text.consider(position, (column.value_counts() if levels.is_cut else levels.sizes).to_numpy(), column)
+        sizes_of_levels = (column.value_counts() if levels.is_cut else levels.sizes).to_numpy()
+        text.consider(position, sizes_of_levels, column, is_category=opened.is_category(position))
     rules = {position: own.rule() for position, own in summary.levels.items() if position not in text.readable}
-    coder = _Coder(opened.coding(sample, summary.bounds, text), rules)
+    if any(len(summary.levels[own].sizes) > MOST_FLAGGED_LEVELS for own in rules.keys() & opened.given):
+        return None
+    binner = opened.binner(sample, summary.bounds, text)
+    coder = _Coder(binner, opened.coding(binner, text), rules)
     binned = coder(examples)
     for position, rule in rules.items():
         codes, hashes = hashed_levels(sample.iloc[:, position])
         binned.binner.rules[position] = with_names(rule, hashes[codes[codes >= 0]], sample.iloc[codes >= 0, position])
     table = opened.coded_table(binned, sample, sample_rows, text)
+    if opened.given:
+        given = GivenCoder.fit(reader_of(sample, text.readable), binned.take_rows(sample_rows), opened.given)
+        coder = replace(coder, given=given)
+        table = CodedTableWithGiven.of(table, given(reader_of(examples, text.readable), binned))
 
     filled = np.flatnonzero(summary.sizes).tolist()
     return OnWorkers(
@@ -105,8 +124,9 @@ def _shard(
     batch = partition[0]
     dataset, kept = per_row.dataset(batch)
     outputs = split_outputs(replace(dataset.target, order=order), per_row.task)
-    binned = coder(coder.coding.survey.shifted(batch))
-    return sharding(dataset, outputs, binned if len(kept) == len(batch) else binned.take_rows(kept))
+    shifted = coder.coding.survey.shifted(batch if len(kept) == len(batch) else batch.iloc[kept])
+    binned = coder(shifted)
+    return sharding(dataset, outputs, binned, coder.given_values(shifted, binned))
 
 
 def _n_rows(shard: Shard) -> int:

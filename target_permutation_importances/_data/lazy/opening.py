@@ -1,5 +1,6 @@
 """What is settled about a lazy table before it is read, and between its two passes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import narwhals as nw
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binned import Binned, CodedTable
-from ..binning import Binner, find_cuts, with_bounds
+from ..binning import Binner, find_cuts, sampled_cuts, with_bounds
 from ..features import value_codes
 from ..frames import stored_index
 from ..named_columns import Arguments, names_in
@@ -16,7 +17,8 @@ from ..ordered_values import as_floats
 from ..sharded.examples import sampled_rows
 from ..target import check_aligned
 from ..text_columns import TextColumns
-from .batches import Coding, Survey, as_numbers
+from ..units import positions_of
+from .batches import Coding, Survey
 from .sources import Source, open_source
 
 
@@ -42,17 +44,38 @@ class Opened:
     survey: Survey
     roles: Roles
     index: pd.Index | None  # The rows' labels, if a pandas input must match them
+    given: list[int]  # Positions among the features
+    is_for_scan: bool  # The forest's bins are part of its checkpoints, and come from the whole sample.
 
-    def coding(self, sample: pd.DataFrame, bounds: Floats, text: TextColumns) -> Coding:
-        """From what the first pass has found."""
-        columns = as_numbers(sample, self.survey, text.readable)
-        if len(sample) < self.source.n_rows:
-            bounds = np.where(np.isin(np.arange(bounds.shape[1]), list(text.readable)), np.nan, bounds)
-            columns = (with_bounds(own, bounds[:, position]) for position, own in enumerate(columns))
+    def is_category(self, position: int) -> bool:
+        return self.source.schema[self.survey.features[position]] in (nw.Categorical, nw.Enum)
+
+    @property
+    def codes_early(self) -> bool:
+        """Whether the sample's first rows may give the cuts."""
+        return self.is_for_scan and len(self.survey.sample_rows) < self.source.n_rows
+
+    def binner(self, sample: pd.DataFrame, bounds: Floats, text: TextColumns) -> Binner:
+        """For the ordered columns, from what the first pass has found."""
+        read, rules = self.survey.reader(sample, text.readable), []
         # A column at a time, since copies of the whole sample would raise the peak of memory.
-        cuts, has_missing, lowest = zip(*(find_cuts(own[np.newaxis]) for own in columns), strict=True)
-        binner = Binner(np.concatenate(cuts), np.concatenate(has_missing), np.concatenate(lowest), {})
-        return Coding(survey=self.survey, readable=text.readable, binner=binner)
+        for position in range(len(self.survey.features)):
+            is_text, is_readable = position in self.survey.text, position in text.readable
+            values = np.zeros(1, np.float32) if is_text and not is_readable else read(position)
+            if self.codes_early and not is_text:
+                rules.append(sampled_cuts(np.array(values, ndmin=2), bounds[:, [position]]))
+                continue
+            if len(sample) < self.source.n_rows:
+                values = with_bounds(values, np.full(3, np.nan) if is_readable else bounds[:, position])
+            rules.append(find_cuts(values[np.newaxis]))
+        cuts, has_missing, lowest = map(np.concatenate, zip(*rules, strict=True))
+        return Binner(cuts, has_missing, lowest, {})
+
+    def coding(self, binner: Binner, text: TextColumns) -> Coding:
+        """Of all ordered columns."""
+        ordered = set(range(len(self.survey.features))) - (self.survey.text - text.readable.keys())
+        cuts = {position: binner.cuts[position] for position in sorted(ordered)}
+        return Coding(survey=self.survey, readable=text.readable, cuts=cuts)
 
     def coded_table(self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextColumns) -> CodedTable:
         features, shifts = self.survey.features, np.zeros(len(self.survey.features))
@@ -73,7 +96,7 @@ class Opened:
         )
 
 
-def open_lazy(arguments: Arguments) -> Opened:
+def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is_for_scan: bool) -> Opened:
     source = open_source(arguments.X)
     named = {role: names_in(role, getattr(arguments, role), list(source.schema)) for role in Arguments._fields[1:]}
     roles = Roles({role: names for role, names in named.items() if names}, [])
@@ -95,7 +118,8 @@ def open_lazy(arguments: Arguments) -> Opened:
         others=roles.columns,
         sample_rows=sampled_rows(source.n_rows, len(features)),
     )
-    return Opened(source=source, survey=survey, roles=roles, index=index)
+    positions = [] if given is None else positions_of("given", given, features)
+    return Opened(source=source, survey=survey, roles=roles, index=index, given=positions, is_for_scan=is_for_scan)
 
 
 def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | None:

@@ -1,17 +1,19 @@
-"""Read a lazy table twice: for a sample and the levels, and then for the codes, which the caller keeps."""
+"""Read a lazy table for a sample, the levels and the codes, which the caller keeps. Some columns are read twice."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..._utils.arrays import Integers
+from ..._utils.arrays import Floats, Integers
 from ..binned import CodedTable
-from ..binning import Levels, put_codes
+from ..binning import Levels, early_cuts, joined_bounds, n_early_rows, put_codes
+from ..given import CodedTableWithGiven, GivenCoder, reader_of
 from ..named_columns import Arguments
 from ..sharded.shards import Display
 from ..text_columns import TextColumns
-from .batches import Surveyed, joined_bounds
+from .batches import Coding, Survey, Surveyed
 from .opening import Opened
 
 _UNSTABLE = (
@@ -22,45 +24,111 @@ _UNSTABLE = (
 
 def read_lazy(arguments: Arguments, opened: Opened, display: Display) -> Arguments:
     """`arguments`, with its table coded and its named columns in memory."""
-    display.begin("Reading", opened.source.n_rows)
-    parts = []
-    for part in opened.source.map(opened.survey):
+    source, survey = opened.source, opened.survey
+    display.begin("Reading", source.n_rows)
+    early, head = _early_coding(opened)
+    codes = np.zeros((len(survey.features), source.n_rows), np.uint8)
+    parts, start = [], 0
+    for part, (of_part, _) in source.map(partial(_survey_and_code, survey, early)):
+        rows = _rows_from(start, part.n_rows, source.n_rows)
+        codes[list(early.cuts), rows], start = of_part, rows.stop
         parts.append(part)
         display.advance(part.n_rows)
-    if sum(part.n_rows for part in parts) != opened.source.n_rows:
+    sample = _joined_samples(parts)
+    if start != source.n_rows or not np.array_equal(early.of_shifted(head), early.of_shifted(sample[: len(head)])):
         raise ValueError(_UNSTABLE)
     columns = pd.concat([part.others for part in parts], ignore_index=True)
     taken = opened.roles.take(columns if opened.index is None else columns.set_axis(opened.index))
-    return arguments._replace(X=replace(_coded(opened, parts, display), index=opened.index), **taken)
+    table = _coded(opened, parts, sample, codes, early, display)
+    return arguments._replace(X=replace(table, index=opened.index), **taken)
 
 
-def _coded(opened: Opened, parts: list[Surveyed], display: Display) -> CodedTable:
-    source, survey = opened.source, opened.survey
-    sample = pd.concat([part.sample for part in parts if len(part.sample)], ignore_index=True)
-    text, levels = TextColumns({}, []), {}
+def _early_coding(opened: Opened) -> tuple[Coding, pd.DataFrame]:
+    """The cuts of the sample's first rows, and those rows. Columns that keep these cuts need no second pass."""
+    survey, n_early = opened.survey, n_early_rows(len(opened.survey.sample_rows))
+    if not opened.codes_early:
+        return Coding(survey=survey, readable={}, cuts={}), pd.DataFrame()
+    parts, n_sampled = [], 0
+    for part in opened.source.map(survey):
+        parts.append(part)
+        if (n_sampled := n_sampled + len(part.sample)) >= n_early:
+            break
+    head = _joined_samples(parts)[:n_early]
+    read = survey.reader(head, {})
+    ordered = (position for position in range(len(survey.features)) if position not in survey.text)
+    cuts = {position: early_cuts(np.array(read(position), ndmin=2))[0][0] for position in ordered}
+    return Coding(survey=survey, readable={}, cuts=cuts), head
+
+
+def _survey_and_code(
+    survey: Survey, coding: Coding, batch: pd.DataFrame, start: int
+) -> tuple[Surveyed, tuple[Integers, dict[int, Floats]]]:
+    return survey(batch, start), coding(batch, start)
+
+
+def _joined_samples(parts: list[Surveyed]) -> pd.DataFrame:
+    return pd.concat([part.sample for part in parts if len(part.sample)], ignore_index=True)
+
+
+def _rows_from(start: int, n_rows: int, n_in_table: int) -> slice:
+    if start + n_rows > n_in_table:
+        raise ValueError(_UNSTABLE)
+    return slice(start, start + n_rows)
+
+
+def _coded(
+    opened: Opened, parts: list[Surveyed], sample: pd.DataFrame, codes: Integers, early: Coding, display: Display
+) -> CodedTable:
+    """After the first pass, which has filled `codes` with those of the `early` coding."""
+    survey, text, levels = opened.survey, TextColumns({}, []), {}
     for position in sorted(survey.text):
-        codes = _joined([part.levels.pop(position) for part in parts])
-        text.consider(position, np.bincount(codes[codes >= 0]), sample.iloc[:, position])
+        joined = _joined([part.levels.pop(position) for part in parts])
+        sizes = np.bincount(joined[joined >= 0])
+        text.consider(position, sizes, sample.iloc[:, position], is_category=opened.is_category(position))
         if position not in text.readable:
-            levels[position] = codes
-    coding = opened.coding(sample, joined_bounds([part.bounds for part in parts]), text)
+            levels[position] = joined
+    binner = opened.binner(sample, joined_bounds([part.bounds for part in parts]), text)
     parts.clear()
 
-    rules = {position: Levels.of(codes, pd.RangeIndex(codes.max() + 1)) for position, codes in levels.items()}
-    binned = replace(coding.binner, rules=dict(rules)).empty(source.n_rows)
-    start = 0
-    display.begin("Binning", source.n_rows)
-    for codes in source.map(coding):
-        binned.codes[:, start : start + codes.shape[1]] = codes[:, : source.n_rows - start]
-        start += codes.shape[1]
-        display.advance(codes.shape[1])
-    if start != source.n_rows or not np.array_equal(binned.codes[:, survey.sample_rows], coding.of_shifted(sample)):
-        raise ValueError(_UNSTABLE)
+    rules = {position: Levels.of(joined, pd.RangeIndex(joined.max() + 1)) for position, joined in levels.items()}
+    binned = replace(binner, rules=dict(rules)).empty(opened.source.n_rows)._replace(codes=codes)
     for position, rule in rules.items():
-        codes = levels.pop(position)
-        binned.binner.rules[position] = with_names(rule, codes[survey.sample_rows], sample.iloc[:, position])
-        put_codes(binned, position, rule.of_codes(codes, pd.RangeIndex(codes.max() + 1)))
-    return opened.coded_table(binned, sample, survey.sample_rows, text)
+        joined = levels.pop(position)
+        binned.binner.rules[position] = with_names(rule, joined[survey.sample_rows], sample.iloc[:, position])
+        put_codes(binned, position, rule.of_codes(joined, pd.RangeIndex(joined.max() + 1)))
+    table = opened.coded_table(binned, sample, survey.sample_rows, text)
+
+    coding = opened.coding(binner, text)
+    changed = {
+        position: cuts
+        for position, cuts in coding.cuts.items()
+        if not np.array_equal(cuts, early.cuts.get(position, ()), equal_nan=True)
+        or position in opened.given  # Their values are read again, and their codes show that the order is the same.
+    }
+    return _after_second_pass(opened, table, replace(coding, cuts=changed), display)
+
+
+def _after_second_pass(opened: Opened, table: CodedTable, coding: Coding, display: Display) -> CodedTable:
+    """It reads only the columns that still need their codes, and those whose values a test with given ones needs."""
+    binned, n_rows, coded = table.binned, opened.source.n_rows, list(coding.cuts)
+    of_sample, coder, given = coding.of_shifted(table.sample), None, None
+    if opened.given:
+        coder = GivenCoder.fit(
+            reader_of(table.sample, table.readable), binned.take_rows(table.sample_rows), opened.given
+        )
+        coding, given = replace(coding, kept_as_values=coder.positions), coder.empty(n_rows)
+    if coding.names:
+        start = 0
+        display.begin("Binning", n_rows)
+        for codes, values in opened.source.map(coding, coding.names):
+            rows = _rows_from(start, codes.shape[1], n_rows)
+            binned.codes[coded, rows], start = codes, rows.stop
+            if coder is not None and given is not None:
+                given.put(rows, coder(values.__getitem__, binned.take_rows(rows)))
+            display.advance(codes.shape[1])
+        if start != n_rows or not np.array_equal(binned.codes[:, table.sample_rows][coded], of_sample):
+            raise ValueError(_UNSTABLE)
+    return table if given is None else CodedTableWithGiven.of(table, given)
 
 
 def with_names(rule: Levels, keys: Integers, values: pd.Series) -> Levels:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import narwhals as nw
@@ -11,7 +10,7 @@ import pandas as pd
 
 from ..._utils.arrays import Label, UserData
 from ..._utils.imports import require
-from ..frames import is_arrow_dataset, is_dask_frame, to_pandas
+from ..frames import is_arrow_dataset, is_dask_frame, select_columns, to_pandas
 
 Result = TypeVar("Result")
 _CELLS_PER_BATCH = 2**23
@@ -19,7 +18,6 @@ _PARTITIONS_AT_ONCE = 16
 _ROWS_OF_A_HEAD = 1000
 # Reading ahead would fill the memory faster than the batches are binned.
 _WITHOUT_READING_AHEAD = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
-_SMALL_READS = {"pre_buffer": False, "use_buffered_stream": True}
 
 
 class Source(ABC):
@@ -35,17 +33,24 @@ class Source(ABC):
         """Some of the first rows of these columns."""
 
     @abstractmethod
-    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
-        """In order, `function(batch, the number of its first row)` for each batch that has rows."""
+    def map(
+        self, function: Callable[[pd.DataFrame, int], Result], names: list[Label] | None = None
+    ) -> Iterator[Result]:
+        """In order, `function(batch, the number of its first row)` for each batch that has rows.
+
+        The batches have only the columns `names`, if those are given.
+        """
 
 
 class _LocalSource(Source):
     @abstractmethod
-    def _batches(self, n_rows: int) -> Iterator[UserData]: ...
+    def _batches(self, n_rows: int, names: list[Label]) -> Iterator[UserData]: ...
 
-    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
-        start = 0
-        for batch in self._batches(max(_CELLS_PER_BATCH // len(self.schema), 1)):
+    def map(
+        self, function: Callable[[pd.DataFrame, int], Result], names: list[Label] | None = None
+    ) -> Iterator[Result]:
+        start, names = 0, names or list(self.schema)
+        for batch in self._batches(max(_CELLS_PER_BATCH // len(names), 1), names):
             if len(batch):
                 yield function(to_pandas(batch, copy=False), start)
             start += len(batch)
@@ -60,14 +65,12 @@ class _Polars(_LocalSource):
     def head(self, names: list[Label]) -> pd.DataFrame:
         return to_pandas(self._frame.head(_ROWS_OF_A_HEAD).collect()[names])
 
-    def _batches(self, n_rows: int) -> Iterator[UserData]:
-        # A stream, which polars has from 1.34, holds several row groups at once. A slice of Parquet needs only its own.
-        plan = self._frame.slice(1, 1).explain()
-        is_plain_parquet = plan.startswith("Parquet SCAN") and "SELECTION" not in plan
-        if hasattr(self._frame, "collect_batches") and not is_plain_parquet:
-            yield from self._frame.collect_batches(chunk_size=n_rows, maintain_order=True)
+    def _batches(self, n_rows: int, names: list[Label]) -> Iterator[UserData]:
+        frame = select_columns(self._frame, [position for position, name in enumerate(self.schema) if name in names])
+        if hasattr(frame, "collect_batches"):  # From polars 1.34. Kaggle and Colab have an earlier one.
+            yield from frame.collect_batches(chunk_size=n_rows, maintain_order=True)
         else:
-            yield from (self._frame.slice(start, n_rows).collect() for start in range(0, self.n_rows, n_rows))
+            yield from (frame.slice(start, n_rows).collect() for start in range(0, self.n_rows, n_rows))
 
 
 class _Arrow(_LocalSource):
@@ -80,33 +83,18 @@ class _Arrow(_LocalSource):
         options = _WITHOUT_READING_AHEAD | {"use_threads": True}  # Without threads, it goes on to read every file.
         return to_pandas(self._dataset.head(_ROWS_OF_A_HEAD, columns=names, batch_size=_ROWS_OF_A_HEAD, **options))
 
-    def _batches(self, n_rows: int) -> Iterator[UserData]:
+    def _batches(self, n_rows: int, names: list[Label]) -> Iterator[UserData]:
         pyarrow = require("pyarrow", "A pyarrow Dataset")
         waiting: list[UserData] = []
         n_waiting = 0
-        with _in_small_reads(self._dataset):
-            for batch in self._dataset.to_batches(batch_size=n_rows // 2 + 1, **_WITHOUT_READING_AHEAD):
-                waiting, n_waiting = [*waiting, batch], n_waiting + len(batch)
-                if 4 * n_waiting >= n_rows:  # Each batch costs some time, however few its rows.
-                    yield pyarrow.Table.from_batches(waiting)
-                    waiting, n_waiting = [], 0
-                    pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes.
+        for batch in self._dataset.to_batches(columns=names, batch_size=n_rows // 2 + 1, **_WITHOUT_READING_AHEAD):
+            waiting, n_waiting = [*waiting, batch], n_waiting + len(batch)
+            if 4 * n_waiting >= n_rows:  # Each batch costs some time, however few its rows.
+                yield pyarrow.Table.from_batches(waiting)
+                waiting, n_waiting = [], 0
+                pyarrow.default_memory_pool().release_unused()  # It would else hold hundreds of megabytes.
         if waiting:
             yield pyarrow.Table.from_batches(waiting)
-
-
-@contextmanager
-def _in_small_reads(dataset: UserData) -> Iterator[None]:
-    """Do not buffer whole row groups of Parquet. New options would lose the dataset's own, such as its keys."""
-    options = getattr(getattr(dataset, "format", None), "default_fragment_scan_options", None)
-    before = {name: getattr(options, name) for name in _SMALL_READS if hasattr(options, name)}
-    try:
-        for name in before:
-            setattr(options, name, _SMALL_READS[name])
-        yield
-    finally:
-        for name, value in before.items():
-            setattr(options, name, value)
 
 
 class DaskSource(Source):
@@ -126,11 +114,14 @@ class DaskSource(Source):
         labels = self._frame.index.compute()
         return labels if labels.is_unique else None  # Else each partition counts from 0.
 
-    def map(self, function: Callable[[pd.DataFrame, int], Result]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[pd.DataFrame, int], Result], names: list[Label] | None = None
+    ) -> Iterator[Result]:
         """The function runs where the partition is, and only its result travels."""
         dask = self._dask
         starts = np.cumsum(self.sizes) - self.sizes
-        parts = zip(self.parts, starts.tolist(), self.sizes, strict=True)
+        narrowed = self.parts if names is None else [part[names] for part in self.parts]
+        parts = zip(narrowed, starts.tolist(), self.sizes, strict=True)
         tasks = [dask.delayed(function, pure=False)(part, start) for part, start, size in parts if size]
         for first in range(0, len(tasks), _PARTITIONS_AT_ONCE):
             yield from dask.compute(*tasks[first : first + _PARTITIONS_AT_ONCE])

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Booleans, Floats, Integers
-from ..binning import Levels
+from ..binning import Levels, joined_bounds
 from ..dataset import Dataset, make_dataset
 from ..sharded.examples import telling_rows
-from .batches import Survey, joined_bounds
+from .batches import Survey
 from .opening import Roles
 
 _MOST_LEVELS = 2**17  # Of one column. The rarest beyond these count as one.

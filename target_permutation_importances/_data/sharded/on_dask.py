@@ -18,7 +18,7 @@ class ShardsOnDask(Shards[Value]):
     """Its values are `dask.delayed` objects."""
 
     def derive(self, function: Callable[..., Result], *others: Shards[Any]) -> Shards[Result]:
-        return ShardsOnDask(dask.persist(*_calls(function, self._beside(others))), self._sizes, self._display)
+        return ShardsOnDask(dask.persist(*_calls(function, self._beside(others))), self._sizes, self.display)
 
     @property
     def _wave(self) -> int:

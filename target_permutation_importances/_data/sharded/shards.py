@@ -10,41 +10,56 @@ from ..._utils.arrays import Booleans, Floats, Integers
 from ..._utils.threads import Spread, in_turn
 from ..binned import Binned
 from ..encoded_target import Output
+from ..given import GivenValues
+from ..sparse_binning import SparseBinned
+from ..strata import Strata
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
 _SHARDS_AT_ONCE = 16
+_PER_ROW = ("weights", "exposure", "event", "weight_factors")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shard:
     """Some rows: their codes, and what the call gave for each."""
 
-    binned: Binned
+    binned: Binned | SparseBinned
     outputs: list[Output]  # Dates and durations are numbers here.
-    weights: Floats | None  # At most 1
-    exposure: Floats | None
-    event: Booleans | None
+    weights: Floats | None = None  # At most 1
+    exposure: Floats | None = None
+    event: Booleans | None = None
+    given: GivenValues | None = None
+    # Only a table of one shard has these two, since they need all rows at once.
+    strata: Strata | None = None
+    weight_factors: Floats | None = None  # Per row: lower where its group's rows say much the same, or it is noisy
 
     @property
     def n_rows(self) -> int:
-        return int(self.binned.codes.shape[1])
+        return len(self.outputs[0].values)
+
+    @property
+    def dense(self) -> Binned:
+        """The codes, for work that large sparse data is never given."""
+        assert isinstance(self.binned, Binned)
+        return self.binned
 
     def take(self, rows: Integers | slice) -> "Shard":
         """A slice of rows is not copied."""
-        per_row = {
-            name: own[rows] for name in ("weights", "exposure", "event") if (own := vars(self)[name]) is not None
-        }
+        per_row = {name: values[rows] for name in _PER_ROW if (values := vars(self)[name]) is not None}
         return replace(
             self,
-            binned=self.binned.take_rows(rows),
+            binned=self.dense.take_rows(rows),
             outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in self.outputs],
+            given=None if self.given is None else self.given.take_rows(rows),
+            strata=None if self.strata is None else self.strata.take(rows),
             **per_row,
         )
 
     def __sizeof__(self) -> int:
         """Dask asks, to bring the work to the data and to know when to spill."""
-        return self.binned.codes.nbytes + self.binned.levels.nbytes + 8 * (len(self.outputs) + 1) * self.n_rows
+        arrays = [self.dense.codes, self.dense.levels, *(self.given or ())]
+        return sum(array.nbytes for array in arrays) + 8 * (len(self.outputs) + 1) * self.n_rows
 
 
 class Display(Protocol):
@@ -57,7 +72,7 @@ class Shards(ABC, Generic[Value]):
     """A function gets each shard's value, and then its values in the `others`."""
 
     def __init__(self, values: Sequence[Any], sizes: Sequence[int], display: Display) -> None:
-        self._values, self._sizes, self._display = values, sizes, display
+        self._values, self._sizes, self.display = values, sizes, display
 
     @abstractmethod
     def derive(self, function: Callable[..., Result], *others: "Shards[Any]") -> "Shards[Result]":
@@ -66,15 +81,20 @@ class Shards(ABC, Generic[Value]):
     def total(self, function: Callable[..., Result], *others: "Shards[Any]", activity: str | None = None) -> Result:
         """The sum of the results, in an order that no worker changes. With an `activity`, it shows its progress."""
         if activity:
-            self._display.begin(activity, sum(self._sizes))
+            self.display.begin(activity, sum(self._sizes))
         arguments, total = self._beside(others), None
         for first in range(0, len(arguments), self._wave):
             wave = slice(first, first + self._wave)
             own = self._sum(function, arguments[wave])
             total = own if total is None else added(total, own)
             if activity:
-                self._display.advance(sum(self._sizes[wave]))
+                self.display.advance(sum(self._sizes[wave]))
         return total  # type: ignore[return-value]
+
+    def only(self) -> Value:
+        """The value of a table of one shard, which is in this process."""
+        (value,) = self._values
+        return value  # type: ignore[no-any-return]
 
     @property
     def _wave(self) -> int:
@@ -97,7 +117,7 @@ class ShardsInMemory(Shards[Value]):
 
     def derive(self, function: Callable[..., Result], *others: Shards[Any]) -> Shards[Result]:
         values = self._spread(lambda own: function(*own), self._beside(others))
-        return ShardsInMemory(values, self._sizes, self._display, self._spread)
+        return ShardsInMemory(values, self._sizes, self.display, self._spread)
 
     def _sum(self, function: Callable[..., Result], arguments: list[tuple[Any, ...]]) -> Result:
         return added(*self._spread(lambda own: function(*own), arguments))  # type: ignore[no-any-return]

@@ -1,32 +1,68 @@
-"""All that the scan knows of a large table."""
+"""All that the scan knows of a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from ..._utils.arrays import Booleans
+from ..._utils.arrays import Floats, Integers, Table
+from ..._utils.seeds import SAMPLE_STREAM, run_rng
 from ..._utils.threads import Spread
 from ..binned import Binned, CodedTable
-from ..binning import bin_by_sample
+from ..binning import bin_by_sample, bin_columns
 from ..dataset import Dataset
 from ..encoded_target import Output
-from .examples import sampled_rows, telling_rows
+from ..features import take_rows
+from ..given import CodedTableWithGiven, ColumnReader, GivenCoder, GivenValues, reader_of
+from ..sparse_binning import SparseBinned, as_large_sparse, bin_sparse
+from .examples import sampled_rows
 from .shards import Display, Shard, Shards, ShardsInMemory
 
-FEWEST_ROWS = 50_000  # Of a large table
+FEWEST_ROWS = 50_000  # Of a table in several shards
 _CELLS_PER_SHARD, _FEWEST_ROWS_PER_SHARD, _MOST_ROWS_PER_SHARD = 2**23, 2**12, 2**16
+_ROWS_FOR_A_FIT, _ROWS_FOR_THE_NULL = 30_000, 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class LargeTable:
+class ShardedTable:
+    """In a table of one shard, the examples and the two random samples are that shard."""
+
     shards: Shards[Shard]
     n_rows: int
-    examples: Shard
-    is_sampled: Booleans  # Per example. The others were picked for their target.
+    examples: Shard  # An even sample, and the rows that show what else the target holds
+    sampled: Integers | None = None  # The examples of the even sample, whose real values can be read. By default, all.
+    is_one_shard: bool = False
+    seed: int = 0
 
-    def sample(self, most: int, rng: np.random.Generator) -> Shard:
-        rows = np.flatnonzero(self.is_sampled)
+    @classmethod
+    def of_one_shard(cls, shard: Shard, display: Display, sampled: Integers | None = None) -> Self:
+        shards = ShardsInMemory([shard], [shard.n_rows], display)
+        return cls(shards=shards, n_rows=shard.n_rows, examples=shard, sampled=sampled, is_one_shard=True)
+
+    def with_shard(self, **changes: Any) -> Self:
+        """A table of one shard, with other values in that shard's fields."""
+        assert self.is_one_shard
+        return self.of_one_shard(replace(self.examples, **changes), self.shards.display, self.sampled)
+
+    def even_sample(self) -> Shard:
+        if self.sampled is None or len(self.sampled) == self.examples.n_rows:
+            return self.examples
+        return self.examples.take(self.sampled)
+
+    @cached_property
+    def fit_sample(self) -> Shard:
+        return self._sample(_ROWS_FOR_A_FIT)
+
+    @cached_property
+    def null_sample(self) -> Shard:
+        return self._sample(_ROWS_FOR_THE_NULL)
+
+    def _sample(self, most: int) -> Shard:
+        if self.is_one_shard or self.sampled is None:
+            return self.examples
+        rows, rng = self.sampled, run_rng(self.seed, SAMPLE_STREAM, most)
         return self.examples.take(np.sort(rng.choice(rows, min(most, len(rows)), replace=False)))
 
 
@@ -42,40 +78,87 @@ class Sharding:
     def of(cls, dataset: Dataset, outputs: list[Output]) -> Self:
         origins = [None if own.is_classes or own.values.dtype.kind not in "mM" else own.values.min() for own in outputs]
         largest_weight = 1.0 if dataset.weights is None else float(dataset.weights.max())
-        return cls([own.is_classes for own in outputs], origins, largest_weight)
+        return cls([output.is_classes for output in outputs], origins, largest_weight)
 
-    def __call__(self, dataset: Dataset, outputs: list[Output], binned: Binned) -> Shard:
+    def __call__(
+        self, dataset: Dataset, outputs: list[Output], binned: Binned | SparseBinned, given: GivenValues | None
+    ) -> Shard:
         return Shard(
-            binned=binned._replace(binner=None),
+            binned=binned._replace(binner=None) if isinstance(binned, Binned) else binned,
             outputs=[
-                Output(own.values if origin is None else (own.values - origin).dt.total_seconds(), is_classes)
-                for own, origin, is_classes in zip(outputs, self.origins, self.is_classes, strict=True)
+                Output(output.values if origin is None else (output.values - origin).dt.total_seconds(), is_classes)
+                for output, origin, is_classes in zip(outputs, self.origins, self.is_classes, strict=True)
             ],
             weights=None if dataset.weights is None else dataset.weights / self.largest_weight,
             exposure=dataset.exposure,
             event=dataset.event,
+            given=given,
         )
 
 
-def in_memory(
-    dataset: Dataset, outputs: list[Output], task: str, spread: Spread, display: Display
-) -> tuple[LargeTable, Binned]:
-    """With the codes of all rows, of which the shards are views."""
+@dataclass(frozen=True, kw_only=True)
+class CodedRows:
+    """All rows of a table in this process, coded."""
+
+    binned: Binned | SparseBinned
+    given: GivenValues | None
+    sampled: Integers  # The rows of the even sample
+    read_sample: ColumnReader
+
+
+def code_rows(
+    dataset: Dataset, given: list[int], spread: Spread, *, by_sample: bool, binned: Binned | None = None
+) -> CodedRows:
+    """With `by_sample`, the bins' edges come from an even sample of the rows. `binned` spares that work."""
     X = dataset.text_columns.read(dataset.features.values)
     if isinstance(X, CodedTable):
-        sampled, binned = X.sample_rows, X.binned
-    else:
-        sampled = sampled_rows(*X.shape)
-        binned = bin_by_sample(X, sampled, spread)
-    whole = Sharding.of(dataset, outputs)(dataset, outputs, binned)
-    size = int(np.clip(_CELLS_PER_SHARD // dataset.n_columns, _FEWEST_ROWS_PER_SHARD, _MOST_ROWS_PER_SHARD))
-    shards = [whole.take(slice(start, start + size)) for start in range(0, dataset.n_rows, size)]
-    is_example, is_sampled = np.zeros((2, dataset.n_rows), bool)
-    is_sampled[sampled] = is_example[sampled] = is_example[telling_rows(dataset, task)] = True
-    table = LargeTable(
-        shards=ShardsInMemory(shards, [shard.n_rows for shard in shards], display, spread),
-        n_rows=dataset.n_rows,
+        values = X.given if isinstance(X, CodedTableWithGiven) else None
+        read_sample = reader_of(X.sample, X.readable)
+        return CodedRows(binned=X.binned, given=values, sampled=X.sample_rows, read_sample=read_sample)
+
+    sampled = sampled_rows(*X.shape) if by_sample else np.arange(X.shape[0])
+    X = X.tocsc() if sparse.issparse(X) else X
+    read = reader_of(X, {})
+
+    def read_sampled(position: int) -> Floats:
+        return np.asarray(read(position)[sampled])
+
+    if binned is None and (by_column := as_large_sparse(X)) is not None:
+        stored = bin_sparse(by_column)
+        values = GivenCoder.of_given_alone(read, given)(read, stored.take(np.array(given))) if given else None
+        return CodedRows(binned=stored, given=values, sampled=sampled, read_sample=read_sampled)
+    if binned is None:
+        binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread)
+    values = _code_given(X, binned, given, sampled, spread) if given else None
+    return CodedRows(binned=binned, given=values, sampled=sampled, read_sample=read_sampled)
+
+
+def _code_given(X: Table, binned: Binned, given: list[int], sampled: Integers, spread: Spread) -> GivenValues:
+    n_rows = X.shape[0]
+    sample = X if len(sampled) == n_rows else take_rows(X, sampled)
+    coder = GivenCoder.fit(reader_of(sample, {}), binned.take_rows(sampled), given)
+    del sample
+    values = coder.empty(n_rows)
+
+    def code(start: int) -> None:
+        rows = slice(start, start + _MOST_ROWS_PER_SHARD)
+        values.put(rows, coder(reader_of(take_rows(X, rows), {}), binned.take_rows(rows)))
+
+    spread(code, range(0, n_rows, _MOST_ROWS_PER_SHARD))
+    return values
+
+
+def split_into_shards(table: ShardedTable, telling: Integers, spread: Spread, seed: int) -> ShardedTable:
+    """Views of a table's one shard. Its sampled rows and the `telling` ones become the examples."""
+    whole = table.examples
+    size = int(np.clip(_CELLS_PER_SHARD // len(whole.binned.n_bins), _FEWEST_ROWS_PER_SHARD, _MOST_ROWS_PER_SHARD))
+    shards = [whole.take(slice(start, start + size)) for start in range(0, whole.n_rows, size)]
+    is_example, is_sampled = np.zeros((2, whole.n_rows), bool)
+    is_sampled[table.sampled] = is_example[table.sampled] = is_example[telling] = True
+    return ShardedTable(
+        shards=ShardsInMemory(shards, [shard.n_rows for shard in shards], table.shards.display, spread),
+        n_rows=whole.n_rows,
         examples=whole.take(np.flatnonzero(is_example)),
-        is_sampled=is_sampled[is_example],
+        sampled=np.flatnonzero(is_sampled[is_example]),
+        seed=seed,
     )
-    return table, binned

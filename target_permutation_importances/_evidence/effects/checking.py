@@ -1,5 +1,6 @@
 """The stored effects against later rows."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,23 @@ from ..._data.encoded_target import Output, split_outputs
 from ..._data.events import is_records, split_records
 from ..._data.features import as_features, column_of, pick_columns
 from ..._data.frames import collected, column_names, is_lazy
+from ..._data.given import reader_of
 from ..._data.named_columns import Arguments, names_in, take_named_columns
 from ..._data.readable_bins import level_name
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import ShardedTable, Sharding, code_rows
 from ..._data.shuffles import Shuffle
 from ..._data.target import as_weights
+from ..._execution.progress import Progress
 from ..._stats.persistence import project, share_kept, stability_index, verdict
 from ..._utils.arrays import Floats, Integers, Label, Table
-from ..conditional.adjustment import adjust
+from ..._utils.threads import in_turn
+from ..given.adjustment import Adjustment
+from ..given.setup import absorbed_levels, check_given, fit_given, with_absorbed
 from ..scan.question import pose_question
+from .adjusting import FineBins
 from .effect import Effect, Effects, Scale
-from .summing import Summer, dimensions_of
+from .summing import Tally, dimensions_of, effect_of
 
 
 class Finding(NamedTuple):
@@ -46,29 +54,43 @@ def check(
     positions = sorted(needed)
     arguments = _picked(_checked_events(arguments, effects.scales[0]), labels, is_named, positions)
 
-    summer = None
     if has_target:
         dataset = make_dataset(**arguments._asdict()).without_weightless_rows()[0]
         X, weights = dataset.features.values, dataset.weights
-        summer = _summer(dataset, effects, [positions.index(own) for own in effects.given])
     else:
         features = as_features(arguments.X)
         X, weights = features.values, as_weights(arguments.sample_weight, features)
 
-    rows = []
+    rows: list[list[object]] = []
     for finding in findings:
         old = effects.of_columns[finding.position]
         codes = _codes(old, X, positions)
-        row: list[object] = [
-            stability_index(old.weight, np.bincount(codes, weights, len(old.rows)), old.rows.sum(), len(codes))
-        ]
-        if summer is not None:
-            old = effects.of_pairs.get(finding.position, old)
-            new = summer.of_codes(old.positions, old.bins, _codes(old, X, positions) if len(old.bins) > 1 else codes)
+        rows.append(
+            [stability_index(old.weight, np.bincount(codes, weights, len(old.rows)), old.rows.sum(), len(codes))]
+        )
+    if has_target:
+        before = [effects.of_pairs.get(own.position, effects.of_columns[own.position]) for own in findings]
+        after = _measure_again(before, _tally(dataset, effects, positions), X, positions)
+        for row, finding, old, new in zip(rows, findings, before, after, strict=True):
             kept = _share_kept(old, new, effects.scales, finding) if finding.has_effect else (np.nan,) * 3
             row += [*kept, verdict(*kept)]
-        rows.append(row)
     return pd.DataFrame(rows, columns=columns)
+
+
+def _measure_again(effects: list[Effect], tally: Tally, X: Table, positions: list[int]) -> list[Effect]:
+    """In the same bins, on the later rows, which are one shard."""
+
+    def codes(effect: Effect, _: Shard) -> Integers:
+        return _codes(effect, X, positions)
+
+    def fine_bins(effect: Effect) -> FineBins:
+        (bins,), place = effect.bins, positions.index(effect.positions[0])
+        values = None if bins.kind == "levels" else bins.as_floats(column_of(X, place))
+        return FineBins(partial(codes, effect), np.arange(bins.count), values)
+
+    sums = tally.by_cell([(partial(codes, effect), len(effect.rows)) for effect in effects])
+    measured = [effect_of(effect.positions, effect.bins, own) for effect, own in zip(effects, sums, strict=True)]
+    return tally.adjusted(measured, lambda: [fine_bins(effect) for effect in effects])
 
 
 def _checked_events(arguments: Arguments, scale: Scale) -> Arguments:
@@ -95,7 +117,7 @@ def _picked(arguments: Arguments, labels: list[Label], is_named: bool, positions
     return arguments._replace(X=pick_columns(arguments.X, labels, is_named, positions))
 
 
-def _summer(dataset: Dataset, effects: Effects, given: list[int]) -> Summer:
+def _tally(dataset: Dataset, effects: Effects, positions: list[int]) -> Tally:
     outputs = split_outputs(dataset.target, "regression" if effects.scales[0].level is None else "auto")
     if len(outputs) != effects.scales[-1].output + 1:
         raise ValueError(
@@ -111,11 +133,35 @@ def _summer(dataset: Dataset, effects: Effects, given: list[int]) -> Summer:
                 f"y_new has the classes {sorted(map(level_name, output.values.unique()))[:8]}, which are not "
                 "those of the selection's target. Give it the same labels."
             )
+    if effects.given:  # Each dimension is a target of its own, whichever classes these rows have.
+        scales = [scale._replace(output=number, level=None, centre=0) for number, scale in enumerate(effects.scales)]
+        outputs = [Output(pd.Series(dimension), is_classes=False) for dimension in dimensions]
+    else:
+        scales = effects.scales
+    given = [positions.index(position) for position in effects.given]
+    table, adjustment = _table_of(dataset, outputs, given)
+    return Tally(table, scales, adjustment, reader_of(dataset.features.values, dataset.text_columns.readable))
+
+
+def _table_of(dataset: Dataset, outputs: list[Output], given: list[int]) -> tuple[ShardedTable, Adjustment | None]:
+    rows, labels = code_rows(dataset, given, in_turn, by_sample=False), dataset.features.labels
+    shard = Sharding.of(dataset, outputs)(dataset, outputs, rows.binned, rows.given)
+    table = ShardedTable.of_one_shard(shard, Progress(is_shown=False))
     if not given:
-        return Summer(dataset, dimensions, None)
-    numbers = [Output(pd.Series(own), is_classes=False) for own in dimensions]
-    question = pose_question(dataset, numbers, Shuffle("rows", dataset.n_rows), None)
-    return Summer(dataset, dimensions, adjust(dataset, given, question, seed=0))
+        return table, None
+    check_given(dataset, given)
+    absorbed = absorbed_levels(rows.binned, given)
+    table = with_absorbed(table, absorbed, labels)
+    fit = fit_given(
+        table,
+        pose_question(table, follows_a_column=None).targets,
+        Shuffle("rows", table.n_rows),
+        given={position: labels[position] for position in given},
+        absorbed=absorbed,
+        tested=np.setdiff1d(np.arange(len(labels)), given),
+        seed=0,
+    )
+    return table, fit.for_effects
 
 
 def _codes(effect: Effect, X: Table, positions: list[int]) -> Integers:

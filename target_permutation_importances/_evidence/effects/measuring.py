@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..._data.binned import Binned
 from ..._data.dataset import Dataset
 from ..._data.readable_bins import Bins
+from ..._data.sharded.shards import Shard
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Floats, Integers
-from ..._utils.threads import Spread
-from .effect import Effect, Effects, Scale
+from ..._utils.arrays import Integers
+from ..scan.fit import ColumnCells
+from .adjusting import FineBins
+from .effect import Effects
 from .merging import readable_bins
-from .summing import Summer, effect_of
+from .summing import Tally, effect_of
 
 _FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 4, 10, 30
 _BINS_IN_A_PAIR = 4
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True)
+class Cells:
     """The readable bins of a column, or all combinations of those of two."""
 
     positions: list[int]
@@ -31,41 +33,16 @@ class Cells(NamedTuple):
     def size(self) -> int:
         return int(np.prod([own.count for own in self.bins]))
 
-    def codes(self, binned: Binned | SparseBinned) -> Integers:
-        each = [own[binned.column(position)[0]] for position, own in zip(self.positions, self.bin_of_code, strict=True)]
-        return np.asarray(np.ravel_multi_index(each, [own.count for own in self.bins]))
-
-
-class Tally(Protocol):
-    """Sums over all rows, wherever those are."""
-
-    def by_code(self, columns: Integers) -> dict[int, Floats]: ...
-
-    def by_cell(self, pairs: list[Cells]) -> list[Floats]: ...
-
-    def adjusted(self, effect: Effect, cells: Cells) -> Effect: ...
-
-
-@dataclass(frozen=True)
-class TallyInMemory:
-    summer: Summer
-    binned: Binned | SparseBinned
-    spread: Spread
-
-    def by_code(self, columns: Integers) -> dict[int, Floats]:
-        return self.summer.addends.by_code(self.binned, columns, self.spread)
-
-    def by_cell(self, pairs: list[Cells]) -> list[Floats]:
-        return [self.summer.addends.by_cell(cells.codes(self.binned), cells.size) for cells in pairs]
-
-    def adjusted(self, effect: Effect, cells: Cells) -> Effect:
-        return effect if self.summer.adjustment is None else self.summer.adjusted(effect, cells.codes(self.binned))
+    def __call__(self, shard: Shard) -> Integers:
+        """Each row's cell."""
+        by_column = zip(self.positions, self.bin_of_code, strict=True)
+        each = [bin_of_code[shard.binned.column(position)[0]] for position, bin_of_code in by_column]
+        return np.asarray(np.ravel_multi_index(each, [bins.count for bins in self.bins]))
 
 
 def measure_effects(
     dataset: Dataset,
     binned: Binned | SparseBinned,
-    scales: list[Scale],
     tally: Tally,
     *,
     columns: Integers,
@@ -85,18 +62,29 @@ def measure_effects(
             cells.bin_of_code.append(bin_of_code)
         return cells
 
-    def effect_from(cells: Cells, sums: Floats) -> Effect:
-        return tally.adjusted(effect_of(cells.positions, cells.bins, sums), cells)
+    def fine_bins(cells: Cells) -> FineBins:
+        (position,) = cells.positions
+        if binned.is_ordered[position]:
+            return FineBins(ColumnCells(position), cells.bin_of_code[0], tally.read_sample(position))
+        return FineBins(cells, np.arange(cells.size), None)
 
-    of_columns = {}
-    for position in columns.tolist():
-        cells = cells_of([position], int(np.clip(dataset.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS)))
+    most = int(np.clip(dataset.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
+    singles, effects = [cells_of([position], most) for position in columns.tolist()], []
+    for cells in singles:
         bin_of_code = cells.bin_of_code[0]
-        sums = [np.bincount(bin_of_code, own[: len(bin_of_code)], cells.size) for own in by_code[position]]
-        of_columns[position] = effect_from(cells, np.array(sums))
+        sums = [np.bincount(bin_of_code, own[: len(bin_of_code)], cells.size) for own in by_code[cells.positions[0]]]
+        effects.append(effect_of(cells.positions, cells.bins, np.array(sums)))
+    effects = tally.adjusted(effects, lambda: [fine_bins(cells) for cells in singles])
+
     pairs = [cells_of(pair, _BINS_IN_A_PAIR) for pair in np.column_stack([columns, partners])[partners >= 0].tolist()]
-    of_pairs = {
-        cells.positions[0]: effect_from(cells, sums) for cells, sums in zip(pairs, tally.by_cell(pairs), strict=True)
-    }
-    is_binary = len(scales) == 1 and scales[0].kind == "share"
-    return Effects(scales=scales, of_columns=of_columns, of_pairs=of_pairs, given=list(given), is_binary=is_binary)
+    by_cell = tally.by_cell([(cells, cells.size) for cells in pairs])
+    return Effects(
+        scales=tally.scales,
+        of_columns={effect.positions[0]: effect for effect in effects},
+        of_pairs={
+            cells.positions[0]: effect_of(cells.positions, cells.bins, sums)
+            for cells, sums in zip(pairs, by_cell, strict=True)
+        },
+        given=list(given),
+        is_binary=len(tally.scales) == 1 and tally.scales[0].kind == "share",
+    )

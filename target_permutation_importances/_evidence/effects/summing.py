@@ -1,6 +1,8 @@
 """Sum the target by readable bin: on the rows that were scanned, or on later ones."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -8,14 +10,17 @@ import pandas as pd
 from ..._data.binned import Binned
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output, as_floats
-from ..._data.hazards import Hazards
+from ..._data.given import ColumnReader
 from ..._data.readable_bins import Bins, level_name
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import ShardedTable
 from ..._data.sparse_binning import SparseBinned
 from ..._utils.arrays import Array, Floats, Integers
-from ..._utils.threads import Spread
-from ..conditional.adjustment import Adjustment
+from ..given.adjustment import Adjustment
+from ..scan.encoding import flagged_classes
 from ..scan.sums import sheets_of
-from ..scan.views import flagged_classes
+from ..scan.targets import Encoded, Survival
+from .adjusting import FineBins, adjust_effects
 from .effect import Effect, Scale
 
 _N_SIZES = 5
@@ -78,13 +83,13 @@ class Addends:
         self._values = list({id(own): own for own in values}.values())
         self._places = [[id(own) for own in self._values].index(id(own)) for own in values]
 
-    def by_code(self, binned: Binned | SparseBinned, columns: Integers, spread: Spread) -> dict[int, Floats]:
+    def by_code(self, binned: Binned | SparseBinned, columns: Integers) -> dict[int, Floats]:
         """For each column, addends x its codes."""
         by_column: dict[int, Floats] = {}
         for whole in sheets_of(binned):
-            sheet = whole.take(np.flatnonzero(np.isin(whole.columns, columns)))
+            sheet = whole.only(columns)
             if len(sheet.columns):
-                sums = sheet.sum_by_bin(self._values, spread)[self._places]
+                sums = sheet.sum_by_bin(self._values)[self._places]
                 by_column |= dict(zip(sheet.columns.tolist(), sums.transpose(1, 0, 2), strict=True))
         return by_column
 
@@ -99,47 +104,79 @@ def effect_of(positions: list[int], bins: list[Bins], sums: Array) -> Effect:
     )
 
 
-class Summer:
-    def __init__(self, dataset: Dataset, dimensions: list[Floats], adjustment: Adjustment | None) -> None:
-        weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights / dataset.weights.max()
-        weights /= weights.mean()
-        mass = None if dataset.exposure is None else weights * dataset.exposure
-        if dataset.event is not None:
-            dimensions = [dataset.event.astype(np.float64)]
-            mass = Hazards(dataset.target.values).expected(dataset.event * weights, weights)
-        self.addends = Addends(dimensions, None if dataset.weights is None else weights, mass)
-        self.adjustment, self._is_ratio = adjustment, dataset.event is not None
-        # The views of a number or a class are standardised, and may flag the other of two classes.
-        self._units = [1.0]
-        if adjustment is not None and not dataset.kind_of_events:
-            views = zip(dimensions, adjustment.views, strict=True)
-            self._units = [
-                own.std() * np.sign(own @ (view.fitted[0] * view.mass + view.errors[0])) for own, view in views
-            ]
+@dataclass(frozen=True)
+class _Adding:
+    """What a shard does for a tally."""
 
-    def of_codes(self, positions: list[int], bins: list[Bins], codes: Integers) -> Effect:
-        n_cells = int(np.prod([own.count for own in bins]))
-        return self.adjusted(effect_of(positions, bins, self.addends.by_cell(codes, n_cells)), codes)
+    scales: list[Scale]
+    mean_weight: float
+    survival: Survival | None
+    baseline: Floats
 
-    def adjusted(self, effect: Effect, codes: Integers) -> Effect:
-        """Regress what the given columns leave of the target on what they leave of the bins' flags."""
-        adjustment = self.adjustment
-        if adjustment is None:
-            return effect
-        filled = np.flatnonzero(effect.rows)
-        flags = adjustment.remove((filled[:, np.newaxis] == codes).astype(np.float32))
-        shares = np.bincount(codes, adjustment.mass)[filled] / adjustment.mass.sum(dtype=np.float64)
-        solve = np.zeros((len(effect.rows), len(filled)))
-        inverse = np.linalg.pinv(((flags * adjustment.mass) @ flags.T).astype(np.float64), rcond=1e-5, hermitian=True)
-        solve[filled] = (np.eye(len(filled)) - shares) @ inverse
-        shifts, covariances = [], []
-        for view, unit in zip(adjustment.views, self._units, strict=True):
-            errors = view.errors[0].astype(np.float32)
-            own = solve @ (flags @ errors)
-            left = errors - adjustment.mass * (own[filled].astype(np.float32) @ flags)
-            scatter = (flags * (left * left / (1 - adjustment.leverage))) @ flags.T
-            shifts.append(unit * own)
-            covariances.append(unit**2 * solve @ scatter @ solve.T)
-            if not self._is_ratio:  # The overall level is an estimate too, and all bins share its error.
-                covariances[-1] += unit**2 * float(errors @ errors) / float(adjustment.mass.sum()) ** 2
-        return replace(effect, shifts=np.array(shifts), covariances=np.array(covariances))
+    def by_code(self, columns: Integers, shard: Shard) -> dict[int, Floats]:
+        return self._addends(shard).by_code(shard.binned, columns)
+
+    def by_cell(self, cells: list[tuple[Callable[[Shard], Integers], int]], shard: Shard) -> list[Floats]:
+        addends = self._addends(shard)
+        return [addends.by_cell(codes(shard), size) for codes, size in cells]
+
+    def baseline_of(self, shard: Shard) -> Floats:
+        assert self.survival is not None
+        return self.survival.baseline(self._encode(shard), np.zeros((1, shard.n_rows)))
+
+    def _encode(self, shard: Shard) -> Encoded:
+        assert self.survival is not None
+        return self.survival.encode(replace(shard, strata=None, weight_factors=None))
+
+    def _addends(self, shard: Shard) -> Addends:
+        weights = None if shard.weights is None else shard.weights / self.mean_weight
+        if self.survival is not None:
+            encoded = self._encode(shard)
+            expected = self.survival.expected(encoded, np.zeros((1, shard.n_rows)), self.baseline)
+            return Addends([encoded.values[0].astype(np.float64)], weights, expected / self.mean_weight)
+        mass = shard.exposure if shard.exposure is None or weights is None else shard.exposure * weights
+        return Addends(dimensions_of(shard.outputs, self.scales), weights, mass)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The sums of the effects, over all rows of a table."""
+
+    table: ShardedTable
+    scales: list[Scale]
+    adjustment: Adjustment | None  # With given columns
+    read_sample: ColumnReader
+
+    def by_code(self, columns: Integers) -> dict[int, Floats]:
+        return self.table.shards.total(partial(self._adding.by_code, columns), activity="Measuring the effects")
+
+    def by_cell(self, cells: list[tuple[Callable[[Shard], Integers], int]]) -> list[Floats]:
+        """For each way to give the rows codes, and the number of those, addends x codes."""
+        return self.table.shards.total(partial(self._adding.by_cell, cells)) if cells else []
+
+    def adjusted(self, effects: list[Effect], bins: Callable[[], list[FineBins]]) -> list[Effect]:
+        """With the given columns held fixed, if there are any."""
+        if self.adjustment is None or not effects or not self.adjustment.residuals.scalings:
+            return effects
+        examples, units = self.table.examples, [1.0]
+        if self.scales[0].kind in ("mean", "share"):  # The targets are standardised, and may flag the other class.
+            both = zip(dimensions_of(examples.outputs, self.scales), self.adjustment.residuals.targets, strict=True)
+            units = [_slope(dimension, target.encode(examples).values[0]) for dimension, target in both]
+        return adjust_effects(effects, bins(), self.adjustment, np.array(units), is_ratio=examples.event is not None)
+
+    @cached_property
+    def _adding(self) -> _Adding:
+        table, examples = self.table, self.table.examples
+        mean_weight = 1.0 if examples.weights is None else table.shards.total(_weight) / table.n_rows
+        survival = None if examples.event is None else Survival.of(examples, is_whole_table=table.is_one_shard)
+        adding = _Adding(self.scales, mean_weight, survival, np.empty(0))
+        return adding if survival is None else replace(adding, baseline=table.shards.total(adding.baseline_of))
+
+
+def _weight(shard: Shard) -> float:
+    assert shard.weights is not None
+    return float(shard.weights.sum())
+
+
+def _slope(values: Floats, standardised: Floats) -> float:
+    return float(np.mean((values - values.mean()) * standardised))

@@ -1,1 +1,1 @@
-"""The scan. Data passes through `targets`, `sums`, `statistics`, `null` and `procedure`, in that order."""
+"""The scan, for every table and every question. docs/architecture.md follows the data through its files."""

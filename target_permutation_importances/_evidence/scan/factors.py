@@ -9,8 +9,8 @@ from ..._data.binned import BINS, Binned
 from ..._stats.contrasts import mid_ranks, standardised
 from ..._utils.arrays import Array, Booleans, Floats, Integers
 from ..._utils.jit import kernel
-from ..._utils.threads import Spread
-from .sums import Sheet, sheets_of
+from .procedure import NO_PARTNER, Products
+from .sums import Sheet
 
 _MOST_LEVELS = 8  # Numbers with at most so many values may be the codes of a category, and get flags too.
 _FEWEST_ROWS_OF_A_LEVEL = 10
@@ -26,15 +26,15 @@ class Factors:
         masses, counts = np.zeros((2, self._n_columns, BINS))
         self._commonest: dict[int, Integers] = {}  # A code by level, for columns with too many for `binned.codes`
         for sheet, *by_bin in sizes:
-            own_masses, own_counts = cast(list[Array], by_bin)
+            sheet_masses, sheet_counts = cast(list[Array], by_bin)
             if sheet.width > BINS:
-                order = np.argsort(-own_counts[0], kind="stable")
+                order = np.argsort(-sheet_counts[0], kind="stable")
                 codes = np.minimum(np.argsort(order), _MOST_LEVELS)
                 self._commonest[int(sheet.columns[0])] = codes.astype(np.uint8)
-                own_masses = np.bincount(codes, own_masses[0])[np.newaxis]
-                own_counts = own_counts[:, order[: _MOST_LEVELS + 1]] * (np.arange(_MOST_LEVELS + 1) < _MOST_LEVELS)
-            masses[sheet.columns, : own_masses.shape[1]] = own_masses
-            counts[sheet.columns, : own_counts.shape[1]] = own_counts
+                sheet_masses = np.bincount(codes, sheet_masses[0])[np.newaxis]
+                sheet_counts = sheet_counts[:, order[: _MOST_LEVELS + 1]] * (np.arange(_MOST_LEVELS + 1) < _MOST_LEVELS)
+            masses[sheet.columns, : sheet_masses.shape[1]] = sheet_masses
+            counts[sheet.columns, : sheet_counts.shape[1]] = sheet_counts
         masses /= masses[0].sum()
         masses[binned.has_missing, 0] = counts[binned.has_missing, 0] = 0
 
@@ -53,25 +53,41 @@ class Factors:
         factors = np.flatnonzero(place[self.owners] >= 0)
         return np.asarray(factors[np.argsort(place[self.owners[factors]], kind="stable")])
 
-    def values(self, binned: Binned, factors: Integers, rows: slice = slice(None)) -> Floats:
-        """Factors x rows."""
-        codes = np.ascontiguousarray(binned.codes[:, rows][self.owners[factors]])
+    def codes(self, binned: Binned, columns: Integers, rows: slice = slice(None)) -> Integers:
+        """Columns x rows of the codes that their factors look up."""
+        codes = np.ascontiguousarray(binned.codes[:, rows][columns])
         for column, code_of_level in self._commonest.items():
-            codes[self.owners[factors] == column] = code_of_level[binned.column(column)[0][rows]]
-        values = np.empty(codes.shape, np.float32)
-        _look_up(self._tables[factors], codes, values)
+            if (is_own := columns == column).any():
+                codes[is_own] = code_of_level[binned.column(column)[0][rows]]
+        return codes
+
+    def values(
+        self, binned: Binned, factors: Integers, rows: slice = slice(None), above: Booleans | None = None
+    ) -> Floats:
+        """Factors x rows, under the flags `above`."""
+        codes, n_above = self.codes(binned, self.owners[factors], rows), 0 if above is None else len(above)
+        values = np.empty((n_above + len(codes), codes.shape[1]), np.float32)
+        if above is not None:
+            values[:n_above] = above
+        _look_up(self._tables[factors], codes, values[n_above:])
         return values
 
-    def product_by_codes(self, pair: Integers) -> Floats | None:
-        """BINS x BINS, of two factors. `None` if a column has too many levels for such codes."""
-        has_many_levels = any(column in self._commonest for column in self.owners[pair].tolist())
-        return None if has_many_levels else np.outer(*self._tables[pair])
+    def product_by_codes(self, first: int, second: int) -> Floats:
+        """BINS x BINS, of two factors."""
+        return np.outer(self._tables[first], self._tables[second])
 
-
-def factors_of(binned: Binned, mass: Floats, spread: Spread) -> Factors:
-    per_row = [mass, np.ones(len(mass), np.float32)]
-    sums = ((sheet, sheet.sum_by_bin(per_row, spread)) for sheet in sheets_of(binned))
-    return Factors(binned, ((sheet, own[0], own[1]) for sheet, own in sums))
+    def best_by_column(
+        self, kind: str, columns: Integers, scores: Floats, n_tests: float, partners: Integers | None = None
+    ) -> Products:
+        """Each column's best, from a score and a partner for each of the columns' factors."""
+        owners = np.searchsorted(columns, self.owners[self.of(columns)])
+        falling = np.argsort(-scores, kind="stable")
+        places, firsts = np.unique(owners[falling], return_index=True)
+        best, best_partners = np.zeros(len(columns)), np.full(len(columns), NO_PARTNER)
+        best[places] = scores[falling[firsts]]
+        if partners is not None:
+            best_partners[places] = partners[falling[firsts]]
+        return Products(kind, best, n_tests, best_partners)
 
 
 @kernel

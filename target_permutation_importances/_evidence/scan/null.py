@@ -1,20 +1,27 @@
-"""The null: residuals without a link to the columns, laid out in lanes for the kernels.
+"""The null: sums by bin of residuals that have no link to the columns, a block of LANES draws at a time.
 
-Every round of a scan gets the same draws, so a column's null scores are as alike over rounds as its real ones.
+This is the one seam for all ways of drawing them. `Null.draw` turns a residual into what is shuffled, and
+`Null.lane_sums` gives any columns' sums. Every round of a scan gets the same draws, so a column's null scores are as
+alike over rounds as its real ones.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy  # Its `fft` loads on first use.
 
+from ..._data.binned import BINS
+from ..._data.sharded.shards import Shard
 from ..._data.shuffles import Shuffle
-from ..._data.strata import Projection, Strata, centred
+from ..._data.strata import StrataProjection, centred
+from ..._stats.contrasts import Shape
 from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.seeds import SCAN_STREAM, run_rng
-from .sums import Block
-from .targets import Residual, shape_of_values
+from .residuals import Residual
+from .statistics import Sums
+from .sums import Block, Sheet
 from .vectors import LANES
 
 # From this many independent rows per lane, the shuffles are shifts along one random order of the rows. They are
@@ -25,99 +32,101 @@ _MOST_ORDERS_KEPT = 2**25
 _SEAM_ALLOWANCE = 0.6
 _LARGEST_DEVIATION = 3  # Of a residual that moves to a row with another variance
 _MOST_LEVERAGE = 0.75
-_NORMAL_STREAM, _TRACE_STREAM, THIN_STREAM = range(2**20, 2**20 + 3)  # Beyond any block's number
+_NORMAL_STREAM, _TRACE_STREAM, _THIN_STREAM = range(2**20, 2**20 + 3)  # Beyond any block's number
 _TRACE = 1e-3
+_FEWEST_ROWS_OF_A_BIN = 10  # In a sample. A thinner bin gets noise of its own, which can only widen the null.
+
+
+class Projection(Protocol):
+    def apply(self, errors: Floats) -> None:
+        """Take out of rows x lanes of weighted errors, in place, what a fit took out of the real ones."""
 
 
 class Draw(NamedTuple):
     """What the lanes shuffle, in the order of the places."""
 
+    residual: Residual
     values: Floats  # Dimensions x places, of variance 1
-    factors: Floats  # Per place: the deviation that stays with the row
-    skews: Floats  # Per dimension, like the next
-    kurtoses: Floats
-    projection: Projection | None = None  # In a panel
+    deviations: Floats  # Per row: what stays with it
+    shape: Shape
+    projections: Sequence[Projection]
+
+
+class LaneSums(NamedTuple):
+    """The null's sums of some columns."""
+
+    # From a block's number to a few columns at a time: their places, and columns x dimensions x bins x LANES
+    of_block: Callable[[int], Iterator[tuple[slice, Floats]]]
+    # Columns x bins, if the rows are a sample: the factor that made its sums stand for all rows, or 0 in a thin bin
+    scales: Floats | None = None
 
 
 class Null:
-    """Lane 0 of block 0 is the residual as it is. The real statistics take its place."""
+    """Permutations of the residuals: of free rows, within or between groups, or by rotating a series.
 
-    def __init__(self, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
+    Lane 0 of block 0 is the residual as it is. The real statistics take its place.
+    """
+
+    is_sampled = False
+
+    def __init__(self, rows: Shard, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
+        self.rows, self.seed = rows, seed
         self.n_lanes = min(n_lanes, shuffle.n_distinct)
         self.n_blocks = math.ceil(self.n_lanes / LANES)
         self.rows_are_free = shuffle.kind == "rows"
         self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.is_one_series else 0.0  # Added to null scores
-        self._shuffle, self.seed = shuffle, seed
+        self._shuffle = shuffle
         self._orders: dict[int, Integers] = {}
-        self._directions: list[tuple[Floats, Floats]] = []
         rng = run_rng(seed, SCAN_STREAM)
         slides = self.rows_are_free and shuffle.n_rows >= _ROWS_PER_LANE_TO_SLIDE * n_lanes
-        self.row_at: Integers | None = rng.permutation(shuffle.n_rows) if slides else None  # Per place
+        self._row_at: Integers | None = rng.permutation(shuffle.n_rows) if slides else None  # Per place
         if shuffle.is_one_series:  # It has few rotations, so none is drawn twice.
             self._offsets = np.resize(np.r_[0, 1 + rng.permutation(shuffle.n_rows - 1)], self.n_blocks * LANES)
 
-    def draw(self, residual: Residual) -> Draw:
-        deviations = np.sqrt(residual.variance)
-        values: Floats
-        if not residual.is_about_mean:
-            values = residual.values / deviations
-            skews, kurtoses = residual.skews, residual.kurtoses
-        elif self.rows_are_free:
-            values = self._normal_twin(residual.values[0])[np.newaxis]
-            skews = kurtoses = np.zeros(1, np.float32)
-        else:
-            values = self._evened(residual.values / np.maximum(deviations, 1e-15))
-            skews, kurtoses = shape_of_values(values, np.ones(1))
-        return self._placed(values, deviations, skews, kurtoses)
+    def draw(self, residual: Residual, shape: Shape, projections: Sequence[Projection] = ()) -> Draw:
+        """`residual` is that of the null's own `rows`, and `shape` that of all rows."""
+        deviations = np.sqrt(residual.variance, dtype=np.float32)
+        values, shape = self._standard_values(residual, residual.values / np.maximum(deviations, 1e-15), shape)
+        if self._row_at is not None:
+            values = np.take(values, np.r_[self._row_at, self._row_at[: self.n_blocks * LANES]], axis=1)
+        return Draw(residual, values.astype(np.float32, copy=False), deviations, shape, projections)
 
-    def normal_draw(self, residual: Residual) -> Draw:
-        """Normal noise in every dimension, for a null that is drawn on a sample of the rows."""
-        # The sample may lack a rare class or event, and so a dimension. A trace of noise stands in for it.
-        rng = run_rng(self.seed, SCAN_STREAM, _TRACE_STREAM, int(residual.prior * 1000))
-        values = residual.values + _TRACE * rng.standard_normal(residual.values.shape)
-        directions, scales = np.linalg.qr((values - values.mean(axis=1, keepdims=True)).T)
-        twins = np.array([self._normal_twin(own) for own in (directions * np.sign(np.diag(scales))).T])
-        shape = np.zeros(len(twins), np.float32)
-        return self._placed(twins, np.sqrt(residual.variance), shape, shape)
+    def lane_sums(self, draw: Draw, sheet: Sheet, real: Sums) -> LaneSums:
+        """`sheet` has some columns of the null's own `rows`, and `real` their sums over all rows."""
+        if self._row_at is not None and not draw.projections:
+            sheet = sheet.with_rows(self._row_at)
+        return LaneSums(lambda number: sheet.sum_lanes(self._projected_block(number, draw)))
 
-    def _placed(self, values: Floats, deviations: Floats, skews: Floats, kurtoses: Floats) -> Draw:
-        values, deviations = values.astype(np.float32, copy=False), deviations.astype(np.float32, copy=False)
-        if self.row_at is None:
-            return Draw(values, deviations, skews, kurtoses)
-        rows = np.r_[self.row_at, self.row_at[: self.n_blocks * LANES]]
-        return Draw(np.take(values, rows, axis=1), deviations[self.row_at], skews, kurtoses)
-
-    def _normal_twin(self, values: Floats) -> Floats:
-        """Normal noise, as correlated with the earlier twins as these residuals are with the earlier residuals.
-
-        Where only the mean is in question, a row's residual has a shape of its own, and cannot stand in for another's.
-        """
-        rest = values / np.linalg.norm(values)
-        twin = np.zeros(len(values))
-        for direction, noise in self._directions:
-            share = rest @ direction
-            rest = rest - share * direction
-            twin += share * noise
-        if (length := np.linalg.norm(rest)) > 1e-4:
-            noise = run_rng(self.seed, SCAN_STREAM, _NORMAL_STREAM, len(self._directions)).standard_normal(len(values))
-            self._directions.append(((rest / length).astype(np.float32), noise.astype(np.float32)))
-            twin += length * noise
-        return np.asarray((twin - twin.mean()) / twin.std())
-
-    def _evened(self, values: Floats) -> Floats:
-        """Dependent rows need the residuals themselves, which keep their link to each other."""
+    def _standard_values(self, residual: Residual, values: Floats, shape: Shape) -> tuple[Floats, Shape]:
+        """Dimensions x rows that may go to any row, and their shape."""
+        if residual.floor is None:
+            return values, shape
+        # Where only the mean is in question, a row's residual has a shape of its own. Dependent rows need the
+        # residuals all the same, since those keep their link to each other.
         values = np.clip(values, -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
         values = centred(values, np.ones(values.shape[1], np.float32), self._shuffle.blocks)
-        return np.asarray(values / max(values.std(), 1e-15))
+        values /= max(values.std(), 1e-15)
+        kurtoses = np.maximum((values**4).mean(axis=1) - 3, 0)
+        return values, Shape((values**3).mean(axis=1), kurtoses)
 
-    def block(self, number: int, draw: Draw) -> Block:
-        n_rows = len(draw.factors)
-        if self.row_at is not None:
+    def _projected_block(self, number: int, draw: Draw) -> Block:
+        block = self._block(number, draw)
+        if not draw.projections:
+            return block
+        lanes = block.by_row(self._row_at)
+        for dimension in lanes:
+            for projection in draw.projections:
+                projection.apply(dimension)
+        return Block.of_rows(lanes)
+
+    def _block(self, number: int, draw: Draw) -> Block:
+        n_rows = len(draw.deviations)
+        if self._row_at is not None:
             window = draw.values[:, number * LANES : (number + 1) * LANES + n_rows]
-            return Block(np.ascontiguousarray(window), 1, draw.factors)
+            return Block(np.ascontiguousarray(window), 1, draw.deviations[self._row_at])
         values = aligned_zeros(len(draw.values) * n_rows * LANES, np.float32).reshape(len(draw.values), -1)
         np.take(draw.values, self._orders_of(number).ravel(), axis=1, out=values, mode="clip")
-        return Block(values, LANES, draw.factors)
+        return Block(values, LANES, draw.deviations)
 
     def _orders_of(self, number: int) -> Integers:
         """Rows x LANES: the row whose residual each row gets."""
@@ -136,16 +145,82 @@ class Null:
         return np.asarray(orders)
 
 
-class PanelNull(Null):
-    """Each group's series keeps the size of each of its cosine waves, and gets a random sign for each.
+class GaussianNull(Null):
+    """Normal noise with each row's variance, for free rows whose residuals cannot stand in for one another.
+
+    The real statistics are damped for the residual's skewness and kurtosis, so their tails are no heavier than those of
+    normal sums.
+    """
+
+    def __init__(self, rows: Shard, n_lanes: int, seed: int) -> None:
+        super().__init__(rows, Shuffle("rows", rows.n_rows), n_lanes, seed)
+        self._twins: list[tuple[Floats, Floats]] = []  # A direction among the residuals so far, and its noise
+
+    def _standard_values(self, residual: Residual, values: Floats, shape: Shape) -> tuple[Floats, Shape]:
+        # A sample may lack a rare class or event, and so a dimension. A trace of noise stands in for it.
+        rng = run_rng(self.seed, SCAN_STREAM, _TRACE_STREAM)
+        values = residual.values + _TRACE * rng.standard_normal(values.shape)
+        directions, scales = np.linalg.qr((values - values.mean(axis=1, keepdims=True)).T)
+        twins = np.array([self._twin(direction) for direction in (directions * np.sign(np.diag(scales))).T])
+        return twins, Shape(*np.zeros((2, len(twins)), np.float32))
+
+    def _twin(self, values: Floats) -> Floats:
+        """Normal noise, as correlated with the earlier twins as these residuals are with the earlier residuals."""
+        rest, twin = values, np.zeros(len(values))
+        for direction, noise in self._twins:
+            share = rest @ direction
+            rest = rest - share * direction
+            twin += share * noise
+        if (length := np.linalg.norm(rest)) > 1e-4:
+            noise = run_rng(self.seed, SCAN_STREAM, _NORMAL_STREAM, len(self._twins)).standard_normal(len(values))
+            self._twins.append(((rest / length).astype(np.float32), noise.astype(np.float32)))
+            twin += length * noise
+        return np.asarray((twin - twin.mean()) / twin.std())
+
+
+class SampledNull(GaussianNull):
+    """For a large table. Normal sums need only how the columns vary together, and a sample of the rows tells that."""
+
+    is_sampled = True
+    _n_calls = 0
+
+    def lane_sums(self, draw: Draw, sheet: Sheet, real: Sums) -> LaneSums:
+        variance, squares = sheet.sum_by_bin([draw.residual.variance, draw.residual.variance**2])
+        is_filled = (variance**2 > _FEWEST_ROWS_OF_A_BIN * squares) & (sheet.width <= BINS)
+        scales = (is_filled * np.sqrt(real.variance / np.maximum(variance, 1e-30))).astype(np.float32)
+        thin_deviations = np.sqrt(real.variance * ~is_filled)
+        of_sample = super().lane_sums(draw, sheet, real).of_block
+        call = self._n_calls = self._n_calls + 1
+
+        def of_block(number: int) -> Iterator[tuple[slice, Floats]]:
+            rng = run_rng(self.seed, SCAN_STREAM, _THIN_STREAM, call, number)
+            for piece, sums in of_sample(number):
+                sums *= scales[piece, np.newaxis, :, np.newaxis]
+                columns, bins = np.nonzero(thin_deviations[piece])
+                noise = rng.standard_normal((len(columns), sums.shape[1], LANES), np.float32)
+                sums[columns, :, bins] = noise * thin_deviations[piece][columns, bins, np.newaxis, np.newaxis]
+                yield piece, sums
+
+        return LaneSums(of_block, scales)
+
+    def exponential_scores(self) -> Floats:
+        """1 x lanes: the null of a score that is -log p by a formula."""
+        self._n_calls += 1
+        rng = run_rng(self.seed, SCAN_STREAM, _THIN_STREAM, self._n_calls)
+        return rng.standard_exponential((1, self.n_lanes), np.float32)
+
+
+class SignFlippedNull(Null):
+    """For a panel. Each group's series keeps the size of each of its cosine waves, and gets a random sign for each.
 
     A rotation would not do. The seam that it leaves in a slow series halves the variance of its sum with another, and
     in a panel that adds up over the groups. The cosine transform reflects a series at its ends, and has no seam.
     """
 
-    def __init__(self, shuffle: Shuffle, baseline: Strata, n_lanes: int, seed: int) -> None:
-        super().__init__(shuffle, n_lanes, seed)
-        self._baseline = baseline
+    def __init__(self, rows: Shard, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
+        super().__init__(rows, shuffle, n_lanes, seed)
+        assert rows.strata is not None
+        self._strata = rows.strata
         sizes = np.bincount(shuffle.blocks)
         starts = np.cumsum(sizes) - sizes
         # For each length, groups x times of rows
@@ -153,39 +228,33 @@ class PanelNull(Null):
             shuffle.in_order[starts[sizes == size, np.newaxis] + np.arange(size)] for size in np.unique(sizes)
         ]
 
-    def draw(self, residual: Residual) -> Draw:
-        """Its values are the waves, in their rows' places. Sums of waves are about normal."""
-        draw = super().draw(residual)
-        # Taking out the baseline has shrunk the residuals by their leverage, and would shrink the draws again.
-        periods = self._baseline.periods
-        values = draw.values
+    def draw(self, residual: Residual, shape: Shape, projections: Sequence[Projection] = ()) -> Draw:
+        # The real residual has no part that the strata explain. If a draw had, seasons would cost power.
+        return super().draw(residual, shape, [StrataProjection(self._strata, residual.mass), *projections])
+
+    def _standard_values(self, residual: Residual, values: Floats, shape: Shape) -> tuple[Floats, Shape]:
+        """The waves, in their rows' places. Sums of waves are about normal."""
+        values, shape = super()._standard_values(residual, values, shape)
+        # Taking out the strata has shrunk the residuals by their leverage, and would shrink the draws again.
+        periods = self._strata.periods
         if periods is not None:
             shares = residual.mass / np.maximum(np.bincount(periods, residual.mass), 1e-30)[periods]
             values = values / np.sqrt(1 - np.minimum(shares, _MOST_LEVERAGE)).astype(np.float32)
         waves = np.empty_like(values)
         for rows in self._series:
-            powers = (scipy.fft.dct(course[rows], norm="ortho") ** 2 for course in self._baseline.common)
+            powers = (scipy.fft.dct(course[rows], norm="ortho") ** 2 for course in self._strata.common)
             leverage = sum(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-30) for power in powers)
             waves[:, rows] = scipy.fft.dct(values[:, rows], norm="ortho") / (1 - np.minimum(leverage, _MOST_LEVERAGE))
-        return Draw(waves, draw.factors, 0 * draw.skews, 0 * draw.kurtoses, Projection(self._baseline, residual.mass))
+        return waves, Shape(0 * shape.skew, 0 * shape.kurtosis)
 
-    def block(self, number: int, draw: Draw) -> Block:
+    def _block(self, number: int, draw: Draw) -> Block:
         n_dimensions, n_rows = draw.values.shape
         bits = np.frombuffer(run_rng(self.seed, SCAN_STREAM, number).bytes(n_rows * LANES // 8), np.uint8)
         signs = (2 * np.unpackbits(bits).view(np.int8) - 1).reshape(n_rows, LANES)
-        values = aligned_zeros(n_dimensions * n_rows * LANES, np.float32).reshape(n_dimensions, n_rows, LANES)
+        values = np.empty((n_dimensions, n_rows, LANES), np.float32)
         done = 0
         for rows in self._series:  # The signs follow this order, so that of the table's rows changes nothing.
-            own = signs[done : done + rows.size].reshape(*rows.shape, LANES)
-            values[:, rows] = scipy.fft.idct(draw.values[:, rows, np.newaxis] * own, axis=2, norm="ortho")
+            of_series = signs[done : done + rows.size].reshape(*rows.shape, LANES)
+            values[:, rows] = scipy.fft.idct(draw.values[:, rows, np.newaxis] * of_series, axis=2, norm="ortho")
             done += rows.size
-        values *= draw.factors[:, np.newaxis]
-        # The real residual has no part that the baseline explains. If a draw had, seasons would cost power.
-        assert draw.projection is not None
-        for lanes in values:
-            draw.projection.apply(lanes)
-        return Block(values.reshape(n_dimensions, -1), LANES, np.ones(n_rows, np.float32))
-
-
-def null_for(shuffle: Shuffle, baseline: Strata, n_lanes: int, seed: int) -> Null:
-    return PanelNull(shuffle, baseline, n_lanes, seed) if shuffle.is_panel else Null(shuffle, n_lanes, seed)
+        return Block(values.reshape(n_dimensions, -1), LANES, draw.deviations)

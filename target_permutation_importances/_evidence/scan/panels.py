@@ -1,22 +1,28 @@
 """The columns of a panel that are the same in all groups at each time, such as a holiday. Each is one series."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ..._data.binned import Binned
 from ..._data.encoded_target import Output
 from ..._data.notices import Notice
+from ..._data.sharded.shards import Shard
+from ..._data.sharded.table import ShardedTable
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
 from ..._data.strata import Strata
 from ..._utils.arrays import Array, Floats, Integers, Label
 from ..._utils.text import listed
 from ..._utils.threads import Spread
-from .null import Null, PanelNull
+from .fit import AdditiveFit
+from .null import Null, SignFlippedNull
 from .procedure import Products, Scan, Search
-from .question import Question
-from .search import BinSearch
-from .views import mean_views
+from .question import pose_question, within_strata
+from .scanner import Scanner
+from .search import TableSearch
+from .targets import Target
 
 _FEWEST_PERIODS = 20
 _SHARED_ROWS = 0.5  # With fewer rows in periods that several groups have, the periods tell nothing.
@@ -66,13 +72,21 @@ def notices(shuffle: Shuffle, untested: list[Label], why: str | None) -> list[No
     return [Notice("one_series", untested, message)] if untested else []
 
 
-def search_of_periods(series: Binned, question: Question, null: Null, spread: Spread) -> Search:
-    rows, shuffle = first_rows(question.shuffle), question.shuffle
-    courses = Strata(shuffle.blocks, shuffle.times).courses(*question.within_groups())
-    ones, baseline = np.ones(len(rows), np.float32), Strata(np.zeros(len(rows), np.int64))
-    views = mean_views([Output(pd.Series(course), is_classes=False) for course in courses], ones, ones, baseline)
-    own_null = PanelNull(Shuffle("circular", len(rows), baseline.blocks), baseline, null.n_lanes, null.seed + 1)
-    return BinSearch(series.take_rows(rows), views, own_null, spread, has_pairs=False)
+def search_of_periods(
+    table: ShardedTable, targets: list[Target], series: Integers, *, shuffle: Shuffle, null: Null, spread: Spread
+) -> Search:
+    """A search of its own, on a table with a row for each period."""
+    rows, by_group = first_rows(shuffle), replace(table.examples, strata=Strata(shuffle.blocks))
+    courses = Strata(shuffle.blocks, shuffle.times).courses(*within_strata(targets, by_group))
+    periods = Shard(
+        binned=table.examples.binned.take(series).take_rows(rows),
+        outputs=[Output(pd.Series(course), is_classes=False) for course in courses],
+        strata=Strata(np.zeros(len(rows), np.int64)),
+    )
+    of_periods = ShardedTable.of_one_shard(periods, table.shards.display)
+    fit = AdditiveFit(of_periods, pose_question(of_periods, follows_a_column=None).targets)
+    one_series = Shuffle("circular", len(rows), np.zeros(len(rows), np.int64))
+    return TableSearch(fit, Scanner(SignFlippedNull(periods, one_series, null.n_lanes, null.seed + 1), spread))
 
 
 class PanelSearch:

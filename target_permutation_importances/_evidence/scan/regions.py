@@ -12,7 +12,10 @@ from ..._utils.arrays import Booleans, Floats, Integers
 _MOST_COLUMNS_OF_CORNERS = 4
 _MOST_ROWS = 20_000
 _FEWEST_ROWS_INSIDE = 50
-_MOST_PARTITIONS, _MOST_HALVINGS, _MOST_COLUMNS_OF_CELLS = 3, 4, 30
+# Of each partition. Fine cells show more of an interaction, and coarse ones have more rows to show it with.
+_HALVINGS = (4, 3, 3, 2, 2)
+_MOST_COLUMNS_OF_CELLS = 30
+_ROUNDING = 1e-5  # Rows with equal fits stay together, however their sums are rounded.
 _MOST_LIKENESS = 0.7  # A column that is this correlated with an earlier one would leave cells empty.
 
 
@@ -35,7 +38,7 @@ class Regions(NamedTuple):
     @classmethod
     def of(cls, fitted: Floats, corner: Corner | None) -> "Regions":
         low, high = np.quantile(fitted[:, _thinned(fitted.shape[1])], [0.2, 0.8], axis=1, keepdims=True)
-        return cls(low, high, corner)
+        return cls(low + _ROUNDING, high - _ROUNDING, corner)
 
     def flags(self, binned: Binned, fitted: Floats) -> Booleans:
         corners = [] if self.corner is None else [self.corner(binned)]
@@ -45,28 +48,25 @@ class Regions(NamedTuple):
 def partitions(binned: Binned, columns: Integers) -> list[Integers]:
     """Ways to cut the rows into cells, each by halving them along a few of the columns that differ enough."""
     n_rows = binned.codes.shape[1]
-    n_halvings = min(int(math.log2(n_rows / _FEWEST_ROWS_INSIDE)), _MOST_HALVINGS)
+    most_halvings = int(math.log2(n_rows / _FEWEST_ROWS_INSIDE))
     sample = binned.codes[:, _thinned(n_rows)][columns[:_MOST_COLUMNS_OF_CELLS]]
     centred = sample - sample.mean(axis=1, keepdims=True)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-30)
     is_like = np.abs(centred @ centred.T) >= _MOST_LIKENESS
 
-    found: list[Integers] = []
-    unused = list(range(len(sample)))
-    while len(found) < _MOST_PARTITIONS:
+    middles = [np.abs(np.bincount(codes).cumsum() - len(codes) / 2).argmin() for codes in sample]
+    found: dict[frozenset[int], Integers] = {}
+    for number, n_halvings in enumerate(_HALVINGS):
         chosen: list[int] = []
-        for place in unused:
-            if len(chosen) < n_halvings and not is_like[place, chosen].any():
+        for place in np.roll(np.arange(len(sample)), -number * len(sample) // len(_HALVINGS)).tolist():
+            if len(chosen) < min(n_halvings, most_halvings) and not is_like[place, chosen].any():
                 chosen.append(place)
-        if len(chosen) < 2:
-            break
-        unused = [place for place in unused if place not in chosen]
-        cells = np.zeros(n_rows, np.uint8)
-        for place in chosen:
-            middle = np.abs(np.bincount(sample[place]).cumsum() - sample.shape[1] / 2).argmin()
-            cells = 2 * cells + (binned.codes[columns[place]] > middle)
-        found.append(cells)
-    return found
+        if len(chosen) > 1:
+            cells = np.zeros(n_rows, np.uint8)
+            for place in chosen:
+                cells = 2 * cells + (binned.codes[columns[place]] > middles[place])
+            found[frozenset(chosen)] = cells
+    return list(found.values())
 
 
 def best_corner(binned: Binned, columns: Integers, target: Floats) -> Corner | None:

@@ -1,76 +1,282 @@
 """One scan: every column's score against the residuals, and its scores against their null draws."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.binned import Binned
-from ..._data.sparse_binning import SparseBinned
+from ..._data.binned import BINS
+from ..._stats import log_p
+from ..._stats.contrasts import Shape
+from ..._stats.many_levels import log_p_of_levels
 from ..._utils.arrays import Booleans, Floats, Integers, aligned_zeros
 from ..._utils.threads import Spread
+from ..given.adjustment import AdjustedSums, Adjustment, covariance_of_draws
+from ..given.basis import Basis
+from ..given.neighbours import Symptoms, surviving_share
 from . import statistics
-from .null import Draw, Null
+from .null import Draw, LaneSums, Null, SampledNull
 from .procedure import Scan
-from .statistics import LEVELS, NAMES, Contrasts
-from .sums import Sheet, Sums, lane_totals, sheets_of
-from .targets import Residual, Target
+from .residuals import Residuals
+from .statistics import LEVELS, NAMES, STEP, TREND, Contrasts, Sums
+from .sums import Sheet, sheets_of_shard
+from .totals import Totals
 from .vectors import LANES
 
 # Limits on a batch of columns, which bound the memory that a scan needs.
 _ENTRIES_PER_BATCH = 2**26
-LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
-# These many stay in the cache between being summed and being scored.
-_BINS_PER_PIECE, _COLUMNS_PER_PIECE = 2**11, 48
-SHUFFLES_IN_HISTORY = 20
+_LANE_VALUES_PER_BATCH, _SPARSE_LANE_VALUES_PER_BATCH = 2**19, 2**22
+_COLUMNS_PER_PIECE = 48  # Their scores stay in the cache.
+_SHUFFLES_IN_HISTORY = 20
+_MOST_THIN_TREND = 0.05  # A trend with a larger share of its variance from thin bins stays out of a block's sum.
 
 
-def sums_of(sheet: Sheet, residual: Residual, spread: Spread) -> Sums:
-    sums = sheet.sum_by_bin([residual.mass, residual.variance, *residual.values, *np.square(residual.values)], spread)
-    return Sums(sums[0], sums[1], *np.split(sums[2:], 2))
+class _Batch(NamedTuple):
+    """Some columns of one sheet against one target."""
+
+    sheet: Sheet  # Of the null's rows
+    sums: Sums  # Of all rows, like the next three
+    shape: Shape
+    contrasts: Contrasts
+    adjusted: AdjustedSums | None
+    draw: Draw
+    basis: Basis | None  # In the null's rows
 
 
-def contrasts_of(sheet: Sheet, sums: Sums) -> Contrasts:
-    return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
+class _Scored(NamedTuple):
+    scores: Floats  # Columns x lanes
+    real_squares: Floats  # Statistics x columns
+    winners: Integers  # The statistic that gave each real score
+    trends: Floats
+    summands: Floats | None = None  # As in `Scan`
 
 
-def explained_by_bins(
-    explained: Callable[[Floats, Floats], Floats], real: Floats, lanes: Floats, mass: Floats
-) -> Floats:
+class Scanner:
+    def __init__(self, null: Null, spread: Spread) -> None:
+        self._null, self._spread = null, spread
+        self._sheets = sheets_of_shard(null.rows)
+        self._is_ordered = null.rows.binned.is_ordered
+        self._fixed_contrasts: dict[int, tuple[Integers, Contrasts]] = {}  # By sheet: of which columns
+        # Per column of X, with given columns: its best score before the guard, whether the guard lowered it, and
+        # whether they leave anything of it
+        self.unguarded_scores = np.full(len(self._is_ordered), -np.inf)
+        self.was_lowered, self.has_variance_left = np.zeros((2, len(self._is_ordered)), bool)
+
+    def __call__(
+        self, columns: Integers, residuals: Residuals, totals: dict[int, Totals], adjustment: Adjustment | None = None
+    ) -> Scan:
+        """Each column keeps its best score over the statistics and the targets."""
+        best = _BestScores(columns, self._null.n_lanes, with_summands=self._null.is_sampled)
+
+        def offer(number: int, batch: _Batch) -> None:
+            target = residuals.targets[number]
+            best.offer(batch.sheet.columns, self._score(batch, np.float32(np.log(target.prior))), target.sign)
+
+        self._for_each_batch(offer, columns, residuals, totals, adjustment, with_variances=True)
+        return best.as_scan(self._is_ordered, self._null.allowance)
+
+    def shares_explained(
+        self, residuals: Residuals, totals: dict[int, Totals], adjustment: Adjustment | None
+    ) -> Floats:
+        """Lanes x all columns: the share of the targets' deviance that the bins explain. Lane 0 is the real one."""
+        shares = np.zeros((len(self._is_ordered), min(_SHUFFLES_IN_HISTORY + 1, self._null.n_lanes)))
+        mains = {number: totals[number] for number in residuals.main_scalings}
+        by_target = {number: shares.copy() for number in mains}
+
+        def add(number: int, batch: _Batch) -> None:
+            for piece, lanes in self._null.lane_sums(batch.draw, batch.sheet, batch.sums).of_block(0):
+                sums, columns = batch.sums.take(piece), batch.sheet.columns[piece]
+                explained = _explained(residuals.targets[number].explained, sums, lanes[..., : shares.shape[1]].copy())
+                by_target[number][columns] = np.maximum(by_target[number][columns], explained / mains[number].deviance)
+
+        if mains:
+            self._for_each_batch(add, np.arange(len(shares)), residuals, mains, adjustment, with_variances=False)
+            shares = np.mean(list(by_target.values()), axis=0)
+        return np.asarray(np.clip(shares.T, 0, 1))
+
+    def _for_each_batch(
+        self,
+        work: Callable[[int, _Batch], None],
+        columns: Integers,
+        residuals: Residuals,
+        totals: dict[int, Totals],
+        adjustment: Adjustment | None,
+        *,
+        with_variances: bool,
+    ) -> None:
+        """Call `work` with each target's number and each batch of the columns."""
+        null, in_null_rows = self._null, residuals.in_sample(self._null.rows)
+        basis = None if adjustment is None else adjustment.basis_in(null.rows)
+        projections = [] if basis is None else [basis]
+        draws = {number: null.draw(in_null_rows[number], own.shape, projections) for number, own in totals.items()}
+        skews = {number: float(own.shape.skew[0]) for number, own in totals.items()}
+        for sheet_number, whole in enumerate(self._sheets):
+            summed = whole.only(next(iter(totals.values())).columns)
+            places, width = np.flatnonzero(np.isin(summed.columns, columns)), self._batch_width(whole, adjustment)
+            for start in range(0, len(places), width):
+                batch = places[start : start + width]
+                sheet, adjusted = summed.take(batch), {}
+                if adjustment is not None and with_variances:
+                    adjusted = adjustment.of_columns(sheet_number, sheet.columns, skews)
+                for number, own in totals.items():
+                    all_sums = own.by_sheet[sheet_number]
+                    sums, contrasts = all_sums.take(batch), self._contrasts(sheet_number, summed, all_sums, batch)
+                    work(number, _Batch(sheet, sums, own.shape, contrasts, adjusted.get(number), draws[number], basis))
+
+    def _batch_width(self, sheet: Sheet, adjustment: Adjustment | None) -> int:
+        if sheet.implied_bins is not None:  # Sparse columns cost less than laying out the lanes for a batch.
+            width = _SPARSE_LANE_VALUES_PER_BATCH // self._null.n_lanes
+        else:
+            width = min(_ENTRIES_PER_BATCH // len(sheet.rows), _LANE_VALUES_PER_BATCH // self._null.n_lanes)
+        return max(width if adjustment is None else min(width, adjustment.most_columns), 1)
+
+    def _contrasts(self, sheet_number: int, sheet: Sheet, sums: Sums, places: Integers) -> Contrasts:
+        if sums.floor is not None:
+            sheet, sums = sheet.take(places), sums.take(places)
+            return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
+        # Under independence, no fit changes a row's mass or variance. The first scan has all columns.
+        if sheet_number not in self._fixed_contrasts:
+            contrasts = statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
+            self._fixed_contrasts[sheet_number] = sheet.columns, contrasts
+        columns, contrasts = self._fixed_contrasts[sheet_number]
+        return contrasts.take(np.searchsorted(columns, sheet.columns[places]))
+
+    def _score(self, batch: _Batch, log_prior: np.float32) -> _Scored:
+        contrasts, adjusted, columns = batch.contrasts, batch.adjusted, batch.sheet.columns
+        if adjusted is not None and adjusted.expected is not None:
+            contrasts = statistics.with_covariance(contrasts, adjusted.expected, batch.sums.variance)
+        observed = None if adjusted is None else adjusted.observed
+        real, trends = statistics.real_squares(contrasts, batch.sums, batch.shape, observed)
+        if isinstance(self._null, SampledNull) and batch.sheet.width > BINS:
+            scored = _score_by_formula(batch, real, trends, self._null)
+        else:
+            scored = self._score_by_lanes(batch, contrasts, real, trends)
+        for scores in (scored.scores, scored.summands):
+            if scores is not None:
+                scores += log_prior
+        if adjusted is not None:
+            self.has_variance_left[columns] |= ~statistics.has_nothing_left(contrasts)
+            unguarded = scored.scores[:, 0].copy()
+            _guard(scored, contrasts, batch, adjusted)
+            self.unguarded_scores[columns] = np.maximum(self.unguarded_scores[columns], unguarded)
+            self.was_lowered[columns] |= scored.scores[:, 0] < unguarded
+        return scored
+
+    def _score_by_lanes(self, batch: _Batch, contrasts: Contrasts, real: Floats, trends: Floats) -> _Scored:
+        null, draw = self._null, batch.draw
+        lanes = null.lane_sums(draw, batch.sheet, batch.sums)
+        of_lanes = contrasts if batch.basis is None or lanes.scales is None else _contrasts_of_sample(batch, lanes)
+        blocks = self._spread(lambda number: _squares(lanes, of_lanes, draw.shape, number), range(null.n_blocks))
+        blocks[0][:, :, 0] = real.T
+        least_widths = None if null.rows_are_free else statistics.least_widths(contrasts, batch.shape)
+        scores, of_trends = np.empty((2, len(trends), null.n_lanes), np.float32)
+        winners = np.empty(len(scores), np.int64)
+
+        def judge(start: int) -> None:
+            piece = slice(start, start + _COLUMNS_PER_PIECE)
+            squares = np.concatenate([block[piece].transpose(1, 0, 2) for block in blocks], axis=2)
+            each = statistics.log_p_values(
+                squares[:, :, : null.n_lanes],
+                contrasts.take(piece),
+                len(draw.values),
+                None if least_widths is None else least_widths[piece],
+            )
+            scores[piece], winners[piece] = each.max(axis=0), each[:, :, 0].argmax(axis=0)
+            if lanes.scales is not None:
+                of_trends[piece] = each[TREND]
+
+        self._spread(judge, range(0, len(scores), _COLUMNS_PER_PIECE))
+        if lanes.scales is None:
+            return _Scored(scores, real, winners, trends)
+        # Thin bins of several columns may hold the same rows, which their noise does not show.
+        thin_variance = batch.sums.variance * (lanes.scales == 0)
+        thin_trend = (contrasts.smooth[:, :, 0] ** 2 * thin_variance).sum(axis=1, keepdims=True)
+        of_thin = np.where(thin_trend < _MOST_THIN_TREND, of_trends, 0)
+        return _Scored(
+            scores, real, winners, trends, np.where(thin_variance.any(axis=1, keepdims=True), of_thin, scores)
+        )
+
+
+def _squares(lanes: LaneSums, contrasts: Contrasts, shape: Shape, number: int) -> Floats:
+    """Columns x statistics x the lanes of one block."""
+    n_columns = len(contrasts.by_bin)
+    squares = aligned_zeros(n_columns * len(NAMES) * LANES, np.float32).reshape(n_columns, len(NAMES), LANES)
+    for piece, sums in lanes.of_block(number):
+        statistics.lane_squares(contrasts.take(piece), sums, shape, squares[piece])
+    return squares
+
+
+def _contrasts_of_sample(batch: _Batch, lanes: LaneSums) -> Contrasts:
+    """A fit takes a little more or less of a contrast in a sample than in all rows, and its draws need their own."""
+    assert batch.basis is not None
+    assert lanes.scales is not None
+    covariance = covariance_of_draws(batch.basis, batch.sheet, batch.draw.residual)
+    covariance *= lanes.scales[:, :, np.newaxis] * lanes.scales[:, np.newaxis]
+    covariance += (batch.sums.variance * (lanes.scales == 0))[:, :, np.newaxis] * np.eye(batch.sheet.width)
+    return statistics.with_covariance(batch.contrasts, covariance, batch.sums.variance)
+
+
+def _score_by_formula(batch: _Batch, real: Floats, trends: Floats, null: SampledNull) -> _Scored:
+    """For one column of so many levels that a sample says nothing of them."""
+    sums, log_priors = batch.sums, batch.contrasts.log_priors[0]
+    assert sums.squares is not None
+    of_all = log_p_of_levels(
+        sums.residuals[:, 0],
+        sums.squares[:, 0],
+        sums.variance[0],
+        lopsidedness=np.maximum(batch.shape.skew**2, batch.shape.kurtosis),
+        fourth_powers=None if sums.fourths is None else sums.fourths[:, 0],
+    )
+    of_one = log_p.exactly_of_chi_squared(real[STEP], len(sums.residuals))[0]
+    scores = null.exponential_scores()
+    scores[0, 0] = max(of_all + log_priors[LEVELS], of_one + log_priors[STEP])
+    return _Scored(scores, real, np.array([LEVELS]), trends, np.zeros_like(scores))
+
+
+def _guard(scored: _Scored, contrasts: Contrasts, batch: _Batch, adjusted: AdjustedSums) -> None:
+    """Lower each real score to what is left of it beside the neighbours' errors."""
+    if adjusted.guard is None or adjusted.missed is None:
+        return
+    winners, sums = (scored.winners, np.arange(len(scored.winners))), batch.sums.residuals[0]
+    near, beyond = (statistics.share_explained_by(contrasts, sums, part)[winners] for part in adjusted.missed)
+    is_patterned = np.isin(batch.sheet.columns, adjusted.guard.patterned)
+    symptoms = Symptoms(near, beyond, adjusted.missed_deviation, is_patterned, adjusted.guard.is_curved)
+    share = surviving_share(np.sqrt(scored.real_squares[winners]), symptoms)
+    for scores in (scored.scores, scored.summands):
+        if scores is not None:
+            scores[:, 0] *= np.where(scores[:, 0] > 0, share * share, 1)
+
+
+def _explained(explained: Callable[[Floats, Floats], Floats], real: Sums, lanes: Floats) -> Floats:
     """Columns x lanes of the fall in deviance. The real sums take lane 0 of columns x dimensions x bins x lanes."""
-    lanes[..., 0] = real.transpose(1, 0, 2)
-    mass = mass[:, np.newaxis, :, np.newaxis].astype(np.float32)
+    lanes[..., 0] = real.residuals.transpose(1, 0, 2)
+    mass = real.mass[:, np.newaxis, :, np.newaxis].astype(np.float32)
     lanes -= mass / mass.sum(axis=2, keepdims=True) * np.einsum("cdbl->cdl", lanes)[:, :, np.newaxis]
     columns, empty_bins = np.nonzero(mass[:, 0, :, 0] == 0)
     lanes[columns, :, empty_bins] = 0
     return np.asarray(np.einsum("cdbl->cl", explained(lanes, mass)))
 
 
-def observed_variances(sums: Sums, residual: Residual) -> Floats | None:
-    """By bin, where a column may change the residual's spread.
-
-    A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance put
-    into the square cancels: events that are merely many do not count as overdispersed.
-    """
-    return sums.squares[0] - residual.skews[0] * sums.residuals[0] if residual.is_about_mean else None
-
-
-class BestScores:
+class _BestScores:
     """Each column's best score in each lane, and what gave the best real one."""
 
-    def __init__(self, columns: Integers, n_lanes: int) -> None:
+    def __init__(self, columns: Integers, n_lanes: int, *, with_summands: bool) -> None:
         self._columns = columns
         self._lanes = np.full((len(columns), n_lanes), -np.inf, np.float32)
+        self._summands = np.zeros_like(self._lanes) if with_summands else None
         self._kinds, self._signs = np.zeros((2, len(columns)), np.int64)
 
-    def offer(self, columns: Integers, scores: Floats, kinds: Integers, signs: Integers, sign_of_view: int) -> None:
+    def offer(self, columns: Integers, scored: _Scored, sign_of_target: int) -> None:
         places = np.searchsorted(self._columns, columns)
-        is_better = scores[:, 0] > self._lanes[places, 0]
+        kinds, signs = statistics.describe(scored.real_squares, scored.trends, scored.winners)
+        is_better = scored.scores[:, 0] > self._lanes[places, 0]
         self._kinds[places[is_better]] = kinds[is_better]
-        self._signs[places[is_better]] = signs[is_better] * sign_of_view
-        self._lanes[places] = np.maximum(self._lanes[places], scores, out=scores)
+        self._signs[places[is_better]] = signs[is_better] * sign_of_target
+        self._lanes[places] = np.maximum(self._lanes[places], scored.scores, out=scored.scores)
+        if self._summands is not None and scored.summands is not None:
+            self._summands[places] = np.maximum(self._summands[places], scored.summands)
 
-    def as_scan(self, is_ordered: Booleans, allowance: float = 0, summands: Floats | None = None) -> Scan:
+    def as_scan(self, is_ordered: Booleans, allowance: float) -> Scan:
         """`is_ordered` has an entry for each column of X."""
         is_ordered = is_ordered[self._columns]
         return Scan(
@@ -79,113 +285,5 @@ class BestScores:
             found_by=np.array(NAMES, object)[np.where(is_ordered, self._kinds, LEVELS)],
             signs=self._signs * is_ordered,
             allowance=allowance,
-            summands=summands,
+            summands=self._summands,
         )
-
-
-class Scanner:
-    def __init__(self, binned: Binned | SparseBinned, null: Null, spread: Spread) -> None:
-        self._null, self._spread = null, spread
-        self.n_lanes_in_history = min(SHUFFLES_IN_HISTORY + 1, null.n_lanes)
-        self._sheets = sheets_of(binned)
-        self._is_ordered = binned.is_ordered
-        self._contrasts: dict[int, Contrasts] = {}  # By sheet
-
-    def __call__(self, columns: Integers, residuals: list[Residual]) -> Scan:
-        """Each column keeps its best score over the statistics and the residuals."""
-        best = BestScores(columns, self._null.n_lanes)
-        for residual in residuals:
-            draw = self._null.draw(residual)
-            for sheet, sums, contrasts in self._batches(columns, residual):
-                best.offer(sheet.columns, *self._scores(sheet, sums, contrasts, residual, draw), residual.sign)
-        return best.as_scan(self._is_ordered, self._null.allowance)
-
-    def shares_explained(self, target: Target, residual: Residual) -> Floats:
-        """Lanes x all columns: the share of the target's deviance that the bins explain. Lane 0 is the real one."""
-        n_lanes = self.n_lanes_in_history
-        shares = np.zeros((len(self._is_ordered), n_lanes))
-        block = self._null.block(0, self._null.draw(residual))
-        totals = lane_totals(block)
-        for sheet, sums, _ in self._batches(np.arange(len(shares)), residual):
-            placed = self._placed(sheet)
-            for piece, memory in _pieces(sheet, len(residual.values)):
-                lanes = placed.take(piece).sum_lanes(block, totals, memory)[..., :n_lanes].copy()
-                real, mass = sums.residuals[:, piece], sums.mass[piece]
-                shares[sheet.columns[piece]] = explained_by_bins(target.explained, real, lanes, mass)
-        return np.asarray(np.clip(shares.T / target.deviance(residual), 0, 1))
-
-    def _batches(self, columns: Integers, residual: Residual) -> Iterator[tuple[Sheet, Sums, Contrasts]]:
-        for number, whole in enumerate(self._sheets):
-            places = np.flatnonzero(np.isin(whole.columns, columns))
-            width = self._batch_width(whole)
-            for start in range(0, len(places), width):
-                batch = places[start : start + width]
-                sheet = whole.take(batch)
-                sums = sums_of(sheet, residual, self._spread)
-                if residual.is_about_mean:
-                    yield sheet, sums, contrasts_of(sheet, sums)
-                else:
-                    yield sheet, sums, self._fixed_contrasts(number, residual).take(batch)
-
-    def _fixed_contrasts(self, number: int, residual: Residual) -> Contrasts:
-        """Under independence, no fit changes a row's mass or variance."""
-        if number not in self._contrasts:
-            sheet = self._sheets[number]
-            self._contrasts[number] = contrasts_of(sheet, sums_of(sheet, residual, self._spread))
-        return self._contrasts[number]
-
-    def _batch_width(self, sheet: Sheet) -> int:
-        if sheet.implied_bins is not None:  # Sparse columns cost less than laying out the lanes for a batch.
-            return max(_SPARSE_LANE_VALUES_PER_BATCH // self._null.n_lanes, 1)
-        return max(min(_ENTRIES_PER_BATCH // len(sheet.rows), LANE_VALUES_PER_BATCH // self._null.n_lanes), 1)
-
-    def _placed(self, sheet: Sheet) -> Sheet:
-        return sheet if self._null.row_at is None else sheet.with_rows(self._null.row_at)
-
-    def _scores(
-        self, sheet: Sheet, sums: Sums, contrasts: Contrasts, residual: Residual, draw: Draw
-    ) -> tuple[Floats, Integers, Integers]:
-        """Columns x lanes of scores, and for the real residual the statistic to credit and its sign."""
-        observed = observed_variances(sums, residual)
-        real, trends = statistics.real_squares(contrasts, sums.residuals, residual.skews, residual.kurtoses, observed)
-        work = partial(self._block_squares, self._placed(sheet), contrasts, draw)
-        blocks = self._spread(work, range(self._null.n_blocks))
-        blocks[0][:, :, 0] = real.T
-        least_widths = None
-        if not self._null.rows_are_free:
-            least_widths = statistics.least_widths(contrasts, residual.skews, residual.kurtoses)
-        scores = np.empty((len(sheet.columns), self._null.n_lanes), np.float32)
-        winners = np.empty(len(scores), np.int64)
-
-        def judge(start: int) -> None:
-            piece = slice(start, start + _COLUMNS_PER_PIECE)
-            squares = np.concatenate([block[piece].transpose(1, 0, 2) for block in blocks], axis=2)
-            each = statistics.log_p_values(
-                squares[:, :, : self._null.n_lanes],
-                contrasts.take(piece),
-                len(residual.values),
-                None if least_widths is None else least_widths[piece],
-            )
-            scores[piece] = each.max(axis=0) + np.float32(np.log(residual.prior))
-            winners[piece] = each[:, :, 0].argmax(axis=0)
-
-        self._spread(judge, range(0, len(scores), _COLUMNS_PER_PIECE))
-        return scores, *statistics.describe(real, trends, winners)
-
-    def _block_squares(self, sheet: Sheet, contrasts: Contrasts, draw: Draw, number: int) -> Floats:
-        """Columns x statistics x the lanes of one block."""
-        block = self._null.block(number, draw)
-        totals = None if sheet.implied_bins is None else lane_totals(block)
-        squares = aligned_zeros(len(sheet.columns) * len(NAMES) * LANES, np.float32).reshape(-1, len(NAMES), LANES)
-        for piece, memory in _pieces(sheet, len(block.values)):
-            sums = sheet.take(piece).sum_lanes(block, totals, memory)
-            statistics.lane_squares(contrasts.take(piece), sums, draw.skews, draw.kurtoses, squares[piece])
-        return squares
-
-
-def _pieces(sheet: Sheet, n_dimensions: int) -> Iterator[tuple[slice, Floats]]:
-    """A few columns at a time, with room for their lanes' sums."""
-    n_bins = sheet.width * n_dimensions
-    n_columns = min(max(_BINS_PER_PIECE // n_bins, 1), len(sheet.columns))
-    memory = aligned_zeros(n_columns * n_bins * LANES, np.float32)
-    return ((slice(start, start + n_columns), memory) for start in range(0, len(sheet.columns), n_columns))

@@ -3,13 +3,14 @@
 `real_squares` states the statistics in NumPy. `lane_squares` is the same arithmetic for LANES null draws at once.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._stats import log_p
-from ..._stats.contrasts import N_SMOOTH, damped_square, part_against_rest, shape_of, smooth_contrasts
-from ..._utils.arrays import Booleans, Floats, Integers, aligned_zeros
+from ..._stats.contrasts import N_SMOOTH, Shape, damped_square, part_against_rest, shape_of, smooth_contrasts
+from ..._utils.arrays import Array, Booleans, Floats, Integers, aligned_zeros
 from ..._utils.jit import kernel
 from .vectors import LANES, add_scaled, add_square, clear, keep_larger
 
@@ -24,12 +25,32 @@ _TRIES_EXPONENT = 0.82
 _HALF_WEIGHT_ROWS = 3
 # A finding is called a trend if the trend has this share of its square, and has a direction from the smaller share.
 _MOSTLY_TREND, _PARTLY_TREND = 0.8, 0.4
+_LEAST_SHARE_LEFT = 1e-3  # Of a contrast's variance. With less, the given columns determine it.
+_MOSTLY_JUMPS = 3  # From this skewness x z, the skew's term outweighs the normal one in `damped_square`.
 
 # What is kept for each bin: the smooth contrasts, then four numbers for the cut after it, and five for the bin itself.
 _IS_PRESENT, _CUT_SHARE, _CUT_SCALE, _CUT_SKEW, _CUT_KURTOSIS = range(N_SMOOTH, N_SMOOTH + 5)
 _BIN_SHARE, _BIN_SCALE, _BIN_SKEW, _BIN_KURTOSIS, _BIN_WEIGHT = range(N_SMOOTH + 5, N_SMOOTH + 10)
 # Where the rows of the kernel's scratch buffer start
 _TOTAL, _PRESENT, _RUNNING, _CONTRAST, _CUTS = range(0, 5 * LANES, LANES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sums:
+    """All that the statistics need of some rows. Those of two sets of rows add up to those of both."""
+
+    mass: Floats  # Columns x bins, like the next
+    variance: Floats  # What the fit expects of the squared residuals
+    residuals: Floats  # Dimensions x columns x bins, like the next two
+    squares: Floats | None = None
+    fourths: Floats | None = None
+    floor: Floats | None = None  # Columns x bins, if the question is about the mean
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(**{name: sums + vars(other)[name] for name, sums in vars(self).items() if sums is not None})
+
+    def take(self, columns: Integers | slice) -> "Sums":
+        return Sums(**{name: sums[..., columns, :] for name, sums in vars(self).items() if sums is not None})
 
 
 class Contrasts(NamedTuple):
@@ -83,52 +104,189 @@ def make_contrasts(mass: Floats, variance: Floats, has_missing: Booleans, is_ord
     )
 
 
-def real_squares(
-    contrasts: Contrasts, sums: Floats, skews: Floats, kurtoses: Floats, observed: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Statistics x columns of sums of squares, and each column's signed trend, from dimensions x columns x bins.
+def with_covariance(contrasts: Contrasts, covariance: Floats, variance: Floats) -> Contrasts:
+    """The contrasts with variance 1 again, where a fit has left the bins' sums this covariance in place of `variance`.
 
-    With `observed` variances by bin, a contrast is divided by the larger of its observed and its expected deviation.
+    A contrast that keeps a small share of its variance rests on as few of the rows, and is that much less normal.
     """
+    by_bin = contrasts.by_bin.astype(np.float64)
+    numbers = np.moveaxis(by_bin, 2, 0)
+
+    def product(first: Floats, second: Floats) -> Floats:
+        return np.asarray(np.einsum("cb,cb->c", first, (covariance @ second[:, :, np.newaxis])[:, :, 0])[:, np.newaxis])
+
+    def growth_of(share: Floats) -> Floats:
+        return np.asarray((share > _LEAST_SHARE_LEFT) / np.sqrt(np.maximum(share, _LEAST_SHARE_LEFT)))
+
+    for term in range(N_SMOOTH):
+        for earlier in numbers[:term]:
+            numbers[term] -= earlier * product(earlier, numbers[term])
+        numbers[term] *= growth_of(product(numbers[term], numbers[term]))
+    raw_variances = np.maximum((numbers[:N_SMOOTH] ** 2 * variance).sum(axis=2, keepdims=True), 1e-30)
+    skews, kurtoses = shape_of(numbers[:N_SMOOTH] / np.sqrt(raw_variances), variance)
+    shapes = np.array([skews * np.sqrt(raw_variances[..., 0]), kurtoses * raw_variances[..., 0]], np.float32)
+
+    of_cuts, of_bins = _variances_of_parts(contrasts, covariance)
+    for share, (scale, skew, kurtosis) in (
+        (of_cuts, numbers[_CUT_SCALE : _CUT_KURTOSIS + 1]),
+        (of_bins, numbers[_BIN_SCALE : _BIN_KURTOSIS + 1]),
+    ):
+        growth = growth_of(share)
+        scale *= growth
+        skew *= growth
+        kurtosis *= growth * growth
+    return contrasts._replace(by_bin=by_bin.astype(np.float32), smooth_shapes=shapes.transpose(2, 1, 0).copy())
+
+
+def has_nothing_left(contrasts: Contrasts) -> Booleans:
+    """Per column."""
+    return np.asarray(~contrasts.by_bin[:, :, _BIN_SCALE].any(axis=1))
+
+
+def real_squares(
+    contrasts: Contrasts, sums: Sums, shape: Shape, observed: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Statistics x columns of sums of squares, and each column's signed trend.
+
+    Where the question is about the mean, a contrast is divided by the larger of its observed and its expected
+    deviation. `observed` is columns x bins x bins of the covariance, if a fit has tied the bins' sums together.
+    """
+    z = _contrasts_of(contrasts, sums.residuals)
+    skews, kurtoses = (
+        of_residual[:, np.newaxis, np.newaxis] * of_contrast
+        for of_residual, of_contrast in zip(shape, _shapes(contrasts), strict=True)
+    )
+    if sums.floor is None:
+        return _by_statistic(contrasts, damped_square(z, skews, kurtoses).sum(axis=0)), z[0, :, 0]
+
+    assert sums.squares is not None
+    if observed is None:
+        # A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance
+        # put into the square cancels: events that are merely many do not count as overdispersed.
+        observed = sums.squares[0] - shape.skew[0] * sums.residuals[0]
+    # An effect of correlation r itself adds 2 r² to the observed variance.
+    n_rows = np.maximum(sums.variance.sum(axis=1, keepdims=True), 1)
+    variances = _variances(contrasts, observed) / (1 + 2 * np.minimum(z * z / n_rows, 1))
+    squares = damped_square(z / np.sqrt(np.maximum(variances, 1)), skews, kurtoses)
+    of_jumps = np.minimum(_squares_of_jumps(contrasts, sums, z), damped_square(z, skews, kurtoses))
+    squares = np.maximum(squares, of_jumps * (skews * z > _MOSTLY_JUMPS) * (shape.skew[0] > 0))
+    return _by_statistic(contrasts, squares[0]), z[0, :, 0]
+
+
+def share_explained_by(contrasts: Contrasts, sums: Floats, part: Floats) -> Floats:
+    """Statistics x columns: how much of each statistic's finding in `sums` is also in `part`, both columns x bins."""
+    z, of_part = _contrasts_of(contrasts, np.array([sums, part]))
+    products, squares = _by_statistic(contrasts, z * of_part), _by_statistic(contrasts, z * z)
+    cuts = _split(z * z)[2].argmax(axis=1, keepdims=True)
+    products[STEP] = np.take_along_axis(_split(z * of_part)[2], cuts, axis=1)[:, 0]
+    return np.asarray(products / np.maximum(squares, 1e-30))
+
+
+def _squares_of_jumps(contrasts: Contrasts, sums: Sums, z: Floats) -> Floats:
+    """For rare, large values: the deviance of a Poisson count of jumps, whose size the contrast's own rows tell.
+
+    A few rows that all lie high widen the observed variance and the skewness by their own effect, and would pay for it
+    twice. A row can lie no more than its floor below its mean, so that many cannot be high by chance.
+    """
+    assert sums.squares is not None
+    assert sums.floor is not None
+    numbers, is_rising = np.moveaxis(contrasts.by_bin, 2, 0), z[0] > 0
+    cuts, bins = _floors_of_parts(contrasts, sums.floor, is_rising)
+    trend = np.einsum("cb,cb->c", np.maximum(numbers[0] * np.sign(z[0, :, :1]), 0), sums.floor)[:, np.newaxis]
+    floors = np.hstack([trend, np.full((len(trend), N_SMOOTH), np.inf), cuts, bins])
+    rise = np.clip(np.abs(z) / np.maximum(floors, 1e-30), 1e-3, 1e6)
+    gain = 2 * (1 + rise) * ((1 + rise) * np.log1p(rise) - rise) / rise**2
+    return np.asarray(z * z / np.maximum(_variances(contrasts, sums.squares[0]), 1e-30) * gain)
+
+
+def _floors_of_parts(contrasts: Contrasts, floor: Floats, is_rising: Booleans) -> tuple[Floats, Floats]:
+    """For the cuts and the bins: how far the side that lies high could have lowered the contrast."""
     numbers = np.moveaxis(contrasts.by_bin, 2, 0)
-    skews, kurtoses = skews[:, np.newaxis, np.newaxis], kurtoses[:, np.newaxis, np.newaxis]
+    present = floor * numbers[_IS_PRESENT]
 
-    def up_to_cuts(values: Floats) -> Floats:
-        return np.where(contrasts.has_order[:, np.newaxis], values.cumsum(axis=-1), values)
+    def of(part: Floats, whole: Floats, share: Floats, scale: Floats, is_high: Booleans) -> Floats:
+        rest = whole.sum(axis=1, keepdims=True) - part
+        return np.asarray(scale * np.where(is_high, part * (1 - share), rest * share))
 
+    _, _, high_cuts, high_bins = _split(is_rising)
+    cuts = of(_up_to_cuts(contrasts, present), present, _cut_shares(contrasts), numbers[_CUT_SCALE], high_cuts)
+    return cuts, of(floor, floor, numbers[_BIN_SHARE], numbers[_BIN_SCALE], high_bins)
+
+
+def _contrasts_of(contrasts: Contrasts, sums: Floats) -> Floats:
+    """From dimensions x columns x bins, the same x contrasts: the trend, the smooth terms, the cuts and the bins."""
+    numbers = np.moveaxis(contrasts.by_bin, 2, 0)
     smooth = np.einsum("dcb,cbk->dck", sums, contrasts.smooth)
     present = sums * numbers[_IS_PRESENT]
-    cut_shares = up_to_cuts(numbers[_CUT_SHARE].astype(np.float64))
-    cuts = numbers[_CUT_SCALE] * (up_to_cuts(present) - cut_shares * present.sum(axis=2, keepdims=True))
-    bins = numbers[_BIN_SCALE] * (sums - numbers[_BIN_SHARE] * sums.sum(axis=2, keepdims=True))
-    trends = smooth[:, :, 0].copy()
-    if observed is not None:
-        seen = observed * numbers[_IS_PRESENT]
-        covariance = (contrasts.smooth.transpose(0, 2, 1) * observed[:, np.newaxis]) @ contrasts.smooth
-        trends /= np.sqrt(np.maximum(covariance[:, 0, 0], 1))
-        smooth /= np.sqrt(np.maximum(np.linalg.eigvalsh(covariance)[:, -1:], 1))  # They may be correlated too.
-        cuts /= _deviation_of_parts(up_to_cuts(seen), seen, cut_shares, numbers[_CUT_SCALE])
-        bins /= _deviation_of_parts(observed, observed, numbers[_BIN_SHARE], numbers[_BIN_SCALE])
-
-    smooth_skew, smooth_kurtosis = np.moveaxis(contrasts.smooth_shapes, 2, 0)
-    of_trend = damped_square(trends, skews[:, 0] * smooth_skew[:, 0], kurtoses[:, 0] * smooth_kurtosis[:, 0])
-    of_smooth = damped_square(smooth, skews * smooth_skew, kurtoses * smooth_kurtosis).sum(axis=0)
-    of_cuts = damped_square(cuts, skews * numbers[_CUT_SKEW], kurtoses * numbers[_CUT_KURTOSIS]).sum(axis=0)
-    of_bins = damped_square(bins, skews * numbers[_BIN_SKEW], kurtoses * numbers[_BIN_KURTOSIS]).sum(axis=0)
-    of_levels = (of_bins * numbers[_BIN_WEIGHT]).sum(axis=1)
-    squares = [of_trend.sum(axis=0), of_smooth.sum(axis=1), of_cuts.max(axis=1), of_levels, of_bins[:, 0]]
-    return np.array(squares), trends[0]
+    cuts = _up_to_cuts(contrasts, present) - _cut_shares(contrasts) * present.sum(axis=2, keepdims=True)
+    bins = sums - numbers[_BIN_SHARE] * sums.sum(axis=2, keepdims=True)
+    return np.concatenate([smooth[:, :, :1], smooth, numbers[_CUT_SCALE] * cuts, numbers[_BIN_SCALE] * bins], axis=2)
 
 
-def _deviation_of_parts(part: Floats, whole: Floats, share: Floats, scale: Floats) -> Floats:
-    variance = part * (1 - share) ** 2 + (whole.sum(axis=1, keepdims=True) - part) * share**2
-    return np.asarray(np.sqrt(np.maximum(variance * scale**2, 1)))
+def _split(values: Array) -> list[Array]:
+    """Columns x contrasts, as the four parts of `_contrasts_of`."""
+    return np.split(values, [1, 1 + N_SMOOTH, (values.shape[1] + 1 + N_SMOOTH) // 2], axis=1)
 
 
-def lane_squares(contrasts: Contrasts, sums: Floats, skews: Floats, kurtoses: Floats, out: Floats) -> None:
+def _by_statistic(contrasts: Contrasts, squares: Floats) -> Floats:
+    trend, smooth, cuts, bins = _split(squares)
+    of_levels = (bins * contrasts.by_bin[:, :, _BIN_WEIGHT]).sum(axis=1)
+    return np.array([trend[:, 0], smooth.sum(axis=1), cuts.max(axis=1), of_levels, bins[:, 0]])
+
+
+def _shapes(contrasts: Contrasts) -> Shape:
+    """Columns x contrasts."""
+    numbers, smooth = np.moveaxis(contrasts.by_bin, 2, 0), np.moveaxis(contrasts.smooth_shapes, 2, 0)
+    skews = np.hstack([smooth[0, :, :1], smooth[0], numbers[_CUT_SKEW], numbers[_BIN_SKEW]])
+    return Shape(skews, np.hstack([smooth[1, :, :1], smooth[1], numbers[_CUT_KURTOSIS], numbers[_BIN_KURTOSIS]]))
+
+
+def _variances(contrasts: Contrasts, covariance: Floats) -> Floats:
+    """Columns x contrasts, from each bin's variance or from columns x bins x bins of the covariance."""
+    smooth = contrasts.smooth
+    weighted = covariance @ smooth if covariance.ndim == 3 else covariance[:, :, np.newaxis] * smooth
+    of_smooth = smooth.transpose(0, 2, 1) @ weighted
+    largest = np.linalg.eigvalsh(of_smooth)[:, -1:]  # The smooth terms may be correlated too.
+    return np.hstack(
+        [of_smooth[:, 0, :1], largest.repeat(N_SMOOTH, axis=1), *_variances_of_parts(contrasts, covariance)]
+    )
+
+
+def _variances_of_parts(contrasts: Contrasts, covariance: Floats) -> tuple[Floats, Floats]:
+    """Columns x bins, for the cuts and for the bins."""
+    numbers = np.moveaxis(contrasts.by_bin, 2, 0)
+    is_present = numbers[_IS_PRESENT]
+    if covariance.ndim == 2:
+        of_bin = bin_with_all = covariance
+        present_with_all = covariance * is_present
+        of_cut = _up_to_cuts(contrasts, present_with_all)
+    else:
+        of_bin, bin_with_all = np.einsum("cbb->cb", covariance), covariance.sum(axis=2)
+        present = covariance * (is_present[:, :, np.newaxis] * is_present[:, np.newaxis])
+        present_with_all = present.sum(axis=2)
+        with_earlier = np.einsum("cab,ab->ca", present, np.tri(present.shape[1], k=-1)) * contrasts.has_order[:, None]
+        of_cut = _up_to_cuts(contrasts, of_bin * is_present + 2 * with_earlier)
+
+    def against_rest(part: Floats, with_all: Floats, whole: Floats, share: Floats) -> Floats:
+        return np.asarray(part - 2 * share * with_all + share * share * whole.sum(axis=1, keepdims=True))
+
+    cuts = against_rest(of_cut, _up_to_cuts(contrasts, present_with_all), present_with_all, _cut_shares(contrasts))
+    bins = against_rest(of_bin, bin_with_all, bin_with_all, numbers[_BIN_SHARE].astype(np.float64))
+    return cuts * numbers[_CUT_SCALE] ** 2, bins * numbers[_BIN_SCALE] ** 2
+
+
+def _up_to_cuts(contrasts: Contrasts, values: Floats) -> Floats:
+    return np.where(contrasts.has_order[:, np.newaxis], values.cumsum(axis=-1), values)
+
+
+def _cut_shares(contrasts: Contrasts) -> Floats:
+    return _up_to_cuts(contrasts, contrasts.by_bin[:, :, _CUT_SHARE].astype(np.float64))
+
+
+def lane_squares(contrasts: Contrasts, sums: Floats, shape: Shape, out: Floats) -> None:
     """Fill `out`, columns x statistics x LANES of zeros, from columns x dimensions x bins x LANES, which it spoils."""
     scratch = aligned_zeros(_CUTS + sums.shape[2] * LANES, np.float32)
-    _add_squares(out, scratch, sums, contrasts.by_bin, contrasts.smooth_shapes, contrasts.has_order, skews, kurtoses)
+    _add_squares(out, scratch, sums, contrasts.by_bin, contrasts.smooth_shapes, contrasts.has_order, *shape)
 
 
 @kernel
@@ -187,11 +345,13 @@ def _add_squares(
             keep_larger(out, result + STEP * LANES, scratch, _CUTS + code * LANES)
 
 
-def least_widths(contrasts: Contrasts, skews: Floats, kurtoses: Floats) -> Floats:
+def least_widths(contrasts: Contrasts, shape: Shape) -> Floats:
     """Per column: the lanes cannot show that a null is narrow where its tail is made of events that few of them see."""
     smooth_skew, smooth_kurtosis = np.moveaxis(contrasts.smooth_shapes, 2, 0)
     skew = np.maximum(np.abs(smooth_skew).max(axis=1), np.abs(contrasts.by_bin[:, 0, _BIN_SKEW]) * _has(contrasts))
-    return np.asarray(np.minimum(skew * np.abs(skews).max() + smooth_kurtosis.max(axis=1) * kurtoses.max(), 1))
+    return np.asarray(
+        np.minimum(skew * np.abs(shape.skew).max() + smooth_kurtosis.max(axis=1) * shape.kurtosis.max(), 1)
+    )
 
 
 def _has(contrasts: Contrasts, statistic: int = MISSING) -> Booleans:

@@ -1,48 +1,43 @@
 """Sums by column and bin: of the real residual, and of LANES null draws in one pass over a column."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from ..._data.binned import BINS, Binned
+from ..._data.sharded.shards import Shard
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Booleans, Floats, Integers
+from ..._utils.arrays import Booleans, Floats, Integers, aligned_zeros
 from ..._utils.jit import kernel
-from ..._utils.threads import Spread, in_turn
 from .vectors import LANES, QUARTET, add_quartet, add_scaled
 
-_ROWS_PER_PASS = 2**14  # Their values stay in the cache while every column reads them.
-_ENTRIES_PER_TASK = 2**24
-
-
-@dataclass(frozen=True)
-class Sums:
-    """All that the statistics need of some rows. Those of two sets of rows add up to those of both."""
-
-    mass: Floats  # Columns x bins, like the next
-    variance: Floats  # What the fit expects of the squared residuals
-    residuals: Floats  # Dimensions x columns x bins, like the next
-    squares: Floats
-
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
-
-    def take(self, columns: Integers) -> "Sums":
-        return Sums(*(own[..., columns, :] for own in vars(self).values()))
+_ROWS_PER_PASS = 1024  # Their values stay in the cache while every column reads them.
+_BINS_PER_PIECE = 2**11  # Their lanes stay in the cache between being summed and being scored.
 
 
 class Block(NamedTuple):
-    """LANES null draws. The row at place i has its lanes from `values[dimension, i * stride]` on."""
+    """LANES values for each row. The row at place i has its lanes from `values[dimension, i * stride]` on."""
 
     values: Floats
     stride: int
     factors: Floats  # Per place
 
-    def by_row(self) -> Floats:
-        """Places x LANES, of a block with one dimension whose lanes do not overlap."""
-        return self.values.reshape(len(self.factors), LANES) * self.factors[:, np.newaxis]
+    @classmethod
+    def of_rows(cls, lanes: Floats) -> "Block":
+        """From dimensions x rows x LANES."""
+        return cls(lanes.reshape(len(lanes), -1), LANES, np.ones(lanes.shape[1], np.float32))
+
+    def by_row(self, row_at: Integers | None) -> Floats:
+        """A copy as dimensions x rows x LANES. `row_at` has each place's row, unless that is the place itself."""
+        n_rows = len(self.factors)
+        windows = sliding_window_view(self.values, LANES, axis=1)[:, :: self.stride][:, :n_rows]
+        lanes = aligned_zeros(windows.size, np.float32).reshape(windows.shape)
+        lanes[:, slice(None) if row_at is None else row_at] = windows * self.factors[:, np.newaxis]
+        return lanes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +54,39 @@ class Sheet:
     implied_bins: Integers | None  # Of sparse columns: the bin of the rows without a code
     codes: Integers
     rows: Integers
+
+    @classmethod
+    def of_codes(cls, codes: Integers, width: int) -> Self:
+        """From columns x rows, which may be a stretch of a longer table's rows. That is not copied."""
+        n_columns, n_rows = codes.shape
+        if codes.strides[1] != codes.itemsize or codes.strides[0] <= 0 or not codes.flags.writeable:
+            codes = codes.copy()
+        step = codes.strides[0] // codes.itemsize
+        return cls(
+            columns=np.arange(n_columns),
+            width=width,
+            has_missing=np.zeros(n_columns, bool),
+            is_ordered=np.zeros(n_columns, bool),
+            starts=np.arange(n_columns) * step,
+            lengths=np.full(n_columns, n_rows),
+            first_rows=np.zeros(n_columns, np.int64),
+            implied_bins=None,
+            codes=as_strided(codes, ((n_columns - 1) * step + n_rows,), (codes.itemsize,)),
+            rows=np.arange(n_rows, dtype=np.int32),
+        )
+
+    def only(self, columns: Integers) -> Self:
+        """Those of its columns that have one of these positions in X."""
+        return self.take(np.flatnonzero(np.isin(self.columns, columns)))
+
+    def dense_codes(self, place: int, n_rows: int) -> Integers:
+        """Of one column, a code for each row."""
+        stored = self.codes[self.starts[place] :][: self.lengths[place]]
+        if self.implied_bins is None:
+            return stored
+        codes = np.full(n_rows, self.implied_bins[place], stored.dtype)
+        codes[self.rows[self.first_rows[place] :][: len(stored)]] = stored
+        return codes
 
     def take(self, places: Integers | slice) -> Self:
         """Some of the columns. No code is copied."""
@@ -78,8 +106,8 @@ class Sheet:
         if self.implied_bins is not None:
             return replace(self, rows=np.argsort(row_at).astype(np.int32)[self.rows])
         codes = np.empty((len(self.columns), len(row_at)), self.codes.dtype)
-        for own, start in zip(codes, self.starts.tolist(), strict=True):
-            np.take(self.codes[start:], row_at, out=own, mode="clip")
+        for placed, start in zip(codes, self.starts.tolist(), strict=True):
+            np.take(self.codes[start:], row_at, out=placed, mode="clip")
         return replace(
             self,
             starts=np.arange(len(codes)) * len(row_at),
@@ -87,38 +115,69 @@ class Sheet:
             codes=codes.ravel(),
         )
 
-    def sum_by_bin(self, values: Sequence[Floats], spread: Spread = in_turn) -> Floats:
+    def sum_by_bin(self, values: Sequence[Floats]) -> Floats:
         """For each array of a value per row, columns x bins of its sums."""
-        n_tasks = min(int(self.lengths.sum()) // _ENTRIES_PER_TASK + 1, len(self.columns))
-        parts = [self.take(places) for places in np.array_split(np.arange(len(self.columns)), n_tasks)]
         sums = []
         for first in range(0, len(values), QUARTET):
             quartets = np.zeros((len(values[0]), QUARTET))
-            for place, own in enumerate(values[first : first + QUARTET]):
-                quartets[:, place] = own
-            sums.append(np.concatenate(spread(lambda part, quartets=quartets: part._sum_quartets(quartets), parts)))  # type: ignore[misc]
+            for place, per_row in enumerate(values[first : first + QUARTET]):
+                quartets[:, place] = per_row
+            sums.append(self._sum_quartets(quartets))
         return np.ascontiguousarray(np.concatenate(sums, axis=2).transpose(2, 0, 1)[: len(values)])
 
     def _sum_quartets(self, quartets: Floats) -> Floats:
-        sums = np.zeros((len(self.columns), self.width, QUARTET))
-        longest = int(self.lengths.max())
-        for done in range(0, longest, _ROWS_PER_PASS):
-            lengths = np.clip(self.lengths - done, 0, _ROWS_PER_PASS)
-            _add_quartets(sums, self.codes, self.starts + done, lengths, self.rows, self.first_rows + done, quartets)
+        sums = aligned_zeros(len(self.columns) * self.width * QUARTET, np.float64).reshape(-1, self.width, QUARTET)
+        _add_quartets(sums, self.codes, self.starts, self.lengths, self.rows, self.first_rows, quartets)
         if self.implied_bins is not None:
             has_zeros = (self.lengths < len(quartets))[:, np.newaxis]
             sums[np.arange(len(sums)), self.implied_bins] = (quartets.sum(axis=0) - sums.sum(axis=1)) * has_zeros
         return sums
 
-    def sum_lanes(self, block: Block, totals: Floats | None, out: Floats) -> Floats:
-        """Columns x dimensions x bins x LANES, in the memory of `out`. Sparse columns need the lanes' `totals`."""
-        shape = (len(self.columns), len(block.values), self.width, LANES)
-        sums = out[: shape[0] * shape[1] * shape[2] * LANES].reshape(shape)
-        sums.fill(0)
-        _add_lanes(sums, self.codes, self.starts, self.lengths, self.rows, self.first_rows, *block)
-        if self.implied_bins is not None and totals is not None:
-            sums[np.arange(len(sums)), :, self.implied_bins] = totals - np.einsum("cdbl->cdl", sums)
+    def sum_lanes(self, block: Block) -> Iterator[tuple[slice, Floats]]:
+        """A few columns at a time: their places, and columns x dimensions x bins x LANES, in memory that is reused."""
+        shape = (len(block.values), self.width, LANES)
+        n_columns = min(max(_BINS_PER_PIECE // (shape[0] * shape[1]), 1), len(self.columns))
+        memory = aligned_zeros(n_columns * math.prod(shape), np.float32).reshape(n_columns, *shape)
+        totals = None if self.implied_bins is None else _lane_totals(block)
+        for start in range(0, len(self.columns), n_columns):
+            piece = slice(start, start + n_columns)
+            sums = memory[: len(self.columns[piece])]
+            sums.fill(0)
+            _add_lanes(
+                sums, self.codes, self.starts[piece], self.lengths[piece], self.rows, self.first_rows[piece], *block
+            )
+            if self.implied_bins is not None:
+                sums[np.arange(len(sums)), :, self.implied_bins[piece]] = totals - np.einsum("cdbl->cdl", sums)
+            yield piece, sums
+
+    def sum_many(self, values: Floats) -> Floats:
+        """Columns x bins x arrays, from arrays x rows. It is `sum_by_bin` for dozens of arrays, in float32."""
+        n_arrays, n_rows = values.shape
+        sums = np.zeros((len(self.columns), self.width, n_arrays))
+        n_at_once = n_rows if self.implied_bins is not None else min(2 * _ROWS_PER_PASS, n_rows)
+        lanes = aligned_zeros(n_at_once * LANES, np.float32).reshape(1, n_at_once, LANES)
+        for start in range(0, n_rows, n_at_once):
+            part = self if n_at_once == n_rows else self._stretch(start, n_at_once)
+            for first in range(0, n_arrays, LANES):
+                taken = values[first : first + LANES, start : start + n_at_once].T
+                lanes[0, : len(taken), : taken.shape[1]] = taken
+                for piece, by_lane in part.sum_lanes(Block.of_rows(lanes)):
+                    sums[piece, :, first : first + LANES] += by_lane[:, 0, :, : taken.shape[1]]
         return sums
+
+    def _stretch(self, start: int, n_rows: int) -> Self:
+        """Of a dense sheet: so many rows from `start` on, numbered from 0."""
+        return replace(self, starts=self.starts + start, lengths=np.minimum(self.lengths - start, n_rows))
+
+
+def sheets_of_shard(shard: Shard) -> list[Sheet]:
+    """Those of its columns and, last, one of the remainders that stand for the columns that given ones explain."""
+    sheets = sheets_of(shard.binned)
+    if shard.given is None or len(shard.given.related) == 0:
+        return sheets
+    remainders = Sheet.of_codes(shard.given.remainders, BINS)
+    is_true = np.ones(len(shard.given.related), bool)
+    return [*sheets, replace(remainders, columns=shard.given.related, has_missing=is_true, is_ordered=is_true)]
 
 
 def sheets_of(binned: Binned | SparseBinned) -> list[Sheet]:
@@ -139,39 +198,28 @@ def sheets_of(binned: Binned | SparseBinned) -> list[Sheet]:
         )
         return [everything]
 
-    rows = np.arange(binned.codes.shape[1], dtype=np.int32)
     categories = np.flatnonzero(binned.level_slot >= 0)
     wide = categories[binned.n_levels[binned.level_slot[categories]] > BINS]
+    narrow = np.setdiff1d(np.arange(n_columns), wide)
 
-    def dense(codes: Integers, columns: Integers, slots: Integers, width: int) -> Sheet:
-        return Sheet(
-            columns=columns,
-            width=width,
-            has_missing=binned.has_missing[columns],
-            is_ordered=binned.is_ordered[columns],
-            starts=slots * len(rows),
-            lengths=np.full(len(columns), len(rows)),
-            first_rows=np.zeros(len(columns), np.int64),
-            implied_bins=None,
-            codes=np.require(codes, requirements=["C", "W"]).ravel(),
-            rows=rows,
+    def described(sheet: Sheet, columns: Integers) -> Sheet:
+        return replace(
+            sheet, columns=columns, has_missing=binned.has_missing[columns], is_ordered=binned.is_ordered[columns]
         )
 
-    narrow = np.setdiff1d(np.arange(n_columns), wide)
-    sheets = [dense(binned.codes, narrow, narrow, int(binned.n_bins[narrow].max()))] if len(narrow) else []
+    sheets = []
+    if len(narrow):
+        sheets.append(described(Sheet.of_codes(binned.codes, int(binned.n_bins[narrow].max())).take(narrow), narrow))
     for column in wide.tolist():
         levels, n_levels = binned.column(column)
-        sheets.append(dense(levels, np.array([column]), np.zeros(1, np.int64), n_levels))
+        sheets.append(described(Sheet.of_codes(levels[np.newaxis], n_levels), np.array([column])))
     return sheets
 
 
-def lane_totals(block: Block) -> Floats:
+def _lane_totals(block: Block) -> Floats:
     """Dimensions x LANES: the sums over all rows."""
-    n_rows, zero = len(block.factors), np.zeros(1, np.int64)
-    totals = np.zeros((1, len(block.values), 1, LANES), np.float32)
-    rows = np.arange(n_rows, dtype=np.int32)
-    _add_lanes(totals, np.zeros(n_rows, np.uint8), zero, zero + n_rows, rows, zero, *block)
-    return totals[0, :, 0]
+    one_bin = Sheet.of_codes(np.zeros((1, len(block.factors)), np.uint8), 1)
+    return np.asarray(next(one_bin.sum_lanes(block))[1][0, :, 0])
 
 
 @kernel
@@ -184,11 +232,15 @@ def _add_quartets(
     first_rows: Integers,
     quartets: Floats,
 ) -> None:
+    longest = 0
     for column in range(len(starts)):
-        first_bin, start, first_row = column * sums.shape[1], starts[column], first_rows[column]
-        for entry in range(lengths[column]):
-            code, row = codes[np.uint64(start + entry)], rows[np.uint64(first_row + entry)]
-            add_quartet(sums, (first_bin + code) * QUARTET, quartets, row * QUARTET)
+        longest = max(longest, lengths[column])
+    for done in range(0, longest, _ROWS_PER_PASS):
+        for column in range(len(starts)):
+            first_bin, start, first_row = column * sums.shape[1], starts[column], first_rows[column]
+            for entry in range(done, min(done + _ROWS_PER_PASS, lengths[column])):
+                code, row = codes[np.uint64(start + entry)], rows[np.uint64(first_row + entry)]
+                add_quartet(sums, (first_bin + code) * QUARTET, quartets, row * QUARTET)
 
 
 @kernel

@@ -8,9 +8,11 @@ from ..._data.binned import Binned
 from ..._data.encoded_target import Output
 from ..._data.folds import Split
 from ..._execution.engine import Engine
+from ..._execution.progress import Progress
 from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
-from ..default_test import Plan, default_test
+from ..outcome import verdict_of
+from ..plan import Request, make_plan
 from .association import rank_matrix
 from .fits import Subset
 from .problem import Problem
@@ -40,17 +42,21 @@ def start_search(
     dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.shuffle, problem.units
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
-    plan = Plan(
+    request = Request(
         dataset=dataset.take(rows),
         outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
         shuffle=shuffle.take(rows),
+        task="classification" if any(output.is_classes for output in outputs) else "regression",
         units=units,
+        given=[],
+        binned=binned,
         alpha=_ALPHA,
         fdr=_FDR,
         seed=seed,
     )
     firsts = np.array([members[0] for members in units.members])
-    decisions = default_test(plan, binned, engine.spread).verdict.decisions[firsts]
+    plan = make_plan(request, engine.spread, Progress(is_shown=False))
+    decisions = verdict_of(plan, engine.spread).decisions[firsts]
     ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))[firsts]
     search = Search(
         splits=list(splits),
