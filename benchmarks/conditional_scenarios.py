@@ -160,10 +160,16 @@ WITH_GIVEN: dict[str, Callable[[Generator], Sample]] = {
         for kind in ("within_groups", "between_groups")
     },
 }
+TALL: dict[str, Callable[[Generator], Sample]] = {
+    "tall, curved confounding": partial(confounded, shape="curved", n_rows=200_000, n_tested=20),
+    "tall, the sine of a sum of four": partial(
+        faintly_bent, bend=lambda Z: np.sin(Z @ [1, -1, 1, -1]), n_rows=200_000, n_given=4, size=0.35
+    ),
+}
 WITH_BLOCKS: dict[str, Callable[[Generator], Sample]] = {
     "a raw category": partial(category, is_one_hot=False),
     "its flags as a block": partial(category, is_one_hot=True),
     "50 weak columns, each by itself": partial(weak_dimensions, is_block=False),
     "50 weak columns as a block": partial(weak_dimensions, is_block=True),
 }
-SCENARIOS = WITH_GIVEN | WITH_BLOCKS
+SCENARIOS = WITH_GIVEN | TALL | WITH_BLOCKS

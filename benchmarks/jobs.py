@@ -58,6 +58,20 @@ def ours(method, X, y, seed=0, n_jobs=1, with_forest=False):
     }
 
 
+def repeated(X, y, seed=0, n_jobs=1, times=7):
+    """The quickest of some default `select`s, since short timings swing widely."""
+    import target_permutation_importances as tpi
+
+    warm(tpi, X.dtype)
+    runs = [timed(lambda: tpi.select(X, y, random_state=seed, n_jobs=n_jobs, progress=False)) for _ in range(times)]
+    return {
+        "seconds": min(seconds for seconds, _ in runs),
+        "found": runs[0][1].accepted,
+        "peak_megabytes": peak_megabytes(),
+        "digest": runs[0][1].table.to_csv(),
+    }
+
+
 def checks(X, y, seed=0):
     """The part of `select` that looks for leaks, order, repeats and groups."""
     import target_permutation_importances as tpi

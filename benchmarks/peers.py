@@ -38,9 +38,9 @@ def _installs(peer: str) -> list[list[str]]:
             [*ours.values(), "typing_extensions"],
             ["--no-deps", "target-permutation-importances==2.1.0"],
         ],
-        "release_3_1_0": [
+        "release_3_2_1": [
             [
-                f"{_REPOSITORY}@71826cc",
+                f"{_REPOSITORY}@fa767c7",
                 *basics,
                 ours["scipy"],
                 *(f"{name}=={metadata.version(name)}" for name in ("numba", "polars", "pyarrow")),

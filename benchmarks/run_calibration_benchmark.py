@@ -6,6 +6,7 @@ A stopped run resumes; delete the folder calibration.parts among the results to 
 import warnings
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,9 +26,32 @@ from .sweep import random_data_set
 from .traps import TRAPS
 
 Decisions = dict[str, tuple[list[int], list[int]]]  # By method: the accepted and the tentative columns
-_REPEATS_PER_UNIT = 20
+_REPEATS, _REPEATS_OF_TALL, _REPEATS_PER_UNIT = 200, 50, 20
 _REPEATS_OF_TRAPS, _REPEATS_OF_EFFECTS = 200, 200
 _FOR_OTHER_LEVELS = ("pure noise", "reference", "within groups, signal")
+_WITH_A_MEAN_AND_NO_PAIR = (
+    "pure noise",
+    "reference",
+    "correlated signal",
+    "mixed cardinalities",
+    "skewed and missing",
+    "5% positives",
+    "multiclass",
+    "60 x 600",
+    "within groups, signal",
+    "between groups, signal",
+    "AR(1), signal",
+    "curves",
+    "heavy tails",
+    "many weak",
+    "rare and sparse",
+    "large claims",
+    "rare levels",
+    "Simpson",
+    "3 ordered classes",
+    "several outputs",
+    *(name for name in OF_THE_SCAN if "target," in name),
+)
 _SIMULATIONS = (
     SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | large_scenarios.SCENARIOS | {"all": random_data_set}
 )
@@ -51,6 +75,11 @@ def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
 def _with_all_rows_shuffled(sample: Sample, seed: int) -> Decisions:
     with mock.patch.object(plan, "FEWEST_ROWS", np.inf):
         return _select("select, 200,000 rows, all of them shuffled")(sample, seed)
+
+
+def _with_noise_given(sample: Sample, seed: int) -> Decisions:
+    X = pd.DataFrame(sample.X).assign(noise=np.random.default_rng([seed, 1]).normal(size=len(sample.y)))
+    return _select("select, with a column of noise given", given=["noise"])(replace(sample, X=X), seed)
 
 
 def _boruta(sample: Sample, seed: int) -> Decisions:
@@ -102,15 +131,20 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, 1000)),
-    "sweep": Method(_select(_SWEEP), {"all": 2000}),
-    "events": Method(_select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, 1000)),
+    "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, _REPEATS)),
+    "given": Method(_with_noise_given, dict.fromkeys(_WITH_A_MEAN_AND_NO_PAIR, _REPEATS)),
+    "sweep": Method(_select(_SWEEP), {"all": 500}),
+    "events": Method(
+        _select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, _REPEATS)
+    ),
     "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 100)),
-    "large": Method(_select("select, 200,000 rows"), dict.fromkeys(large_scenarios.SCENARIOS, 300)),
-    "unsampled": Method(_with_all_rows_shuffled, dict.fromkeys(large_scenarios.WITH_ALL_ROWS_SHUFFLED, 300)),
-    "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
-    "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, 1000)),
-    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, 300)),
+    "large": Method(_select("select, 200,000 rows"), dict.fromkeys(large_scenarios.SCENARIOS, _REPEATS_OF_TALL)),
+    "unsampled": Method(
+        _with_all_rows_shuffled, dict.fromkeys(large_scenarios.WITH_ALL_ROWS_SHUFFLED, _REPEATS_OF_TALL)
+    ),
+    "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, _REPEATS)),
+    "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, _REPEATS)),
+    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, _REPEATS)),
     "forest": Method(
         _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 40) | dict.fromkeys(BASIC, 200)
     ),

@@ -15,7 +15,7 @@ import pandas as pd
 import target_permutation_importances as tpi
 
 from . import classical, common, peers
-from .conditional_scenarios import SCENARIOS, WITH_BLOCKS, WITH_GIVEN, real_test_bed
+from .conditional_scenarios import SCENARIOS, TALL, WITH_BLOCKS, WITH_GIVEN, real_test_bed
 from .run_calibration_benchmark import summarise, tally
 from .scenarios import Sample
 
@@ -35,8 +35,10 @@ BEDS = {
     "10,000 rows": {"n_rows": 10_000},
     "2,000 rows, learnt by heart": {"n_rows": 2000, "fits_sample": True},
 }
-PARTS = ("simulated", "blocks", *BEDS, "CFICV")
+_TALL_PARTS = ("tall", "10,000 rows")
+PARTS = ("simulated", "tall", "blocks", *BEDS, "CFICV")
 _FOR_CFICV = ("straight confounding", "curved confounding", "interacting confounding")
+_SCENARIOS_OF_PARTS = {"simulated": WITH_GIVEN, "tall": TALL, "blocks": WITH_BLOCKS, "CFICV": _FOR_CFICV}
 _REPEATS_PER_UNIT, _REPEATS_OF_CFICV = 10, 10
 _load = cache(common.load)
 
@@ -84,7 +86,9 @@ def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="the others keep their stored rows")
-    parser.add_argument("--repeats", type=int, default=500, help="for each scenario or table")
+    parser.add_argument(
+        "--repeats", type=int, default=200, help="for each scenario or table; a quarter of that if it is tall"
+    )
     options = parser.parse_args()
     folder = common.output_folder(options)
     if set(options.parts) & set(BEDS):
@@ -95,14 +99,19 @@ def main() -> None:
     units = []
     for part in options.parts:
         repeats = 2 if options.quick else _REPEATS_OF_CFICV if part == "CFICV" else options.repeats
-        scenarios = {"simulated": WITH_GIVEN, "blocks": WITH_BLOCKS, "CFICV": _FOR_CFICV}.get(part, TABLES)
+        repeats = max(repeats // 4, 2) if part in _TALL_PARTS else repeats
+        scenarios = _SCENARIOS_OF_PARTS.get(part, TABLES)
         firsts = range(0, repeats, _REPEATS_PER_UNIT)
         units += [
             (part, name, first, min(first + _REPEATS_PER_UNIT, repeats)) for name in scenarios for first in firsts
         ]
     results = common.run_units(partial(run_unit, options.data), units, folder / "conditional.parts", options.jobs)
     results = common.update_results(folder / "conditional.csv.gz", results, by=["part", "scenario"])
-    titles = {part: f"Real tables, {part}" for part in BEDS} | {"simulated": "Simulated", "blocks": "Blocks"}
+    titles = {part: f"Real tables, {part}" for part in BEDS} | {
+        "simulated": "Simulated",
+        "tall": "Simulated, 200,000 rows",
+        "blocks": "Blocks",
+    }
     sections = {
         titles.get(part, "hidimstat's CFICV"): _section(part, results[results["part"] == part])
         for part in PARTS

@@ -27,7 +27,7 @@ Contestant = Callable[..., dict[str, Any]]
 Row = dict[str, str]
 LOADED_FIRST = "pandas, scipy.sparse, beartype"
 SHADOW_TEST = "model=Forest()"
-RELEASED = "3.1.0"
+RELEASED = "3.2.1"
 PLANTED = range(10)
 PATIENCE = 60  # Seconds
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.
@@ -65,11 +65,7 @@ def ours(job: str, **arguments: Any) -> Contestant:
 
 
 def released(job: str, **arguments: Any) -> Contestant:
-    return partial(peers.call, "release_3_1_0", job, **arguments)
-
-
-def beside_last_release(job: str, **arguments: Any) -> dict[str, Contestant]:
-    return {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
+    return partial(peers.call, "release_3_2_1", job, **arguments)
 
 
 def import_time(modules: str, seed: int) -> dict[str, Any]:
@@ -87,7 +83,7 @@ class Race:
 
     def compare(self, mine: str, other: str) -> Row:
         ratio = self.runs[mine]["seconds"].median() / self.runs[other]["seconds"].median()
-        result = f"{1 / ratio:,.1f}x as fast" if ratio < 0.8 else f"{ratio:.2f}x the time"
+        result = f"{1 / ratio:,.{2 if ratio > 0.3 else 1}f}x as fast" if ratio < 0.9 else f"{ratio:.2f}x the time"
         return self.row(self.describe(mine), self.describe(other), result)
 
     def memory(self, name: str, input_megabytes: float) -> Row:
@@ -97,6 +93,9 @@ class Race:
             f"the input: {input_megabytes:,.0f} MB",
             f"{peak / input_megabytes:.2f}x the size",
         )
+
+    def alone(self, name: str) -> Row:
+        return self.row(f"{self.describe(name)}, peak memory {self.runs[name]['peak_megabytes'].max():,.0f} MB", "", "")
 
     def time_and_memory(self, mine: str, other: str) -> Iterator[Row]:
         yield self.compare(mine, other)
@@ -154,54 +153,56 @@ class Benchmark:
     def madelon_boruta(self) -> Iterator[Row]:
         return self._madelon_beside_peers("boruta", repeats=5)
 
-    def shadow_test(self) -> Iterator[Row]:
-        arguments = {"method": "select", "with_forest": True, **self.madelon}
-        contestants = {
-            SHADOW_TEST: ours("ours", **arguments),
-            RELEASED: released("ours", **arguments),
-        }
-        yield self.race("madelon", contestants, self.relevant, repeats=7).compare(SHADOW_TEST, RELEASED)
+    def _beside_last_release(self, work: str, job: str, repeats: int, **arguments: Any) -> Race:
+        contestants = {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
+        return self.race(work, contestants, self.relevant if work == "madelon" else PLANTED, repeats)
 
-    def last_release(self) -> Iterator[Row]:
-        tables = {"madelon": (self.madelon, self.relevant)}
-        for n_rows, n_columns in ((10_000, 100), (100_000, 100), (500, 20_000)):
-            tables[f"{n_rows:,} x {n_columns:,}"] = planted(n_rows // self.shrink, n_columns), PLANTED
-        for work, (data, truth) in tables.items():
-            contestants = beside_last_release("ours", method="select", **data)
-            yield self.race(work, contestants, truth, repeats=5 if work == "madelon" else 3).compare("select", RELEASED)
+    def release_small(self) -> Iterator[Row]:
+        for work, data in (("madelon", self.madelon), ("1,000 x 20", planted(1000, 20))):
+            yield self._beside_last_release(work, "repeated", repeats=3, **data).compare("select", RELEASED)
+
+    def release_tall(self) -> Iterator[Row]:
+        data = planted(1_000_000 // self.shrink, 100)
+        race = self._beside_last_release("1,000,000 x 100", "repeated", repeats=3, times=2, **data)
+        yield from race.time_and_memory("select", RELEASED)
+        race = self._beside_last_release("The same, ten given", "conditional", repeats=1, n_given=10, **data)
+        yield race.compare("select", RELEASED)
+        yield race.memory("select", 400 / self.shrink)
+
+    def release_parquet(self) -> Iterator[Row]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = write_parquet(Path(folder, "table"), 4_000_000 // self.shrink, 80, n_files=16, dtype=np.float64)
+            for library in ("polars", "pyarrow"):
+                work = f"4,000,000 x 80 float64 in 16 files, by {library}"
+                race = self._beside_last_release(work, "lazy", repeats=1, library=library, path=path)
+                yield from race.time_and_memory("select", RELEASED)
+
+    def release_start_up(self) -> Iterator[Row]:
+        def first_call(peer: str | None, seed: int) -> dict[str, Any]:
+            with tempfile.TemporaryDirectory() as cache:
+                environment = {"NUMBA_CACHE_DIR": cache}
+                return peers.call(peer, "first_and_second_select", environment=environment, **planted(300, 20))
+
+        contestants = {"select": partial(first_call, None), RELEASED: partial(first_call, "release_3_2_1")}
+        yield self.race("Compiling, once per install", contestants).compare("select", RELEASED)
 
     def million_rows(self) -> Iterator[Row]:
         data = planted(1_000_000 // self.shrink, 100)
-        race = self.race("1,000,000 x 100", beside_last_release("ours", method="select", **data), PLANTED)
-        yield from race.time_and_memory("select", RELEASED)
-        contestants = {
-            "select": ours("ours", method="select", **data),
-            "f_regression": ours("f_regression", **data),
-            "one LightGBM fit": ours("one_booster", **data),
-        }
+        contestants = {"select": ours("ours", method="select", **data), "f_regression": ours("f_regression", **data)}
         race = self.race("1,000,000 x 100", contestants, repeats=1)
         yield race.compare("select", "f_regression")
-        yield race.compare("select", "one LightGBM fit")
+        yield race.memory("select", 400 / self.shrink)
 
     def sparse(self) -> Iterator[Row]:
-        contestants = beside_last_release("sparse", size=100_000 // self.shrink)
-        race = self.race("Sparse, 100,000 x 100,000", contestants, range(3), repeats=1)
-        return race.time_and_memory("select", RELEASED)
+        contestants = {"select": ours("sparse", size=100_000 // self.shrink)}
+        yield self.race("Sparse, 100,000 x 100,000", contestants, range(3), repeats=1).alone("select")
 
     def one_file(self) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             path = write_parquet(Path(folder, "table"), 10_000_000 // self.shrink, 100)
-            contestants = beside_last_release("lazy", library="polars", path=path)
+            contestants = {"select": ours("lazy", library="polars", path=path)}
             race = self.race("10,000,000 x 100 in Parquet, by polars", contestants, PLANTED, repeats=1)
-        return race.time_and_memory("select", RELEASED)
-
-    def many_files(self) -> Iterator[Row]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = write_parquet(Path(folder, "table"), 4_000_000 // self.shrink, 80, n_files=16, dtype=np.float64)
-            for library in ("polars", "pyarrow"):
-                contestants = beside_last_release("lazy", library=library, path=path)
-                race = self.race(f"4,000,000 x 80 float64 in 16 files, by {library}", contestants, PLANTED, repeats=1)
-                yield from race.time_and_memory("select", RELEASED)
+        yield race.memory("select", 4000 / self.shrink)
 
     def dask(self) -> Iterator[Row]:
         small, large, on_two = "2,000,000 rows", "20,000,000 rows", "20,000,000 rows, two workers"
@@ -239,8 +240,6 @@ class Benchmark:
             "select": ours("conditional", n_given=0, **data),
         }
         yield self.race("10,000 x 300", contestants).compare("ten given", "select")
-        contestant = ours("conditional", n_given=10, **planted(1_000_000 // self.shrink, 100))
-        yield self.race("1,000,000 x 100", {"ten given": contestant}, repeats=1).memory("ten given", 400 / self.shrink)
 
     def cficv(self) -> Iterator[Row]:
         """It runs for over a quarter of an hour, so it is stopped."""
@@ -285,7 +284,7 @@ class Benchmark:
         yield race.compare("n_jobs=2", "n_jobs=1")
 
     def threads(self) -> Iterator[Row]:
-        job = partial(ours, "ours", method="select", **planted(1_000_000 // self.shrink, 100))
+        job = partial(ours, "repeated", times=2, **planted(1_000_000 // self.shrink, 100))
         return self._on_two_workers("select, 1,000,000 x 100", job, repeats=3)
 
     def workers(self) -> Iterator[Row]:
@@ -346,32 +345,15 @@ class Benchmark:
         }
         yield self.race("Import", imports, repeats=SHORT_WORK_REPEATS).compare("ours", LOADED_FIRST)
 
-        def first_call(peer: str | None, seed: int, *, is_cached: bool) -> dict[str, Any]:
-            with tempfile.TemporaryDirectory() as cache:
-                environment = {} if is_cached else {"NUMBA_CACHE_DIR": cache}
-                return peers.call(peer, "first_and_second_select", environment=environment, **planted(300, 20))
-
-        for work, is_cached in (
-            ("Compiling, once per install", False),
-            ("Loading the kernels, once per process", True),
-        ):
-            contestants = {
-                "ours": partial(first_call, None, is_cached=is_cached),
-                RELEASED: partial(first_call, "release_3_1_0", is_cached=is_cached),
-            }
-            yield self.race(work, contestants).compare("ours", RELEASED)
-
 
 # Each report is one run, and is written when all its parts are asked for.
 REPORTS = {
+    "speed-beside-release": ("release_small", "release_tall", "threads", "release_parquet", "release_start_up"),
     "speed": (
-        "last_release",
         "million_rows",
         "one_file",
-        "many_files",
         "dask",
         "sparse",
-        "threads",
         "madelon_selection",
         "beside_a_model",
         "questions",
@@ -384,7 +366,6 @@ REPORTS = {
     "speed-with-models": (
         "madelon_boruta",
         "tall_boruta",
-        "shadow_test",
         "forest",
         "boruta_shap",
         "compute",

@@ -39,7 +39,7 @@ from .shortlist import shortlist
 
 _METHODS = (select, boruta, shortlist)
 # Parts of a checkpoint's identity: the last release that changed what a seed gives, for each kind of test.
-_VERSION_OF_SHADOWS, _VERSION_OF_SCAN, _VERSION_OF_GIVEN = "3.1.0", "3.2.0", "3.2.1"
+_VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "3.3.0"
 _OF_THE_SHADOW_TEST = ("model", "n_trials", "importance", "fit_params")
 _KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 
@@ -107,7 +107,6 @@ def stability(
     task = dataset.kind_of_events or checked_task(model, dataset)
     outputs = outputs_for(dataset, task)
 
-    version_of_scan = _VERSION_OF_SCAN if options.get("given") is None else _VERSION_OF_GIVEN
     job = _Resamples(
         method=method,
         options=options,
@@ -115,7 +114,7 @@ def stability(
         fit_params=fit_params,
         shuffle=shuffle,
         strata=_strata(dataset, outputs),
-        version=version_of_scan if uses_scan else _VERSION_OF_SHADOWS,
+        version=_VERSION_OF_SCAN if uses_scan else _VERSION_OF_SHADOWS,
         fraction=float(fraction),
         seed=seed,
     )
