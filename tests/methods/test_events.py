@@ -235,3 +235,28 @@ def test_task_gives_small_counts_their_direction(measured):
         assert tpi.select(X, y, task="regression", **QUIET).table["direction"][0] == "up"
         assert "(regression)" in repr(tpi.select(X, y, task="regression", n_trials=19, **QUIET))
         assert "squared error" in repr(tpi.shortlist(X, y, task="regression", **QUIET))
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1])
+@pytest.mark.parametrize("how", ["ones", "years", "weights"])
+def test_a_rare_flag_with_a_far_higher_rate_is_found(rate, how):
+    found = []
+    for seed in range(5):
+        rng = np.random.default_rng([seed, 12])
+        X = np.column_stack([np.arange(5000) < 15, rng.normal(size=(5000, 9))])
+        years = np.ones(5000) if how == "ones" else np.exp(0.3 * X[:, 1])
+        claims = rng.poisson(rate * years * np.where(X[:, 0], 50, 1))
+        options = {"y": claims / years, "sample_weight": years} if how == "weights" else {"y": claims, "exposure": years}
+        found += tpi.select(X, **options, progress=False).accepted
+    assert found.count(0) == 5
+    assert len(found) <= 6
+
+
+def test_rates_that_are_whole_numbers_are_no_classes(rng):
+    X = rng.normal(size=(5000, 4))
+    years = np.where(X[:, 1] > 0, 0.5, 1)
+    rates = rng.poisson(0.3 * years * np.exp(0.2 * X[:, 0])) / years
+    selection = tpi.select(X, rates, sample_weight=years, progress=False)
+    assert selection.accepted == [0]
+    assert "(regression)" in str(selection)
+    assert "(classification)" in str(tpi.select(X, rates, sample_weight=years, task="classification", progress=False))

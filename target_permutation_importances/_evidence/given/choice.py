@@ -42,16 +42,17 @@ class Chooser:
     def is_beyond_chance(self, series: Floats, level: float) -> Booleans:
         """Per candidate: it explains more of series x rows together than it would by chance at this level."""
         left = self.beyond_terms(series)
-        gains = self._gains(self._matrix @ left.T, np.square(left).sum(axis=1, dtype=np.float64))
+        squares = np.square(left).sum(axis=1, dtype=np.float64)
+        gains = self._gains(self._matrix @ left.T, squares * self._design_effects(left))
         return np.asarray(gains > special.chdtri(len(series), level))
 
     def choose(self, series: Floats, *, levels: Floats | float, most: int) -> None:
         """Take the best candidate, as long as any is beyond chance at its level."""
         left = self.beyond_terms(series)
         links, squares = self._matrix @ left.T, np.square(left).sum(axis=1, dtype=np.float64)
-        least_gains = special.chdtri(len(series), levels)
+        least_gains, design_effects = special.chdtri(len(series), levels), self._design_effects(left)
         for _ in range(most if len(series) else 0):
-            margins = self._gains(links, squares) / least_gains
+            margins = self._gains(links, squares * design_effects) / least_gains
             if margins[best := int(margins.argmax())] <= 1:
                 return
             direction = self._matrix[best] - self._basis @ self._matrix[best] @ self._basis
@@ -62,6 +63,12 @@ class Chooser:
             self._norms -= overlaps**2
             self._basis = np.vstack([self._basis, direction])
             self.chosen.append(self._candidates[best])
+
+    def _design_effects(self, left: Floats) -> Floats:
+        """Per series: how many times more a link varies than if the weights were precisions."""
+        squares = np.square(left, dtype=np.float64)
+        weighted = np.average(squares, axis=1, weights=self._weights)
+        return np.asarray(np.maximum(weighted / np.maximum(squares.mean(axis=1), 1e-30), 1))
 
     def _gains(self, links: Floats, squares: Floats) -> Floats:
         variances = np.maximum(squares / max(self._rows.count - len(self._basis), 1), 1e-30)

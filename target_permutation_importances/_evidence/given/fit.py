@@ -123,9 +123,10 @@ class GivenFit:
         leading = self._by_strength()[:_MOST_COLUMNS_OF_TREES]
         codes = np.array([Steps(column.ranks, trees.N_BINS)(rows) for column in leading], np.uint8)
         share = min(_ROWS_OVERFITTED_PER_TERM * self._n_optional / self._traits.n_telling, _MOST_OVERFITTED)
-        weights = errors[0].weights * precisions
-        offsets, gauge = np.vstack(honest.fitted_in(shard)), weights * errors[0].weights
-        for offset, target, values in zip(offsets, honest.targets, _per_weight(errors, rows), strict=True):
+        mass = np.maximum(errors[0].mass, 1e-30)  # Under weights that follow the target, trees would learn one class.
+        offsets, weights = np.vstack(honest.fitted_in(shard)), mass * precisions
+        for offset, target, left in zip(offsets, honest.targets, errors, strict=True):
+            values, gauge = left.values[0] / mass, weights * mass
             offset += target.as_steps(trees.overfit(codes, values, weights, share=share, gauge=gauge))
         factors = precisions if shard.weight_factors is None else precisions * shard.weight_factors
         regression = Regression(honest.table.with_shard(weight_factors=factors), honest.targets, offsets)

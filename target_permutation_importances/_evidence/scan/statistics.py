@@ -26,6 +26,7 @@ _HALF_WEIGHT_ROWS = 3
 # A finding is called a trend if the trend has this share of its square, and has a direction from the smaller share.
 _MOSTLY_TREND, _PARTLY_TREND = 0.8, 0.4
 _LEAST_SHARE_LEFT = 1e-3  # Of a contrast's variance. With less, the given columns determine it.
+_MOST_OF_AN_EFFECT = 0.9  # The share of an observed variance that is put down to the effect itself
 _MOSTLY_JUMPS = 3  # From this skewness x z, the skew's term outweighs the normal one in `damped_square`.
 
 # What is kept for each bin: the smooth contrasts, then four numbers for the cut after it, and five for the bin itself.
@@ -164,10 +165,7 @@ def real_squares(
         # A residual has mean 0, so taking it off its square leaves an unbiased variance. With this slope, what chance
         # put into the square cancels: events that are merely many do not count as overdispersed.
         observed = sums.squares[0] - shape.skew[0] * sums.residuals[0]
-    # An effect of correlation r itself adds 2 r² to the observed variance.
-    n_rows = np.maximum(sums.variance.sum(axis=1, keepdims=True), 1)
-    variances = _variances(contrasts, observed) / (1 + 2 * np.minimum(z * z / n_rows, 1))
-    squares = damped_square(z / np.sqrt(np.maximum(variances, 1)), skews, kurtoses)
+    squares = damped_square(_studentised(contrasts, z[0], observed, sums.variance), skews, kurtoses)
     of_jumps = np.minimum(_squares_of_jumps(contrasts, sums, z), damped_square(z, skews, kurtoses))
     squares = np.maximum(squares, of_jumps * (skews * z > _MOSTLY_JUMPS) * (shape.skew[0] > 0))
     return _by_statistic(contrasts, squares[0]), z[0, :, 0]
@@ -180,6 +178,23 @@ def share_explained_by(contrasts: Contrasts, sums: Floats, part: Floats) -> Floa
     cuts = _split(z * z)[2].argmax(axis=1, keepdims=True)
     products[STEP] = np.take_along_axis(_split(z * of_part)[2], cuts, axis=1)[:, 0]
     return np.asarray(products / np.maximum(squares, 1e-30))
+
+
+def _studentised(contrasts: Contrasts, z: Floats, observed: Floats, variance: Floats) -> Floats:
+    """Columns x contrasts over their observed deviations, where those are the larger, as normal deviates.
+
+    An effect adds its own square to the variance of the few rows that it rests on. Taking that out gives Student's t,
+    whose normal deviate is by Wallace's (1959) formula.
+    """
+    variances = np.maximum(_variances(contrasts, observed), 1)
+    scaled, smooth = z / np.sqrt(variances), slice(1, 1 + N_SMOOTH)
+    sizes, directions = np.linalg.eigh(_covariance_of_smooth(contrasts, observed))  # They may be correlated too.
+    along = np.einsum("ck,ckd->cd", z[:, smooth], directions) / np.sqrt(np.maximum(sizes, 1))
+    scaled[:, smooth] = np.einsum("cd,ckd->ck", along, directions)
+
+    n_rows = 1 / (_shapes(contrasts).kurtosis + 3 / np.maximum(variance.sum(axis=1, keepdims=True), 1))
+    squares = -(n_rows - 1.5) * np.log1p(-np.minimum(scaled * scaled / n_rows, _MOST_OF_AN_EFFECT))
+    return np.asarray(np.sign(scaled) * np.sqrt(np.maximum(np.minimum(squares, z * z), scaled * scaled)))
 
 
 def _squares_of_jumps(contrasts: Contrasts, sums: Sums, z: Floats) -> Floats:
@@ -243,13 +258,14 @@ def _shapes(contrasts: Contrasts) -> Shape:
 
 def _variances(contrasts: Contrasts, covariance: Floats) -> Floats:
     """Columns x contrasts, from each bin's variance or from columns x bins x bins of the covariance."""
+    of_smooth = np.einsum("ckk->ck", _covariance_of_smooth(contrasts, covariance))
+    return np.hstack([of_smooth[:, :1], of_smooth, *_variances_of_parts(contrasts, covariance)])
+
+
+def _covariance_of_smooth(contrasts: Contrasts, covariance: Floats) -> Floats:
     smooth = contrasts.smooth
     weighted = covariance @ smooth if covariance.ndim == 3 else covariance[:, :, np.newaxis] * smooth
-    of_smooth = smooth.transpose(0, 2, 1) @ weighted
-    largest = np.linalg.eigvalsh(of_smooth)[:, -1:]  # The smooth terms may be correlated too.
-    return np.hstack(
-        [of_smooth[:, 0, :1], largest.repeat(N_SMOOTH, axis=1), *_variances_of_parts(contrasts, covariance)]
-    )
+    return np.asarray(smooth.transpose(0, 2, 1) @ weighted)
 
 
 def _variances_of_parts(contrasts: Contrasts, covariance: Floats) -> tuple[Floats, Floats]:
