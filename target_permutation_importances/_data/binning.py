@@ -15,8 +15,8 @@ from .binned import BINS, Binned, CodedTable
 from .features import check_can_be_dense, column_of, take_columns, take_rows, value_codes
 
 _VALUES_PER_BLOCK = 2**17
-_ROWS_PER_TILE = 1000
-_VALUES_PER_PART, _COLUMNS_PER_CACHE_LINE = 2**20, 16
+_ROWS_PER_TASK, _ROWS_TURNED_AT_ONCE = 16_384, 256
+_VALUES_PER_PART, _COLUMNS_PER_CACHE_LINE = 2**18, 16
 _NEARLY_CONSTANT = 0.99
 _EARLY_SHARE, _FEWEST_EARLY_ROWS = 16, 4096  # A sample's first rows are one in so many.
 _MOST_DRIFT = 0.7  # Of a bin's share of the rows, from those to the whole sample
@@ -141,13 +141,19 @@ class Binner:
         X = X.tocsc() if sparse.issparse(X) else X
         binned = self.empty(X.shape[0])
 
-        def code_block(tile: tuple[slice, Integers]) -> None:
-            rows, positions = tile
-            part = X if rows == slice(None) else X[rows]
-            binned.codes[positions, rows] = apply_cuts(as_block(part, positions), self.cuts[positions])
+        def code_columns(positions: Integers) -> None:
+            binned.codes[positions] = apply_cuts(as_block(X, positions), self.cuts[positions])
 
-        plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
-        spread(code_block, _tiles(X, plain))
+        def code_rows(start: int) -> None:
+            rows = X[start : start + _ROWS_PER_TASK]
+            _code_rows(rows if rows.dtype == cuts.dtype else rows.astype(cuts.dtype), cuts, binned.codes, start)
+
+        if _is_tall_and_by_row(X) and not self.rules:
+            cuts = _narrowed(self.cuts, np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
+            spread(code_rows, range(0, len(X), _ROWS_PER_TASK))
+        else:
+            plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
+            spread(code_columns, list(_in_blocks(plain, X.shape[0])))
         for position, rule in self.rules.items():
             put_codes(binned, position, rule(column_of(X, position)))
         return binned
@@ -179,10 +185,11 @@ def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
     has_missing, lowest = np.zeros(len(dtypes), bool), np.full(len(dtypes), np.nan)
     is_done = np.zeros(len(dtypes), bool)
     if len(plain):
-        bounds, sample = _bounds(X, plain, spread), take_rows(X, rows)
+        bounds = _bounds(X, plain, spread)
 
         def fit_block(places: Integers) -> None:
-            positions, block = plain[places], as_block(sample, plain[places])
+            positions = plain[places]
+            block = as_block(_cells(X, rows, positions), np.arange(len(positions)))
             cuts[positions], has_missing[positions], lowest[positions] = sampled_cuts(block, bounds[:, places])
             is_huge = (np.abs(bounds[:2, places]) >= _LARGEST_EXACT_INTEGER).any(axis=0)
             is_done[positions] = ~_is_nearly_constant(block) & ~is_huge
@@ -194,6 +201,12 @@ def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
         cuts[others], has_missing[others], lowest[others] = exact.cuts, exact.has_missing, exact.lowest
         rules = {int(others[place]): rule for place, rule in exact.rules.items()}
     return Binner(cuts, has_missing, lowest, rules).transform(X, spread)
+
+
+def _cells(X: Table, rows: Integers, positions: Integers) -> Table:
+    if isinstance(X, pd.DataFrame):
+        return take_rows(take_columns(X, positions), rows)
+    return X[:, positions[0] : positions[-1] + 1][rows]  # All columns of an array are plain, or none.
 
 
 def bounds_of(values: Array) -> Floats:
@@ -261,13 +274,9 @@ def with_bounds(sample: Floats, bounds: Floats) -> Floats:
         return np.concatenate([sample.T, bounds.T.astype(sample.dtype)], axis=-1).T
 
 
-def _tiles(X: Table, positions: Integers) -> list[tuple[slice, Integers]]:
-    """Whole columns, unless a tall array keeps its rows together, so that reading one column would read them all."""
-    is_by_row = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.shape[0] > _ROWS_PER_TILE
-    if not is_by_row:
-        return [(slice(None), own) for own in _in_blocks(positions, X.shape[0])]
-    starts, blocks = range(0, X.shape[0], _ROWS_PER_TILE), list(_in_blocks(positions, _ROWS_PER_TILE))
-    return [(slice(start, start + _ROWS_PER_TILE), own) for start in starts for own in blocks]
+def _is_tall_and_by_row(X: Table) -> bool:
+    """Whether reading one column would read them all."""
+    return isinstance(X, np.ndarray) and X.flags.c_contiguous and X.shape[0] > _ROWS_PER_TASK and X.dtype.kind in "biuf"
 
 
 def _in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:
@@ -279,8 +288,11 @@ def as_block(X: Table, positions: Integers) -> Floats:
     """Columns x rows in float32, which is sorted and compared twice as fast, unless that would round a value."""
     part = X if len(positions) == X.shape[1] else take_columns(X, positions)
     values = (part.to_numpy(np.float64, na_value=np.nan) if isinstance(X, pd.DataFrame) else _dense(part)).T
+    narrow = np.empty(values.shape, np.float32)
+    step = max(values.shape[1], 1) if values.flags.c_contiguous or len(values) < 8 else _ROWS_TURNED_AT_ONCE
     with np.errstate(over="ignore", under="ignore"):
-        narrow = values.astype(np.float32, order="C")
+        for start in range(0, values.shape[1], step):  # So few rows stay in the cache while they are turned.
+            narrow[:, start : start + step] = values[:, start : start + step]
     if np.can_cast(values.dtype, np.float32) or ((narrow == values) | np.isnan(narrow)).all():
         return narrow
     return values.astype(np.float64, order="C")
@@ -305,13 +317,16 @@ def find_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
 
 def apply_cuts(block: Floats, cuts: Floats) -> Integers:
     """How many of its column's cuts each value reaches."""
-    with np.errstate(over="ignore", under="ignore"):
-        narrow = cuts.astype(block.dtype)
-    if not np.array_equal(narrow, cuts, equal_nan=True):
-        block, narrow = block.astype(np.float64), cuts
-    codes = np.zeros(block.shape, np.uint8)
-    _count_cuts_reached(block, narrow, codes)
+    cuts, codes = _narrowed(cuts, block.dtype.type), np.zeros(block.shape, np.uint8)
+    _count_cuts_reached(block.astype(cuts.dtype, copy=False), cuts, codes)
     return codes
+
+
+def _narrowed(cuts: Floats, dtype: type) -> Floats:
+    """The cuts in the values' own type, unless that would round one."""
+    with np.errstate(over="ignore", under="ignore"):
+        narrow: Floats = cuts.astype(dtype)
+    return narrow if np.array_equal(narrow, cuts, equal_nan=True) else cuts
 
 
 @kernel
@@ -352,3 +367,18 @@ def _count_cuts_reached(block: Floats, cuts: Floats, codes: Integers) -> None:
             for row in range(len(values)):
                 value = values[row]
                 counts[row] += (value >= a) + (value >= b) + (value >= c) + (value >= d)
+
+
+@kernel
+def _code_rows(values: Floats, cuts: Floats, codes: Integers, first_row: int) -> None:
+    """From rows x columns of values into columns x rows of codes. A few rows are turned at a time, in the cache."""
+    n_rows, n_columns = values.shape
+    turned, counts = np.empty((1, _ROWS_TURNED_AT_ONCE), values.dtype), np.empty((1, _ROWS_TURNED_AT_ONCE), np.uint8)
+    for start in range(0, n_rows, _ROWS_TURNED_AT_ONCE):
+        count = min(_ROWS_TURNED_AT_ONCE, n_rows - start)
+        for column in range(n_columns):
+            for row in range(count):
+                turned[0, row], counts[0, row] = values[np.uint64(start + row), column], 0
+            _count_cuts_reached(turned, cuts[column : column + 1], counts)
+            for row in range(count):
+                codes[column, np.uint64(first_row + start + row)] = counts[0, row]

@@ -76,6 +76,15 @@ class Shuffle:
         order[by_group] = by_group[starts[donor] + (np.arange(self.n_rows) - starts[own]) % sizes[donor]]
         return order
 
+    def draw_many(self, rng: np.random.Generator, count: int) -> Integers:
+        """Draws x rows."""
+        if self.kind != "rows":
+            return np.array([self.draw(rng) for _ in range(count)])
+        # Sorting random keys that end in the row's number is faster than shuffling.
+        n_bits = self.n_rows.bit_length()
+        keys = rng.integers(2 ** (63 - n_bits), size=(count, self.n_rows)) << n_bits | np.arange(self.n_rows)
+        return np.asarray(np.sort(keys) & (2**n_bits - 1))
+
     @cached_property
     def blocks(self) -> Integers:
         """A code per row. No draw moves a row to another block."""

@@ -28,7 +28,7 @@ from .._utils.threads import Spread
 from .given.setup import absorbed_levels, check_given, determined_columns, with_absorbed
 from .scan import panels
 from .scan.fit import AdditiveFit
-from .scan.null import GaussianNull, Null, SampledNull, SignFlippedNull
+from .scan.null import Null, SampledNull, SignFlippedNull
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS
 from .scan.procedure import n_lanes_for
 from .scan.question import Question, pose_question, with_dependence
@@ -129,7 +129,7 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
             for number, output in enumerate(request.outputs)
         ],
         shuffle=shuffle,
-        null=null_for(table, shuffle, question.targets, n_lanes_for(request.units.count, request.alpha), request.seed),
+        null=null_for(table, shuffle, n_lanes_for(request.units.count, request.alpha), request.seed),
         tested=np.setdiff1d(tested, list(determined)).astype(np.int64),
         left_out=_left_out(request, binned),
         why_one_shard=why_one_shard,
@@ -140,13 +140,11 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
     )
 
 
-def null_for(table: ShardedTable, shuffle: Shuffle, targets: list[Target], n_lanes: int, seed: int) -> Null:
+def null_for(table: ShardedTable, shuffle: Shuffle, n_lanes: int, seed: int) -> Null:
     if not table.is_one_shard:
         return SampledNull(table.null_sample, n_lanes, seed)
     if shuffle.is_panel:
         return SignFlippedNull(table.examples, shuffle, n_lanes, seed)
-    if shuffle.kind == "rows" and targets[0].is_about_mean:
-        return GaussianNull(table.examples, n_lanes, seed)
     return Null(table.examples, shuffle, n_lanes, seed)
 
 
@@ -158,8 +156,8 @@ def _why_one_shard(request: Request) -> str | None:
 
 
 def _whole_number_classes(request: Request) -> list[int]:
-    """The outputs of more than two values that count as classes only because they are a few whole numbers."""
-    if request.task != "auto":
+    """The weighted outputs of more than two values that count as classes only because they are a few whole numbers."""
+    if request.task != "auto" or request.dataset.weights is None:
         return []
     is_declared = np.broadcast_to(request.dataset.target.is_categorical, len(request.outputs))
     return [
@@ -173,7 +171,7 @@ def _follows_a_column(table: ShardedTable, tested: Integers, seed: int, spread: 
     """Scan the weights as if they were the target. A false alarm costs only the taming of outliers."""
     if len(tested) == 0:
         return False
-    null = null_for(table, Shuffle("rows", table.n_rows), weights, _LANES_FOR_WEIGHTS, seed)
+    null = null_for(table, Shuffle("rows", table.n_rows), _LANES_FOR_WEIGHTS, seed)
     scan = TableSearch(AdditiveFit(table, weights), Scanner(null, spread)).scan(tested)
     if scan is None:
         return False

@@ -90,7 +90,7 @@ class Selection(Result):
         The columns are `feature`, `decision`, `score`, `importance` and `shadow_importance` (means over the
         trials), then `p_fwer` and `p_fdr` from `select`, or `hits` and `trials` from `boruta`. The default `select`
         adds `found_by`, `partner` and `direction`, with `blocks` also `block`, and with `given` a `note` that says
-        which columns the given ones determine.
+        which columns the given ones determine, and for which the adjustment failed.
         """
         table = pd.DataFrame(
             {

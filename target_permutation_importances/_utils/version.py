@@ -1,3 +1,3 @@
 """The library's version."""
 
-VERSION = "3.2.1"
+VERSION = "3.3.0"

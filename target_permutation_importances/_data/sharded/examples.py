@@ -47,6 +47,8 @@ def _extremes(column: pd.Series) -> Integers:
 
 def _ends_of_values(column: pd.Series, most: int) -> Integers:
     """The first and the last row of each of so many values."""
-    firsts = np.flatnonzero(~column.duplicated().to_numpy())[:most]
-    lasts = np.flatnonzero(~column.duplicated(keep="last").to_numpy())
-    return np.concatenate([firsts, lasts[column.iloc[lasts].isin(column.iloc[firsts]).to_numpy()]])
+    codes = pd.factorize(column, use_na_sentinel=False, size_hint=most)[0]  # In order of appearance
+    firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(min(codes.max() + 1, most)))
+    lasts = np.zeros(codes.max() + 1, np.int64)
+    np.maximum.at(lasts, codes, np.arange(len(codes)))
+    return np.concatenate([firsts, lasts[:most]])

@@ -1,5 +1,6 @@
 """A value for each stretch of a table's rows, wherever it is kept. Only sums over all of them travel."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -120,7 +121,27 @@ class ShardsInMemory(Shards[Value]):
         return ShardsInMemory(values, self._sizes, self.display, self._spread)
 
     def _sum(self, function: Callable[..., Result], arguments: list[tuple[Any, ...]]) -> Result:
-        return added(*self._spread(lambda own: function(*own), arguments))  # type: ignore[no-any-return]
+        running = _RunningSum()
+        self._spread(lambda place: running.put(place, function(*arguments[place])), range(len(arguments)))
+        return running.total  # type: ignore[no-any-return]
+
+
+class _RunningSum:
+    """Adds results in the order of their places, each as soon as it can, so that few are held at once."""
+
+    def __init__(self) -> None:
+        self.total: Any = None
+        self._waiting: dict[int, Any] = {}
+        self._n_added = 0
+        self._lock = threading.Lock()
+
+    def put(self, place: int, result: Any) -> None:
+        with self._lock:
+            self._waiting[place] = result
+            while self._n_added in self._waiting:
+                following = self._waiting.pop(self._n_added)
+                self.total = added(self.total, following) if self._n_added else following
+                self._n_added += 1
 
 
 def added(*values: Any) -> Any:

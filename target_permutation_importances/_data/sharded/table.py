@@ -21,7 +21,8 @@ from .examples import sampled_rows
 from .shards import Display, Shard, Shards, ShardsInMemory
 
 FEWEST_ROWS = 50_000  # Of a table in several shards
-_CELLS_PER_SHARD, _FEWEST_ROWS_PER_SHARD, _MOST_ROWS_PER_SHARD = 2**23, 2**12, 2**16
+# No power of two, with which the same row of many arrays would fall in one set of the cache
+_CELLS_PER_SHARD, _FEWEST_ROWS_PER_SHARD, _MOST_ROWS_PER_SHARD = 8_000_000, 4000, 32_000
 _ROWS_FOR_A_FIT, _ROWS_FOR_THE_NULL = 30_000, 4096
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..._utils.arrays import Booleans, Floats, Integers, Label
+from ..._utils.arrays import Array, Booleans, Floats, Integers, Label
 from ..features import column_of, take_rows, value_codes
 from .sample import Sample, standard
 
@@ -63,12 +63,20 @@ def find_grouping(sample: Sample) -> Grouping | None:
 def _may_tie_targets(sample: Sample, position: int) -> bool:
     """A quick and lenient first look, which rules out most columns of whole numbers."""
     X = sample.table
-    codes = pd.factorize(X[:, position] if isinstance(X, np.ndarray) else column_of(X, position).to_numpy())[0]
+    codes = _quick_codes(X[:, position].copy() if isinstance(X, np.ndarray) else column_of(X, position).to_numpy())
     if codes.min() < 0:
         return True
     sizes = np.bincount(codes)
-    explained = np.mean([np.bincount(codes, ranks) ** 2 @ (1 / sizes) for ranks in sample.target_ranks])
-    return bool(explained - len(sizes) >= _OF_TARGET / 2 * (len(codes) - len(sizes)))
+    shares, n_groups = 1 / np.maximum(sizes, 1), np.count_nonzero(sizes)
+    explained = sum(np.bincount(codes, ranks) ** 2 @ shares for ranks in sample.target_ranks) / len(sample.target_ranks)
+    return bool(explained - n_groups >= _OF_TARGET / 2 * (len(codes) - n_groups))
+
+
+def _quick_codes(values: Array) -> Integers:
+    """Whole numbers that lie close together need no hashing."""
+    if values.dtype.kind in "iuf" and abs(least := float(values.min())) < 2**31 and values.max() < least + len(values):
+        return np.asarray(values.astype(np.intp) - int(least))
+    return np.asarray(pd.factorize(values)[0])
 
 
 def _codes_of(column: pd.Series) -> tuple[Integers, pd.Index, bool]:

@@ -31,7 +31,7 @@ _LEVEL_OF_A_BEND = 0.01  # For all terms together. Beyond it, the target is curv
 _SUSPECT, _MOST_SUSPECTS = 2.5, 20  # A column whose trend has so many standard errors gets terms of its own.
 _MOST_PASSES_OF_CELLS = 3
 # A curved target that needed many terms has much detail left. Trees take so many rows' worth for each term.
-_ROWS_OVERFITTED_PER_TERM, _MOST_OVERFITTED = 6, 0.16
+_ROWS_OVERFITTED_PER_TERM, _MOST_OVERFITTED = 6, 0.22
 _LEAST_NOISE = 0.5  # Added to a neighbourhood's share of the usual variance, so that no few quiet rows decide
 
 
@@ -123,6 +123,7 @@ class GivenFit:
         leading = self._by_strength()[:_MOST_COLUMNS_OF_TREES]
         codes = np.array([Steps(column.ranks, trees.N_BINS)(rows) for column in leading], np.uint8)
         share = min(_ROWS_OVERFITTED_PER_TERM * self._n_optional / self._traits.n_telling, _MOST_OVERFITTED)
+        share *= len(leading) / len(self._columns)  # The trees can reach only that part of the detail.
         mass = np.maximum(errors[0].mass, 1e-30)  # Under weights that follow the target, trees would learn one class.
         offsets, weights = np.vstack(honest.fitted_in(shard)), mass * precisions
         for offset, target, left in zip(offsets, honest.targets, errors, strict=True):

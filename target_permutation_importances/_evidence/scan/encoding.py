@@ -50,7 +50,7 @@ def mean_targets(outputs: list[OutputReader], examples: Shard, staying: PerRow) 
 
 def flagged_classes(values: pd.Series) -> tuple[Booleans, list[Label]]:
     """Classes x rows, and those classes. Of two, it is the one that sorts last. Of very many, the commonest."""
-    codes, classes = pd.factorize(values, sort=True)
+    codes, classes = pd.factorize(values, sort=True, size_hint=_MOST_CLASS_FLAGS)
     commonest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASS_FLAGS])
     flagged = commonest[-1:] if len(classes) <= 2 else commonest
     return flagged[:, np.newaxis] == codes, list(classes[flagged])

@@ -6,6 +6,7 @@ Pairs are summed over all rows. Triples and trends inside cells see only the sam
 import itertools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ..._data.binned import BINS
 from ..._data.sharded.shards import Shard
 from ..._data.strata import centred
 from ..._stats import log_p
-from ..._utils.arrays import Booleans, Floats, Integers
+from ..._utils.arrays import Floats, Integers
 from . import regions
 from .factors import Factors
 from .fit import AdditiveFit
@@ -105,37 +106,40 @@ def trends_in_cells(
         np.maximum(residual.weights[rows], 1e-30),
         residual.variance[rows],
     )
-    flags = [np.flatnonzero(np.bincount(cells[rows]))[:, np.newaxis] == cells[rows] for cells in partitions]
-    errors = [centred(values / mass, mass, cells[rows]) * mass for cells in partitions]
+    cells = [_cells_of(codes[rows], values, mass, variance) for codes in partitions]
     log_p_values = []
     for part in np.array_split(tested, math.ceil(len(tested) * len(mass) / _VALUES_PER_CHUNK)):
-        trends = factors.values(sample.dense, part, rows)
-        powers = trends, trends * trends
-        squares = [_cell_squares(powers, *partition, mass, variance) for partition in zip(flags, errors, strict=True)]
-        log_p_values.append(
-            [log_p.exactly_of_chi_squared(square, len(cells)) for square, cells in zip(squares, flags, strict=True)]
-        )
+        trends = factors.values(sample.dense, part, rows).T.copy()
+        squares = [np.sum([_squared_trends(trends, cell) for cell in partition], axis=0) for partition in cells]
+        by_partition = zip(squares, map(len, cells), strict=True)
+        log_p_values.append([log_p.exactly_of_chi_squared(square.max(axis=0), size) for square, size in by_partition])
     n_tests = len(partitions) * len(tested) * len(values)
     return [factors.best_by_column("cells", columns, np.hstack(log_p_values).max(axis=0), n_tests)]
 
 
-def _cell_squares(
-    powers: tuple[Floats, Floats], flags: Booleans, errors: Floats, mass: Floats, variance: Floats
-) -> Floats:
-    """For each factor, the sum over cells x rows of flags of its squared trend there, in its best dimension.
+class _Cell(NamedTuple):
+    rows: Integers
+    errors: Floats  # Dimensions x rows, around the cell's own level
+    weights: Floats  # The mass, the variance, and each dimension's squared errors
 
-    `powers` has the factors and their squares.
-    """
-    weights = np.vstack([mass, variance, errors * errors])[:, np.newaxis] * flags
-    sizes = weights.sum(axis=2, keepdims=True, dtype=np.float64)
-    flat = weights.reshape(-1, len(mass))
-    firsts, seconds = ((flat @ power.T).reshape(*sizes.shape[:2], -1) for power in powers)
+
+def _cells_of(codes: Integers, values: Floats, mass: Floats, variance: Floats) -> list[_Cell]:
+    errors = (centred(values / mass, mass, codes) * mass).astype(np.float32)
+    weights = np.vstack([mass, variance, errors * errors], dtype=np.float32)
+    by_cell = (np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes)))
+    return [_Cell(rows, errors.take(rows, axis=1), weights.take(rows, axis=1)) for rows in by_cell]
+
+
+def _squared_trends(trends: Floats, cell: _Cell) -> Floats:
+    """Dimensions x factors, from rows x factors."""
+    inside, sizes = trends.take(cell.rows, axis=0), cell.weights.sum(axis=1, keepdims=True, dtype=np.float64)
+    totals, firsts = cell.errors @ inside, cell.weights @ inside
+    seconds = cell.weights @ np.square(inside, out=inside)
     means = firsts[0] / sizes[0]
-    spreads = seconds - 2 * means * firsts + means * means * sizes  # Around each cell's own mean
+    spreads = seconds - 2 * means * firsts + means * means * sizes  # Around the cell's own mean
     variances = np.maximum(spreads[2:], spreads[1] * sizes[2:] / np.maximum(sizes[1], 1e-30))
-    totals = (errors[:, np.newaxis] * flags) @ powers[0].T
-    # The second term is what rounding leaves where a factor is constant in a cell.
-    return np.asarray((totals**2 / (variances + 1e-4 * seconds[2:] + ROUNDING)).sum(axis=1).max(axis=0))
+    # The second term is what rounding leaves where a factor is constant in the cell.
+    return np.asarray(totals**2 / (variances + 1e-4 * seconds[2:] + ROUNDING))
 
 
 def triples(factors: Factors, sample: Shard, columns: Integers, residual: Residual) -> list[Products]:

@@ -137,7 +137,7 @@ class Null:
             orders = self._shuffle.rotated(self._offsets[number * LANES : (number + 1) * LANES, np.newaxis]).T.copy()
         else:
             rng = run_rng(self.seed, SCAN_STREAM, number)
-            orders = np.array([self._shuffle.draw(rng) for _ in range(LANES)]).T.copy()
+            orders = self._shuffle.draw_many(rng, LANES).T.copy()
             if number == 0:
                 orders[:, 0] = rows
         if len(rows) * self.n_lanes <= _MOST_ORDERS_KEPT:
@@ -145,16 +145,19 @@ class Null:
         return np.asarray(orders)
 
 
-class GaussianNull(Null):
-    """Normal noise with each row's variance, for free rows whose residuals cannot stand in for one another.
+class SampledNull(Null):
+    """For a large table: normal noise with each row's variance, in a sample that tells how the columns vary together.
 
     The real statistics are damped for the residual's skewness and kurtosis, so their tails are no heavier than those of
     normal sums.
     """
 
+    is_sampled = True
+
     def __init__(self, rows: Shard, n_lanes: int, seed: int) -> None:
         super().__init__(rows, Shuffle("rows", rows.n_rows), n_lanes, seed)
         self._twins: list[tuple[Floats, Floats]] = []  # A direction among the residuals so far, and its noise
+        self._n_calls = 0
 
     def _standard_values(self, residual: Residual, values: Floats, shape: Shape) -> tuple[Floats, Shape]:
         # A sample may lack a rare class or event, and so a dimension. A trace of noise stands in for it.
@@ -176,13 +179,6 @@ class GaussianNull(Null):
             self._twins.append(((rest / length).astype(np.float32), noise.astype(np.float32)))
             twin += length * noise
         return np.asarray((twin - twin.mean()) / twin.std())
-
-
-class SampledNull(GaussianNull):
-    """For a large table. Normal sums need only how the columns vary together, and a sample of the rows tells that."""
-
-    is_sampled = True
-    _n_calls = 0
 
     def lane_sums(self, draw: Draw, sheet: Sheet, real: Sums) -> LaneSums:
         variance, squares = sheet.sum_by_bin([draw.residual.variance, draw.residual.variance**2])

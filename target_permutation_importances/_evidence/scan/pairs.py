@@ -31,7 +31,7 @@ _MOST_FOUND_PARTNERS = 30
 _MOST_PRODUCTS = 2e10  # Rows x factors². Beyond it, the candidates come from every second row, or third, and so on.
 _FEWEST_ROWS_KEPT = 5000
 _PRODUCTS_PER_ROW = 20_000  # So many cost little beside reading the row, however many rows there are.
-_VALUES_PER_CHUNK, _FEWEST_ROWS_PER_CHUNK = 2**17, 512
+_VALUES_PER_CHUNK, _FEWEST_ROWS_PER_CHUNK = 120_000, 512
 _ROWS_FOR_VARIANCES = 4096
 _MOST_CANDIDATES, _MOST_CANDIDATES_OF_SOME_ROWS = 200, 40  # On some of the rows, noise fills any list.
 _HOPELESS = 0.2  # A product whose p-value, times the number of its kind, is above this could not count.
@@ -56,19 +56,22 @@ class _ProductSums:
         """Dimensions x left x right, over every `step`th row."""
         values, flags = self.residual(errors).values, self.flags(shard, fitted)
         n_tested = len(self.tested)
-        # The products of the tested factors with one another are symmetric, and half of them are enough.
+        n_left = len(flags) + len(self.partners)
+        # The products of the tested factors with one another are symmetric, so each stripe starts at the diagonal.
         is_symmetric = np.array_equal(self.partners[-n_tested:], self.tested)
-        n_before, half = len(flags) + len(self.partners) - n_tested * is_symmetric, n_tested // 2 * is_symmetric
-        totals = np.zeros((len(values), len(flags) + len(self.partners), n_tested), np.float32)
+        n_before = n_left - n_tested if is_symmetric else n_left
+        height = _stripe_height(n_tested) if is_symmetric else n_left
+        totals = np.zeros((len(values), n_left, n_tested), np.float32)
         for rows in self._chunks(shard.n_rows, step):
             left = self.factors.values(shard.dense, self.partners, rows, above=flags[:, rows])
             right = left[-n_tested:] if is_symmetric else self.factors.values(shard.dense, self.tested, rows)
             for total, dimension in zip(totals, values[:, rows], strict=True):
                 weighted = right * dimension
-                total[: n_before + half] += left[: n_before + half] @ weighted.T
-                total[n_before + half :, half:] += left[n_before + half :] @ weighted[half:].T
+                for top in range(0, n_left, height):
+                    first = max(top - n_before, 0)
+                    total[top : top + height, first:] += left[top : top + height] @ weighted[first:].T
         if is_symmetric:
-            totals[:, n_before + half :, :half] = totals[:, n_before : n_before + half, half:].transpose(0, 2, 1)
+            totals[:, n_before:] = np.triu(totals[:, n_before:]) + np.triu(totals[:, n_before:], 1).transpose(0, 2, 1)
         return totals
 
     def all_sums(self, shard: Shard, errors: list[Errors], fitted: list[Floats]) -> Floats:
@@ -91,6 +94,11 @@ class _ProductSums:
     def _chunks(self, n_rows: int, step: int) -> list[slice]:
         span = step * max(_VALUES_PER_CHUNK // max(len(self.partners), len(self.tested)), _FEWEST_ROWS_PER_CHUNK)
         return [slice(start, start + span, step) for start in range(0, n_rows, span)]
+
+
+def _stripe_height(n_factors: int) -> int:
+    """BLAS multiplies small matrices without first copying them, and large ones best in tall stripes."""
+    return 8 if n_factors <= 128 else n_factors // 4
 
 
 def _main_dimensions(fitted: list[Floats], scalings: dict[int, Scaling]) -> Floats:

@@ -127,8 +127,10 @@ class Sheet:
 
     def _sum_quartets(self, quartets: Floats) -> Floats:
         sums = aligned_zeros(len(self.columns) * self.width * QUARTET, np.float64).reshape(-1, self.width, QUARTET)
-        _add_quartets(sums, self.codes, self.starts, self.lengths, self.rows, self.first_rows, quartets)
-        if self.implied_bins is not None:
+        if self.implied_bins is None:
+            _add_dense_quartets(sums, self.codes, self.starts, quartets)
+        else:
+            _add_sparse_quartets(sums, self.codes, self.starts, self.lengths, self.rows, self.first_rows, quartets)
             has_zeros = (self.lengths < len(quartets))[:, np.newaxis]
             sums[np.arange(len(sums)), self.implied_bins] = (quartets.sum(axis=0) - sums.sum(axis=1)) * has_zeros
         return sums
@@ -223,7 +225,26 @@ def _lane_totals(block: Block) -> Floats:
 
 
 @kernel
-def _add_quartets(
+def _add_dense_quartets(sums: Floats, codes: Integers, starts: Integers, quartets: Floats) -> None:
+    n_columns, width = sums.shape[:2]
+    for done in range(0, len(quartets), _ROWS_PER_PASS):
+        stop = min(done + _ROWS_PER_PASS, len(quartets))
+        for column in range(0, n_columns - 3, 4):  # Four at once, so that no addition waits for the one before
+            first, second, third, fourth = starts[column], starts[column + 1], starts[column + 2], starts[column + 3]
+            for row in range(done, stop):
+                source = row * QUARTET
+                add_quartet(sums, (column * width + codes[np.uint64(first + row)]) * QUARTET, quartets, source)
+                add_quartet(sums, ((column + 1) * width + codes[np.uint64(second + row)]) * QUARTET, quartets, source)
+                add_quartet(sums, ((column + 2) * width + codes[np.uint64(third + row)]) * QUARTET, quartets, source)
+                add_quartet(sums, ((column + 3) * width + codes[np.uint64(fourth + row)]) * QUARTET, quartets, source)
+        for column in range(n_columns - n_columns % 4, n_columns):
+            for row in range(done, stop):
+                code = codes[np.uint64(starts[column] + row)]
+                add_quartet(sums, (column * width + code) * QUARTET, quartets, row * QUARTET)
+
+
+@kernel
+def _add_sparse_quartets(
     sums: Floats,
     codes: Integers,
     starts: Integers,
@@ -232,15 +253,11 @@ def _add_quartets(
     first_rows: Integers,
     quartets: Floats,
 ) -> None:
-    longest = 0
     for column in range(len(starts)):
-        longest = max(longest, lengths[column])
-    for done in range(0, longest, _ROWS_PER_PASS):
-        for column in range(len(starts)):
-            first_bin, start, first_row = column * sums.shape[1], starts[column], first_rows[column]
-            for entry in range(done, min(done + _ROWS_PER_PASS, lengths[column])):
-                code, row = codes[np.uint64(start + entry)], rows[np.uint64(first_row + entry)]
-                add_quartet(sums, (first_bin + code) * QUARTET, quartets, row * QUARTET)
+        first_bin, start, first_row = column * sums.shape[1], starts[column], first_rows[column]
+        for entry in range(lengths[column]):
+            code, row = codes[np.uint64(start + entry)], rows[np.uint64(first_row + entry)]
+            add_quartet(sums, (first_bin + code) * QUARTET, quartets, row * QUARTET)
 
 
 @kernel
