@@ -82,8 +82,12 @@ class Shuffle:
             return np.array([self.draw(rng) for _ in range(count)])
         # Sorting random keys that end in the row's number is faster than shuffling.
         n_bits = self.n_rows.bit_length()
-        keys = rng.integers(2 ** (63 - n_bits), size=(count, self.n_rows)) << n_bits | np.arange(self.n_rows)
-        return np.asarray(np.sort(keys) & (2**n_bits - 1))
+        keys = rng.integers(2 ** (63 - n_bits), size=(count, self.n_rows))
+        keys <<= n_bits
+        keys |= np.arange(self.n_rows)
+        keys.sort()
+        keys &= 2**n_bits - 1
+        return keys
 
     @cached_property
     def blocks(self) -> Integers:

@@ -33,6 +33,7 @@ class Outcome:
 
 def carry_out(plan: Plan, spread: Spread) -> Outcome:
     request, scanner = plan.request, Scanner(plan.null, spread)
+    scales = scales_of(request.dataset, plan.outputs)  # Before the fit, whose memory would come on top
     fit = _fit_of(plan)
     search = _search_of(plan, fit, scanner, spread)
     shares_explained = search.shares_explained()
@@ -40,7 +41,7 @@ def carry_out(plan: Plan, spread: Spread) -> Outcome:
 
     found = np.flatnonzero(verdict.decisions != REJECTED)
     partners = np.where(pd.isna(request.units.block_of_column), verdict.credited.reasons.partners, -1)[found]
-    tally = Tally(plan.table, scales_of(request.dataset, plan.outputs), fit.for_effects, plan.read_sample)
+    tally = Tally(plan.table, scales, fit.for_effects, plan.read_sample)
     effects = measure_effects(
         request.dataset, plan.binned, tally, columns=found, partners=partners, given=request.given
     )

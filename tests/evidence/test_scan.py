@@ -30,7 +30,7 @@ def contrasts_of(sheet, sums):
 
 
 def scan(fit, n_lanes=64, seed=0, kind="rows"):
-    table, targets = fit.residuals().table, fit.residuals().targets
+    table = fit.residuals().table
     null = null_for(table, Shuffle(kind, table.n_rows), n_lanes, seed)
     result = TableSearch(fit, Scanner(null, in_turn)).scan(np.arange(len(table.examples.binned.n_bins)))
     return result.lanes + result.allowance * (np.arange(n_lanes) > 0)

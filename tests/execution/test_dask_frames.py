@@ -195,3 +195,14 @@ def test_neither_the_loss_of_a_worker_nor_their_number_changes_the_result(client
     for result in (after_a_loss, select(frame), without_a_cluster):
         pd.testing.assert_frame_equal(result.table, expected.table, check_exact=True)
         pd.testing.assert_frame_equal(result.effects, expected.effects, check_exact=True)
+
+
+def test_given_columns_stay_on_the_workers(client, table):
+    rng = np.random.default_rng(23)
+    frame = table[["x", "noise", "region", "amount"]].assign(proxy=table["x"] ** 2 + rng.normal(size=ROWS))
+    frame["amount"] += 0.3 * frame["x"] ** 2 + 0.05 * frame["noise"]
+    expected = select(frame, given=["x", "region"])
+    result = select(in_partitions(frame, list(frame)), given=["x", "region"])
+    assert "on Dask's workers" in str(result)
+    assert result.accepted == expected.accepted == ["noise"]
+    assert "proxy" in select(frame).accepted

@@ -246,7 +246,9 @@ def test_a_rare_flag_with_a_far_higher_rate_is_found(rate, how):
         X = np.column_stack([np.arange(5000) < 15, rng.normal(size=(5000, 9))])
         years = np.ones(5000) if how == "ones" else np.exp(0.3 * X[:, 1])
         claims = rng.poisson(rate * years * np.where(X[:, 0], 50, 1))
-        options = {"y": claims / years, "sample_weight": years} if how == "weights" else {"y": claims, "exposure": years}
+        options = (
+            {"y": claims / years, "sample_weight": years} if how == "weights" else {"y": claims, "exposure": years}
+        )
         found += tpi.select(X, **options, progress=False).accepted
     assert found.count(0) == 5
     assert len(found) <= 6

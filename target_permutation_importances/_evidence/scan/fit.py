@@ -87,6 +87,7 @@ class Backfitting:
         self.formula = Formula(len(self._encoded.values), {})
         self._fitted = self.formula(sample) if offset is None else offset.copy()
         self.errors: Errors = target.errors_alone(self._encoded, self._fitted)
+        self._described: dict[int, tuple[Floats, Floats]] = {}  # By column: its bins
 
     @property
     def squared_error(self) -> float:
@@ -98,7 +99,7 @@ class Backfitting:
     def add_columns(self, columns: Integers) -> None:
         """Take out of the errors what each column's bins still explain."""
         noise, binned = _noise_of(self.errors), self._sample.binned
-        described: dict[int, tuple[Floats, Floats]] = {}
+        described = self._described
         for column in columns.tolist():
             codes, n_bins = binned.column(column)
             codes = codes.astype(np.intp)
