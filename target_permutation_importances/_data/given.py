@@ -201,7 +201,9 @@ def _fit_related(
         scales = [_Scale.of(column) for column in raw]
         columns = np.array([scale(column) for scale, column in zip(scales, raw, strict=True)])
         columns = columns.reshape(len(block), design.shape[1])
-        fit, squares_left = _backfit(columns, design, solver, {own: sample.column(own) for own in categories})
+        fit, squares_left = _backfit(
+            columns, design, solver, {category: sample.column(category) for category in categories}
+        )
         n_free = np.count_nonzero(~np.isnan(columns), axis=1) - n_terms
         is_related = (squares_left < _MOSTLY_EXPLAINED * n_free) & (np.nansum(columns**2, axis=1) > 0)
         related |= {int(block[place]): scales[place] for place in np.flatnonzero(is_related)}

@@ -21,8 +21,12 @@ def sampled_rows(n_rows: int, n_columns: int) -> Integers:
 def telling_rows(dataset: Dataset, task: str) -> Integers:
     """Two rows of every class, and the extremes of every number. Those of a table are among those of its parts."""
     target = dataset.target
-    outputs = [pd.Series(own).infer_objects() for own in target.values.reshape(dataset.n_rows, -1).T]
-    rows = [_extremes(pd.Series(own)) for own in (dataset.weights, dataset.exposure, dataset.event) if own is not None]
+    outputs = [pd.Series(values).infer_objects() for values in target.values.reshape(dataset.n_rows, -1).T]
+    rows = [
+        _extremes(pd.Series(values))
+        for values in (dataset.weights, dataset.exposure, dataset.event)
+        if values is not None
+    ]
     for output, is_declared in zip(outputs, np.broadcast_to(target.is_categorical, len(outputs)), strict=True):
         is_number = output.dtype.kind in "iufmM"
         if is_number:

@@ -44,4 +44,4 @@ class _Function:
 
 def _calls(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[Any]:
     shared = dask.delayed(_Function(function), pure=False)
-    return [dask.delayed(_Function.call, pure=False)(shared, *own) for own in arguments]
+    return [dask.delayed(_Function.call, pure=False)(shared, *of_shard) for of_shard in arguments]

@@ -86,8 +86,8 @@ class Shards(ABC, Generic[Value]):
         arguments, total = self._beside(others), None
         for first in range(0, len(arguments), self._wave):
             wave = slice(first, first + self._wave)
-            own = self._sum(function, arguments[wave])
-            total = own if total is None else added(total, own)
+            of_wave = self._sum(function, arguments[wave])
+            total = of_wave if total is None else added(total, of_wave)
             if activity:
                 self.display.advance(sum(self._sizes[wave]))
         return total  # type: ignore[return-value]
@@ -106,7 +106,7 @@ class Shards(ABC, Generic[Value]):
     def _sum(self, function: Callable[..., Result], arguments: list[tuple[Any, ...]]) -> Result: ...
 
     def _beside(self, others: Sequence["Shards[Any]"]) -> list[tuple[Any, ...]]:
-        return list(zip(self._values, *(own._values for own in others), strict=True))
+        return list(zip(self._values, *(other._values for other in others), strict=True))
 
 
 class ShardsInMemory(Shards[Value]):
@@ -117,7 +117,7 @@ class ShardsInMemory(Shards[Value]):
         self._spread = spread
 
     def derive(self, function: Callable[..., Result], *others: Shards[Any]) -> Shards[Result]:
-        values = self._spread(lambda own: function(*own), self._beside(others))
+        values = self._spread(lambda of_shard: function(*of_shard), self._beside(others))
         return ShardsInMemory(values, self._sizes, self.display, self._spread)
 
     def _sum(self, function: Callable[..., Result], arguments: list[tuple[Any, ...]]) -> Result:
@@ -149,5 +149,5 @@ def added(*values: Any) -> Any:
     if isinstance(values[0], list):
         return [added(*entries) for entries in zip(*values, strict=True)]
     if isinstance(values[0], dict):
-        return {key: added(*(own[key] for own in values)) for key in values[0]}
+        return {key: added(*(value[key] for value in values)) for key in values[0]}
     return reduce(lambda first, second: first + second, values)

@@ -77,7 +77,10 @@ class Sharding:
 
     @classmethod
     def of(cls, dataset: Dataset, outputs: list[Output]) -> Self:
-        origins = [None if own.is_classes or own.values.dtype.kind not in "mM" else own.values.min() for own in outputs]
+        origins = [
+            None if output.is_classes or output.values.dtype.kind not in "mM" else output.values.min()
+            for output in outputs
+        ]
         largest_weight = 1.0 if dataset.weights is None else float(dataset.weights.max())
         return cls([output.is_classes for output in outputs], origins, largest_weight)
 

@@ -55,7 +55,7 @@ def terms_of_cells(residuals: Residuals, grids: list[Grid]) -> list[Term]:
 def _sums_by_cell(grids: list[Grid], shard: Shard, errors: list[Errors]) -> Floats:
     """The weights, then each target's errors and their squares, x grids x cells."""
     rows, width = Rows(shard), max(grid.size for grid in grids)
-    per_row = [errors[0].weights, *(own.values[0] ** power for own in errors for power in (1, 2))]
+    per_row = [errors[0].weights, *(left.values[0] ** power for left in errors for power in (1, 2))]
     sums = []
     for first in range(0, len(grids), _GRIDS_AT_ONCE):
         codes = np.array([grid(rows) for grid in grids[first : first + _GRIDS_AT_ONCE]])

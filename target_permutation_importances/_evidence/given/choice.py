@@ -86,7 +86,7 @@ def likeliest_trends(sample: Shard, errors: Sequence[Errors], columns: Integers,
     """The columns that go most with the errors, and those x rows of their trends or their levels' effects."""
     found = []
     for sheet in (sheet.only(columns) for sheet in sheets_of_shard(sample) if sheet.width <= BINS):
-        mass, *sums = sheet.sum_by_bin([errors[0].weights, *(own.values[0] for own in errors)])
+        mass, *sums = sheet.sum_by_bin([errors[0].weights, *(left.values[0] for left in errors)])
         ranked = mass * (np.arange(sheet.width) >= sheet.has_missing[:, np.newaxis])
         of_levels = standardised(sums[0] / np.maximum(mass, 1e-30), mass, mass)
         tables = np.where(sheet.is_ordered[:, np.newaxis], smooth_contrasts(ranked, ranked)[0], of_levels)

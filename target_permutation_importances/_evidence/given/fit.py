@@ -191,7 +191,8 @@ class GivenFit:
 
     def _predictions(self) -> list[Term]:
         return [
-            Combination(self._regression.terms, own) for own in self._regression.coefficients[:_MOST_BENT_PREDICTIONS]
+            Combination(self._regression.terms, slopes)
+            for slopes in self._regression.coefficients[:_MOST_BENT_PREDICTIONS]
         ]
 
     def _bends_of_predictions(self) -> list[Term]:
@@ -230,5 +231,5 @@ def _of_length_one(series: Floats) -> Floats:
 
 def _per_weight(errors: list[Errors], rows: Rows) -> Floats:
     """Targets x rows."""
-    values = np.array([own.values[0, rows.rows] for own in errors])
+    values = np.array([left.values[0, rows.rows] for left in errors])
     return np.asarray(values / np.maximum(errors[0].weights[rows.rows], 1e-30))

@@ -163,7 +163,7 @@ def _ratios(sums: Floats, count: int, nearest: Integers, values: Floats) -> Floa
 
 
 def _weights_and_errors(errors: list[Errors]) -> Floats:
-    return np.vstack([errors[0].weights, *(own.values for own in errors)])
+    return np.vstack([errors[0].weights, *(left.values for left in errors)])
 
 
 def _weights_and(errors: list[Errors], per_weight: Floats) -> Floats:

@@ -75,7 +75,7 @@ def _normal_equations(terms: list[Term], shard: Shard, errors: list[Errors]) -> 
     matrix = rows.evaluate(terms)
     sizes = np.einsum("ij,ij,j->i", matrix, matrix, weights).astype(np.float64)
     matrix = rows.without_strata(matrix, weights)
-    values = np.vstack([own.values for own in errors], dtype=np.float64)
+    values = np.vstack([left.values for left in errors], dtype=np.float64)
     squares = np.square(values).sum(axis=1)
     return [cross_products(matrix, weights), sizes, values @ matrix.T, squares, weights.sum(dtype=np.float64)]
 

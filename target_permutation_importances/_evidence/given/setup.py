@@ -109,7 +109,7 @@ def _n_telling_rows(residuals: Residuals, shuffle: Shuffle) -> int:
 
 
 def _count_signs(errors: list[Errors]) -> Integers:
-    return np.array([[np.count_nonzero(own.values > 0), np.count_nonzero(own.values < 0)] for own in errors])
+    return np.array([[np.count_nonzero(left.values > 0), np.count_nonzero(left.values < 0)] for left in errors])
 
 
 def _check_room(n_terms: int, n_telling: int, labels: list[Label]) -> None:

@@ -27,10 +27,10 @@ def independence_targets(outputs: list[OutputReader], examples: Shard, weights: 
     scores = [_scores_of(read(examples)) for read in outputs]
 
     def lookups(part: str) -> tuple[PerRow, ...]:
-        each = ((read, getattr(own, part)) for read, own in zip(outputs, scores, strict=True))
+        each = ((read, getattr(scored, part)) for read, scored in zip(outputs, scores, strict=True))
         return tuple(_Lookup.of(read, examples, values) for read, values in each if values is not None)
 
-    sign = scores[0].sign if sum(len(own.main) for own in scores) == 1 else 0
+    sign = scores[0].sign if sum(len(scored.main) for scored in scores) == 1 else 0
     target = partial(Numbers, weights=weights, sign=sign)
     tails = [
         target(parts=parts, prior=_PRIOR_OF_A_TAIL, is_tail=True) for parts in map(lookups, ("lower", "upper")) if parts

@@ -45,7 +45,7 @@ def series_columns(binned: Binned | SparseBinned, shuffle: Shuffle) -> Integers:
         is_candidate &= np.diff(binned.bounds) >= np.bincount(shuffle.times).min()
     first_of_own = first_rows(shuffle)[shuffle.times]
     codes = ((column, binned.column(column)[0]) for column in np.flatnonzero(is_candidate).tolist())
-    return np.array([column for column, own in codes if np.array_equal(own, own[first_of_own])], np.int64)
+    return np.array([column for column, values in codes if np.array_equal(values, values[first_of_own])], np.int64)
 
 
 def why_series_are_untested(shuffle: Shuffle, *, has_given: bool) -> str | None:
@@ -101,8 +101,8 @@ class PanelSearch:
         is_series = np.isin(columns, self._series)
         parts = [
             (places, scan)
-            for search, places, own in self._parts(columns, is_series)
-            if (scan := search.scan(own)) is not None
+            for search, places, part in self._parts(columns, is_series)
+            if (scan := search.scan(part)) is not None
         ]
         if not parts:
             return None
@@ -117,7 +117,7 @@ class PanelSearch:
         return []
 
     def explain(self, columns: Integers, partners: Integers | None = None) -> float:
-        return min(search.explain(own) for search, _, own in self._parts(columns, np.isin(columns, self._series)))
+        return min(search.explain(part) for search, _, part in self._parts(columns, np.isin(columns, self._series)))
 
     def shares_explained(self) -> Floats:
         """A series explains a share of the variance among the periods."""

@@ -82,7 +82,7 @@ def within_strata(targets: list[Target], shard: Shard) -> tuple[Floats, Floats]:
     """Dimensions x rows of the targets less their strata's levels, and the rows' mass."""
     errors = [_errors_without_fit(target, shard) for target in targets if not target.is_tail]
     mass = errors[0].weights
-    return np.vstack([own.values for own in errors]) / np.maximum(mass, 1e-30), mass
+    return np.vstack([left.values for left in errors]) / np.maximum(mass, 1e-30), mass
 
 
 def _errors_without_fit(target: Target, shard: Shard) -> Errors:

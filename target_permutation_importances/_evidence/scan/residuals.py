@@ -134,11 +134,11 @@ def _errors(
 def _moments(errors: list[Errors]) -> list[list[Floats]]:
     """For each target: the errors' cross products, and the sums of the variance, errors² / deviation and deviation."""
     moments: list[list[Floats]] = []
-    for own in errors:
-        values, sums = own.values.astype(np.float64), np.zeros(3)
-        sums[0] = own.variance.sum(dtype=np.float64)
-        if own.floor is not None:
-            deviations = np.sqrt(own.variance, dtype=np.float64)
+    for left in errors:
+        values, sums = left.values.astype(np.float64), np.zeros(3)
+        sums[0] = left.variance.sum(dtype=np.float64)
+        if left.floor is not None:
+            deviations = np.sqrt(left.variance, dtype=np.float64)
             sums[1:] = np.sum(values[0] ** 2 / np.maximum(deviations, 1e-15)), deviations.sum()
         moments.append([values @ values.T, sums])
     return moments

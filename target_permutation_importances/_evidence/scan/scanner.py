@@ -108,8 +108,11 @@ class Scanner:
         null, in_null_rows = self._null, residuals.in_sample(self._null.rows)
         basis = None if adjustment is None else adjustment.basis_in(null.rows)
         projections = [] if basis is None else [basis]
-        draws = {number: null.draw(in_null_rows[number], own.shape, projections) for number, own in totals.items()}
-        skews = {number: float(own.shape.skew[0]) for number, own in totals.items()}
+        draws = {
+            number: null.draw(in_null_rows[number], of_target.shape, projections)
+            for number, of_target in totals.items()
+        }
+        skews = {number: float(of_target.shape.skew[0]) for number, of_target in totals.items()}
         for sheet_number, whole in enumerate(self._sheets):
             summed = whole.only(next(iter(totals.values())).columns)
             places, width = np.flatnonzero(np.isin(summed.columns, columns)), self._batch_width(whole, adjustment)
@@ -118,10 +121,13 @@ class Scanner:
                 sheet, adjusted = summed.take(batch), {}
                 if adjustment is not None and with_variances:
                     adjusted = adjustment.of_columns(sheet_number, sheet.columns, skews)
-                for number, own in totals.items():
-                    all_sums = own.by_sheet[sheet_number]
+                for number, of_target in totals.items():
+                    all_sums = of_target.by_sheet[sheet_number]
                     sums, contrasts = all_sums.take(batch), self._contrasts(sheet_number, summed, all_sums, batch)
-                    work(number, _Batch(sheet, sums, own.shape, contrasts, adjusted.get(number), draws[number], basis))
+                    work(
+                        number,
+                        _Batch(sheet, sums, of_target.shape, contrasts, adjusted.get(number), draws[number], basis),
+                    )
 
     def _batch_width(self, sheet: Sheet, adjustment: Adjustment | None) -> int:
         if sheet.implied_bins is not None:  # Sparse columns cost less than laying out the lanes for a batch.

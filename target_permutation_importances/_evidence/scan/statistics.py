@@ -341,22 +341,22 @@ def _add_squares(
             add_scaled(scratch, _PRESENT, sums, first, by_bin[column, 0, _IS_PRESENT] - 1)
 
             for code in range(width):
-                own = first + code * LANES
+                of_bin = first + code * LANES
                 if not has_order[column]:
                     clear(scratch, _RUNNING)
-                add_scaled(scratch, _RUNNING, sums, own, by_bin[column, code, _IS_PRESENT])
+                add_scaled(scratch, _RUNNING, sums, of_bin, by_bin[column, code, _IS_PRESENT])
                 add_scaled(scratch, _RUNNING, scratch, _PRESENT, -by_bin[column, code, _CUT_SHARE])
                 scale, skew = by_bin[column, code, _CUT_SCALE], skews[dimension] * by_bin[column, code, _CUT_SKEW]
                 tails = (kurtoses[dimension] * by_bin[column, code, _CUT_KURTOSIS] - skew * skew) * scale * scale / 6
                 add_square(scratch, _CUTS + code * LANES, scratch, _RUNNING, scale * scale, scale * skew / 3, tails)
 
-                add_scaled(sums, own, scratch, _TOTAL, -by_bin[column, code, _BIN_SHARE])
+                add_scaled(sums, of_bin, scratch, _TOTAL, -by_bin[column, code, _BIN_SHARE])
                 scale, skew = by_bin[column, code, _BIN_SCALE], skews[dimension] * by_bin[column, code, _BIN_SKEW]
                 tails = (kurtoses[dimension] * by_bin[column, code, _BIN_KURTOSIS] - skew * skew) * scale * scale / 6
                 weight = scale * scale * by_bin[column, code, _BIN_WEIGHT]
-                add_square(out, result + LEVELS * LANES, sums, own, weight, scale * skew / 3, tails)
+                add_square(out, result + LEVELS * LANES, sums, of_bin, weight, scale * skew / 3, tails)
                 if code == 0:
-                    add_square(out, result + MISSING * LANES, sums, own, scale * scale, scale * skew / 3, tails)
+                    add_square(out, result + MISSING * LANES, sums, of_bin, scale * scale, scale * skew / 3, tails)
         for code in range(width):
             keep_larger(out, result + STEP * LANES, scratch, _CUTS + code * LANES)
 
@@ -389,10 +389,12 @@ def log_p_values(squares: Floats, contrasts: Contrasts, n_dimensions: int, least
         (MISSING, n_dimensions),
     ):
         if _has(contrasts, statistic).any():
-            own = squares[statistic]
+            of_statistic = squares[statistic]
             if least_width is not None:
-                own = own / _widths(squares, statistic, contrasts, n_dimensions, least_width[:, np.newaxis])
-            np.add(log_p.of_chi_squared(own, freedom), log_priors[statistic], out=result[statistic])
+                of_statistic = of_statistic / _widths(
+                    squares, statistic, contrasts, n_dimensions, least_width[:, np.newaxis]
+                )
+            np.add(log_p.of_chi_squared(of_statistic, freedom), log_priors[statistic], out=result[statistic])
     if _has(contrasts, LEVELS).any():
         heaviest = contrasts.by_bin[:, :, _BIN_WEIGHT].max(axis=1, keepdims=True)
         np.add(log_p.of_sums_by_others(squares[LEVELS], heaviest), log_priors[LEVELS], out=result[LEVELS])

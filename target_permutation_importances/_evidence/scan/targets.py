@@ -251,7 +251,7 @@ class Survival(_Events):
         times, shares = examples.outputs[0].values.to_numpy(), np.linspace(0, 1, _KNOTS_OF_TIME)
         if is_whole_table:  # Every time is a knot, which gives Breslow's estimate exactly.
             return cls(knots=np.unique(np.r_[-1, times]))
-        knots = np.concatenate([np.quantile(own, shares, method="lower") for own in (times, times[examples.event])])
+        knots = np.concatenate([np.quantile(some, shares, method="lower") for some in (times, times[examples.event])])
         # Nothing happens before time 0, and every row is at risk from then on.
         return cls(knots=np.unique(np.r_[-1, 0, knots, np.nextafter(knots[knots > 0], 0)]))
 
