@@ -11,7 +11,7 @@ from .columns import Columns
 from .histograms import CELLS, LANES, carry, fill, scan, target_of, weight_of
 
 
-class Search(NamedTuple):
+class SplitSearch(NamedTuple):
     """Buffers for finding one node's split."""
 
     pool: Integers  # the columns to draw from; a node's candidates are shuffled to the front
@@ -23,9 +23,9 @@ class Search(NamedTuple):
     n_bins: int
 
 
-def new_search(n_candidates: int, n_bins: int) -> Search:
+def new_search(n_candidates: int, n_bins: int) -> SplitSearch:
     n_groups = max(-(-n_candidates // LANES), 1)
-    return Search(
+    return SplitSearch(
         pool=np.empty(0, np.int64),
         lanes=np.empty(n_groups * LANES, np.uint64),
         cells=aligned_zeros(CELLS, np.int64),
@@ -38,7 +38,7 @@ def new_search(n_candidates: int, n_bins: int) -> Search:
 
 @uncounted
 def best_split(
-    columns: Columns, bag: Bag, search: Search, start: int, stop: int, n_candidates: int, min_leaf: int
+    columns: Columns, bag: Bag, search: SplitSearch, start: int, stop: int, n_candidates: int, min_leaf: int
 ) -> tuple[float, int, int]:
     """The decrease in squared error, the column and the last offset on the left, of a node's best split."""
     n_groups = len(search.squares)

@@ -9,7 +9,7 @@ from .._utils.jit import kernel, random_below
 from .bagging import Bag, Rows, draw_bag, new_bag, pack_bag, total_of
 from .columns import Columns, order_levels, set_guide
 from .histograms import weight_of
-from .splits import Search, best_split, is_pure, new_search, partition
+from .splits import SplitSearch, best_split, is_pure, new_search, partition
 
 # The fields of a node. A leaf has no child; a split's right child follows its left one.
 START, STOP, DEPTH, CHILD, COLUMN, OFFSET = range(6)
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     """All that growth writes to, apart from the offsets of categories."""
 
     bag: Bag
-    search: Search
+    search: SplitSearch
     nodes: Integers  # Nodes x fields
     state: Integers  # Of the random numbers
     decreases: Floats  # Per column, summed over the trees so far

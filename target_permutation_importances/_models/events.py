@@ -10,7 +10,7 @@ from .._utils.arrays import Array, Floats, Table
 from .._utils.estimator_protocol import Parameters, params_of
 from .._utils.private_apis import sksurv_predicts_risk
 from .frameworks import comes_from
-from .losses import Errors
+from .losses import RowLosses
 from .types import Estimator
 from .wrappers import final_estimator, takes_keyword, task_of
 
@@ -64,16 +64,16 @@ class CoxBooster(Parameters):
         return np.asarray(self.booster.predict(X, raw_score=True))
 
 
-def poisson_errors(fitted: Estimator, X: Table, rates: Array, weights: Floats | None) -> Errors:
+def poisson_errors(fitted: Estimator, X: Table, rates: Array, weights: Floats | None) -> RowLosses:
     """With the exposure as its weight, a row's loss is its Poisson deviance."""
     weights = np.ones(len(rates)) if weights is None else weights
     predicted = np.asarray(fitted.predict(X), np.float64).ravel()
     predicted = np.maximum(predicted, max(_SMALLEST_SHARE_OF_RATE * np.average(rates, weights=weights), 1e-300))
     deviances = 2 * (special.xlogy(rates, rates / predicted) - rates + predicted)
-    return Errors(deviances, ((rates - predicted) * weights)[np.newaxis])
+    return RowLosses(deviances, ((rates - predicted) * weights)[np.newaxis])
 
 
-def cox_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> Errors:
+def cox_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> RowLosses:
     """The losses add up to minus the log of Cox's partial likelihood.
 
     Each also holds its row's expected less observed events, which add up to 0, so that it is the row's whole influence.
@@ -84,10 +84,10 @@ def cox_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | No
     hazards, risks = Hazards(records["time"]), np.exp(log_risks) * weights
     residuals = records["event"] - hazards.expected(records["event"] * weights, risks) / weights
     losses = records["event"] * (np.log(hazards.at_risk(risks)) - log_risks) - residuals
-    return Errors(losses, (residuals * weights)[np.newaxis])
+    return RowLosses(losses, (residuals * weights)[np.newaxis])
 
 
-def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> Errors:
+def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> RowLosses:
     """The losses' mean is minus Harrell's concordance. Higher predictions are higher risks, unless they are times."""
     weights = np.ones(len(records)) if weights is None else weights
     risks = np.asarray(fitted.predict(X), np.float64).ravel()
@@ -107,7 +107,7 @@ def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Flo
     ranks = np.searchsorted(np.sort(risks), risks) / len(risks)
     slope = 6 * max(-np.average(losses, weights=weights) - 0.5, 0)
     expected = Hazards(times).expected(records["event"] * weights, np.exp(2 * slope * ranks) * weights)
-    return Errors(losses, (records["event"] * weights - expected)[np.newaxis])
+    return RowLosses(losses, (records["event"] * weights - expected)[np.newaxis])
 
 
 class EqualRisks:

@@ -12,27 +12,27 @@ from .types import Estimator
 _SMALLEST_PROBABILITY = 1e-15
 
 
-class Errors(NamedTuple):
+class RowLosses(NamedTuple):
     losses: Floats
     residuals: Floats | None  # Outputs x rows, of a regression
 
 
-def row_errors(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> Errors:
+def row_errors(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> RowLosses:
     """Each row's log loss if the model gives probabilities, its error if only classes, else squared error."""
     outputs = y.reshape(len(y), -1)
     if hasattr(fitted, "predict_proba"):
         truths = np.array(list(_probabilities_of_truth(fitted, X, outputs)))
-        return Errors(-np.log(np.maximum(truths, _SMALLEST_PROBABILITY)).mean(axis=0), None)
+        return RowLosses(-np.log(np.maximum(truths, _SMALLEST_PROBABILITY)).mean(axis=0), None)
     predicted = np.asarray(fitted.predict(X)).reshape(outputs.shape)
     if (hasattr(fitted, "classes_") and _has_any(fitted.classes_)) or outputs.dtype.kind not in "biuf":
-        return Errors((predicted != outputs).mean(axis=1), None)
+        return RowLosses((predicted != outputs).mean(axis=1), None)
     residuals = outputs - predicted.astype(np.float64)
-    return Errors((residuals**2).mean(axis=1), residuals.T)
+    return RowLosses((residuals**2).mean(axis=1), residuals.T)
 
 
-def errors_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> Errors:
+def errors_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> RowLosses:
     residuals = (y - np.asarray(fitted.predict(X), np.float64).reshape(y.shape)) / units
-    return Errors((residuals**2).mean(axis=1), residuals.T)
+    return RowLosses((residuals**2).mean(axis=1), residuals.T)
 
 
 def _probabilities_of_truth(fitted: Estimator, X: Table, outputs: Array) -> Iterator[Array]:

@@ -15,11 +15,11 @@ from .._utils.imports import require
 from .._utils.private_apis import sklearn_score_function
 from .events import EqualRisks, concordance_errors, cox_errors, poisson_errors, predicts_log_hazards
 from .frameworks import comes_from
-from .losses import Errors, errors_in_units, row_errors
+from .losses import RowLosses, errors_in_units, row_errors
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
-RowErrors: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], Errors]
+RowErrors: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], RowLosses]
 _ENDINGS_FOR_REGRESSION = ("r2", "_error", "_pinball_loss", "_deviance", "_variance")
 
 
@@ -32,7 +32,7 @@ class Scorer:
     errors: RowErrors
     is_survival: bool
 
-    def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors) -> float:
+    def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: RowLosses) -> float:
         score = (
             -float(np.average(errors.losses, weights=weights))
             if self.function is None

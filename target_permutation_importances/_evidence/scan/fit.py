@@ -44,7 +44,7 @@ class Fit(Protocol):
         """For each target that is no tail. Only their ratios to earlier ones have a meaning."""
 
 
-class Cells(Protocol):
+class CellCoder(Protocol):
     """Something that gives each row a code, such as a column or a pair of them."""
 
     def __call__(self, shard: Shard) -> Integers: ...
@@ -63,7 +63,7 @@ class Formula:
     """An additive fit to one target."""
 
     n_dimensions: int
-    tables: dict[Cells, Floats]  # Dimensions x cells
+    tables: dict[CellCoder, Floats]  # Dimensions x cells
     links: tuple[tuple[Floats, Floats], ...] = ()  # Per dimension: edges of the fitted value, and a step between each
 
     def __call__(self, shard: Shard) -> Floats:
@@ -112,7 +112,7 @@ class Backfitting:
             self._add(ColumnCells(column), codes, np.array(effects))
         self._settle()
 
-    def add_term(self, cells: Cells, term: Array) -> None:
+    def add_term(self, cells: CellCoder, term: Array) -> None:
         """Take out a straight line in `term`, which has a value for each cell."""
         weights, codes, term = self.errors.weights, cells(self._sample), term.ravel().astype(np.float64)
         term -= term[codes] @ weights / max(weights.sum(dtype=np.float64), _NOTHING)
@@ -136,7 +136,7 @@ class Backfitting:
         effects = _bin_effects(np.bincount(codes, errors, BINS), *bins, noise)
         return edges, self.target.as_steps(effects).astype(np.float32)
 
-    def _add(self, cells: Cells, codes: Integers, effects: Floats) -> None:
+    def _add(self, cells: CellCoder, codes: Integers, effects: Floats) -> None:
         if np.abs(effects).max() < 1e-6:  # Rounding, as where the sample has no event
             return
         tables, steps = self.formula.tables, self.target.as_steps(effects).astype(np.float32)

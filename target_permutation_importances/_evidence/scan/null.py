@@ -37,7 +37,7 @@ _TRACE = 1e-3
 _FEWEST_ROWS_OF_A_BIN = 10  # In a sample. A thinner bin gets noise of its own, which can only widen the null.
 
 
-class Projection(Protocol):
+class DrawProjection(Protocol):
     def apply(self, errors: Floats) -> None:
         """Take out of rows x lanes of weighted errors, in place, what a fit took out of the real ones."""
 
@@ -49,7 +49,7 @@ class Draw(NamedTuple):
     values: Floats  # Dimensions x places, of variance 1
     deviations: Floats  # Per row: what stays with it
     shape: Shape
-    projections: Sequence[Projection]
+    projections: Sequence[DrawProjection]
 
 
 class LaneSums(NamedTuple):
@@ -83,7 +83,7 @@ class Null:
         if shuffle.is_one_series:  # It has few rotations, so none is drawn twice.
             self._offsets = np.resize(np.r_[0, 1 + rng.permutation(shuffle.n_rows - 1)], self.n_blocks * LANES)
 
-    def draw(self, residual: Residual, shape: Shape, projections: Sequence[Projection] = ()) -> Draw:
+    def draw(self, residual: Residual, shape: Shape, projections: Sequence[DrawProjection] = ()) -> Draw:
         """`residual` is that of the null's own `rows`, and `shape` that of all rows."""
         deviations = np.sqrt(residual.variance, dtype=np.float32)
         values, shape = self._standard_values(residual, residual.values / np.maximum(deviations, 1e-15), shape)
@@ -224,7 +224,7 @@ class SignFlippedNull(Null):
             shuffle.in_order[starts[sizes == size, np.newaxis] + np.arange(size)] for size in np.unique(sizes)
         ]
 
-    def draw(self, residual: Residual, shape: Shape, projections: Sequence[Projection] = ()) -> Draw:
+    def draw(self, residual: Residual, shape: Shape, projections: Sequence[DrawProjection] = ()) -> Draw:
         # The real residual has no part that the strata explain. If a draw had, seasons would cost power.
         return super().draw(residual, shape, [StrataProjection(self._strata, residual.mass), *projections])
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._execution.engine import Engine, Stored
-from .fits import Request, Subset, SubsetFits
+from .fits import FitRequest, Subset, SubsetFits
 from .noise import FoldScores
-from .search import Search, Steps, Tried
+from .search import Steps, SubsetSearch, Tried
 
 _FITS_PER_SIZE = 4  # Roughly, for the progress display
 
@@ -23,19 +23,19 @@ class Fitter:
 
     def __init__(self, engine: Engine, job: SubsetFits) -> None:
         self._engine, self._job = engine, job
-        self._done: dict[Request, Stored] = {}
+        self._done: dict[FitRequest, Stored] = {}
 
-    def __call__(self, requests: list[Request]) -> list[Stored]:
+    def __call__(self, requests: list[FitRequest]) -> list[Stored]:
         new = [request for request in dict.fromkeys(requests) if request not in self._done]
         if new:
             self._engine.progress.expect_at_least(len(new))
-            self._done.update(zip(new, self._engine.map(self._job, map(Request.as_run, new)), strict=True))
+            self._done.update(zip(new, self._engine.map(self._job, map(FitRequest.as_run, new)), strict=True))
         return [self._done[request] for request in requests]
 
     def scores(self, subsets: list[list[Subset]]) -> list[FoldScores]:
         """For each row of a subset for each fold, their scores on those folds."""
         is_slow = self._job.problem.scorer.function is not None
-        rows = [[Request(fold, subset, is_slow) for fold, subset in enumerate(row)] for row in subsets]
+        rows = [[FitRequest(fold, subset, is_slow) for fold, subset in enumerate(row)] for row in subsets]
         self([request for row in rows for request in row])
         return [
             FoldScores(np.array([fit["score"] for fit in fits]), np.array([fit["replicates"] for fit in fits]))
@@ -43,13 +43,13 @@ class Fitter:
         ]
 
 
-def trace_curve(engine: Engine, fitter: Fitter, whole: Search, by_fold: list[Search]) -> dict[int, Point]:
+def trace_curve(engine: Engine, fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch]) -> dict[int, Point]:
     """By size."""
     engine.progress.expect(2 * len(by_fold) * _FITS_PER_SIZE * len(whole.sizes))
     return _points(fitter, whole.sizes, _run_together(fitter, [search.run() for search in (whole, *by_fold)]))
 
 
-def fill_in(fitter: Fitter, whole: Search, by_fold: list[Search], size: int) -> dict[int, Point]:
+def fill_in(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch], size: int) -> dict[int, Point]:
     """One more point of the curve."""
     return _points(fitter, [size], _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)]))
 

@@ -20,7 +20,7 @@ from ..._forest.fitting import fit_importances
 from ..._models.columns import Layout, has_column_params
 from ..._models.importances import fit_model, model_importances
 from ..._models.linear import is_unscaled_linear
-from ..._models.losses import Errors
+from ..._models.losses import RowLosses
 from ..._models.recoded import Decoded
 from ..._models.types import Estimator
 from ..._models.wrappers import passes_no_column
@@ -36,7 +36,7 @@ _RESAMPLES_OF_LOSSES, _RESAMPLES_OF_A_SCORER = 60, 12  # For each fold
 _STAND_IN = Forest(n_estimators=30)
 
 
-class Request(NamedTuple):
+class FitRequest(NamedTuple):
     split: int
     subset: Subset
     with_replicates: bool = False  # Of a scorer of the user's, for which they take time
@@ -75,7 +75,7 @@ class SubsetFits:
             seed=seed,
         )
 
-    def __call__(self, request: Request, *, threads: int | None) -> Stored:
+    def __call__(self, request: FitRequest, *, threads: int | None) -> Stored:
         problem, units = self.problem, self.problem.units
         train, test = self.splits[request.split]
         columns = np.sort(units.columns_of(request.subset))
@@ -107,7 +107,7 @@ class SubsetFits:
         return result
 
     def _replicates(
-        self, split: int, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: Errors
+        self, split: int, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: RowLosses
     ) -> Floats:
         scorer = self.problem.scorer
         if split not in self._resamples:
@@ -150,7 +150,7 @@ class SubsetFits:
             values = fit_importances(_STAND_IN, own, self.targets[:, rows], weights=None, is_event=None, rng=rng)
         return np.asarray(values / max(values.sum(), 1e-300))
 
-    def _leads(self, errors: Errors, rows: Integers) -> Floats:
+    def _leads(self, errors: RowLosses, rows: Integers) -> Floats:
         """For every column, the share of the held-out errors that its bins explain, beyond chance."""
         residuals = errors.residuals
         if residuals is None:  # Towards the true class, by as much as the model doubted it

@@ -12,18 +12,18 @@ from ..._execution.progress import Progress
 from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
 from ..outcome import verdict_of
-from ..plan import Request, make_plan
+from ..plan import FitRequest, make_plan
 from .association import rank_matrix
 from .fits import Subset
 from .problem import Problem
-from .search import Search
+from .search import SubsetSearch
 
 _ALPHA, _FDR = 0.05, 0.1  # `select`'s defaults
 _ROWS_FOR_RANKS = 2000
 
 
 class Start(NamedTuple):
-    search: Search
+    search: SubsetSearch
     decisions: Integers  # `select`'s for each unit, on the search's rows
 
 
@@ -42,7 +42,7 @@ def start_search(
     dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.shuffle, problem.units
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
-    request = Request(
+    request = FitRequest(
         dataset=dataset.take(rows),
         outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
         shuffle=shuffle.take(rows),
@@ -58,7 +58,7 @@ def start_search(
     plan = make_plan(request, engine.spread, Progress(is_shown=False))
     decisions = verdict_of(plan, engine.spread).decisions[firsts]
     ranks = rank_matrix(binned.take_rows(np.arange(0, len(rows), len(rows) // _ROWS_FOR_RANKS + 1)))[firsts]
-    search = Search(
+    search = SubsetSearch(
         splits=list(splits),
         n_scored_rows=min(len(split.test) for split in splits.values()),
         sizes=sizes,

@@ -13,10 +13,10 @@ import numpy as np
 
 from ..._execution.engine import Stored
 from ..._utils.arrays import Booleans, Floats
-from .fits import Request, Subset
+from .fits import FitRequest, Subset
 
 Result = TypeVar("Result")
-Steps: TypeAlias = Generator[list[Request], list[Stored], Result]
+Steps: TypeAlias = Generator[list[FitRequest], list[Stored], Result]
 
 # Sizes, here, count the columns beyond those that must be kept.
 _EVERY_SIZE_UP_TO = 16
@@ -50,7 +50,7 @@ def sizes_to_try(n_columns: int, n_kept: int, also: int | None) -> list[int]:
 
 
 @dataclass(kw_only=True)
-class Search:
+class SubsetSearch:
     splits: list[int]  # Every comparison is a mean over these.
     n_scored_rows: int  # In a split
     sizes: list[int]
@@ -92,7 +92,7 @@ class Search:
     def _swap_each(self, tried: Tried) -> Steps[None]:
         """For each column, try in its place those that the errors without it point to."""
         shorter = [_without(tried.subset, column) for column in tried.subset if column not in self.keep]
-        fits = yield [Request(self.splits[0], subset) for subset in shorter]
+        fits = yield [FitRequest(self.splits[0], subset) for subset in shorter]
         pairs = zip(shorter, fits, strict=True)
         yield from self._try(
             [swap for subset, fit in pairs for swap in self._with_leads(subset, fit["leads"], 2, tried.subset)]
@@ -112,14 +112,14 @@ class Search:
         if not subsets:
             return
         size = len(subsets[0])
-        firsts = yield [Request(self.splits[0], subset) for subset in subsets]
+        firsts = yield [FitRequest(self.splits[0], subset) for subset in subsets]
         scores = [float(fit["score"]) for fit in firsts]
         lead = max(*scores, self.best[size].first_score if size in self.best else -np.inf)
         margin = _HOPELESS * max(_ROWS_TO_JUDGE / self.n_scored_rows, 1) * abs(lead)
         hopeful = [subset for subset, score in zip(subsets, scores, strict=True) if score >= lead - margin]
         # A long list has no rival, and is fitted only for its importances.
         splits = self.splits[:1] if size - len(self.keep) > _BY_TRIAL_UP_TO else self.splits
-        results = yield [Request(split, subset) for subset in hopeful for split in splits]
+        results = yield [FitRequest(split, subset) for subset in hopeful for split in splits]
         for number, subset in enumerate(hopeful):
             fits = results[number * len(splits) : (number + 1) * len(splits)]
             tried = Tried(
