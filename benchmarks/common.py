@@ -5,6 +5,7 @@ import json
 import os
 import platform
 from collections.abc import Callable, Iterable
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,12 @@ def check_data(folder: Path, names: Iterable[str]) -> None:
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     frame = pd.read_csv(folder / f"{name}.csv.gz")
     return frame.drop(columns="target"), frame["target"]
+
+
+@cache
+def load_once(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """For callers that do not change the data."""
+    return load(folder, name)
 
 
 def run_units(

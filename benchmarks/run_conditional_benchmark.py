@@ -5,7 +5,7 @@ A stopped run resumes; delete the folder conditional.parts among the results to 
 
 import warnings
 import zlib
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,6 @@ PARTS = ("simulated", "tall", "blocks", *BEDS, "CFICV")
 _FOR_CFICV = ("straight confounding", "curved confounding", "interacting confounding")
 _SCENARIOS_OF_PARTS = {"simulated": WITH_GIVEN, "tall": TALL, "blocks": WITH_BLOCKS, "CFICV": _FOR_CFICV}
 _REPEATS_PER_UNIT, _REPEATS_OF_CFICV = 10, 10
-_load = cache(common.load)
 
 
 def _decisions(part: str, sample: Sample, seed: int) -> dict[str, tuple[list[Any], list[Any]]]:
@@ -60,7 +59,11 @@ def run_unit(data: Path, part: str, scenario: str, first: int, stop: int) -> lis
     rows = []
     for repeat in range(first, stop):
         rng = np.random.default_rng([zlib.crc32(scenario.encode()), repeat])
-        sample = real_test_bed(rng, *_load(data, scenario), **BEDS[part]) if part in BEDS else SCENARIOS[scenario](rng)
+        sample = (
+            real_test_bed(rng, *common.load_once(data, scenario), **BEDS[part])
+            if part in BEDS
+            else SCENARIOS[scenario](rng)
+        )
         for method, decided in _decisions(part, sample, repeat).items():
             rows.append(
                 {"part": part, "method": method, "scenario": scenario, "repeat": repeat, **tally(sample, *decided)}

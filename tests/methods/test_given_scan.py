@@ -144,3 +144,14 @@ def test_too_many_terms_are_refused_with_the_limit(rng):
     X = pd.DataFrame(rng.integers(40, size=(9000, 60))).astype("category").assign(x=rng.normal(size=9000))
     with pytest.raises(ValueError, match="take 2,340 terms, and the limit is 2,000"):
         select(X, rng.normal(size=9000), given=range(60))
+
+
+def test_a_huge_rate_on_a_tiny_weight_is_no_stray_row():
+    rng = np.random.default_rng(9)
+    X, weights = rng.normal(size=(1000, 4)), rng.uniform(0.5, 1, 1000)
+    rates = 5 + X[:, 0] + rng.normal(size=1000)
+    rates[0], weights[0] = 1000, 0.001
+    assert select(X, rates, sample_weight=weights, given=[3]).accepted == [0]
+    weights[0] = 1
+    with pytest.raises(ValueError, match="at position 0"):
+        select(X, rates, sample_weight=weights, given=[3])

@@ -41,6 +41,9 @@ def refuse_stray_rows(dataset: Dataset, outputs: list[Output], *, has_all_rows: 
     for output in (output for output in outputs if output.values.dtype.kind in "iuf"):
         values = output.values.to_numpy(np.float64)
         rows = _beyond_a_gap(values)
+        if dataset.weights is not None:  # A rate is often huge where its weight is tiny, and then decides nothing.
+            pulls = (values / 2 - np.median(values / 2)) * (dataset.weights / dataset.weights.max())
+            rows = np.intersect1d(rows, _beyond_a_gap(pulls))
         if len(rows) == 0:
             continue
         if has_all_rows and _are_totals(values, rows):
@@ -65,13 +68,13 @@ def _are_totals(values: Floats, rows: Integers) -> bool:
 
 
 def _placeholders(values: Floats, rows: Integers) -> Integers:
-    """Those of the far rows that are all nines, or all of them if they share one value and the rest has no tail."""
+    """The far rows that are all nines, or all of them if they share one whole number and the rest has no tail."""
     is_nines = np.isin(np.abs(values[rows]), 10.0 ** np.arange(2, 16) - 1)
     if is_nines.any() or np.ptp(values[rows]):
         return np.asarray(rows[is_nines])
     rest = np.delete(values, rows)
     is_alone = abs(values[rows[0]] - np.median(rest)) > _GAP_OF_A_CODE * np.ptp(rest)
-    return rows if is_alone and np.ptp(rest) < _LIGHT_TAILS * rest.std() else rows[:0]
+    return rows if is_alone and values[rows[0]] % 1 == 0 and np.ptp(rest) < _LIGHT_TAILS * rest.std() else rows[:0]
 
 
 def _beyond_a_gap(values: Floats) -> Integers:
