@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from .scenarios import Sample
 
 
 def holm(p_values: np.ndarray, columns: np.ndarray) -> list[int]:
-    return columns[multipletests(np.nan_to_num(p_values, nan=1), 0.05, method="holm")[0]].tolist()
+    """statsmodels' version collects garbage in every call, which takes longer than the tests."""
+    order = np.argsort(p_values)
+    is_below = p_values[order] <= 0.05 / np.arange(len(order), 0, -1)
+    return columns[np.sort(order[np.logical_and.accumulate(is_below)])].tolist()
 
 
 def glm_or_cox(sample: Sample) -> list[int]:
@@ -31,7 +33,8 @@ def partial_correlations(sample: Sample) -> list[int]:
     given, tested = sample.X[sample.options["given"]], sample.X.drop(columns=sample.options["given"])
     design = sm.add_constant(pd.get_dummies(given).to_numpy(float))
     y = sample.y / sample.options.get("exposure", 1)
-    both = np.column_stack([y, tested.fillna(tested.median())])
+    values = tested.to_numpy(float)
+    both = np.column_stack([y, np.where(np.isnan(values), np.nanmedian(values, axis=0), values)])
     slopes, _, rank, _ = np.linalg.lstsq(design, both, rcond=None)
     left = both - design @ slopes
     left /= np.maximum(np.linalg.norm(left, axis=0), 1e-30)

@@ -35,7 +35,7 @@ BEDS = {
     "10,000 rows": {"n_rows": 10_000},
     "2,000 rows, learnt by heart": {"n_rows": 2000, "fits_sample": True},
 }
-_TALL_PARTS = ("tall", "10,000 rows")
+_LARGE = ("tall", "10,000 rows", "200 x 5,000")  # Parts or scenarios
 PARTS = ("simulated", "tall", "blocks", *BEDS, "CFICV")
 _FOR_CFICV = ("straight confounding", "curved confounding", "interacting confounding")
 _SCENARIOS_OF_PARTS = {"simulated": WITH_GIVEN, "tall": TALL, "blocks": WITH_BLOCKS, "CFICV": _FOR_CFICV}
@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="the others keep their stored rows")
     parser.add_argument(
-        "--repeats", type=int, default=200, help="for each scenario or table; a quarter of that if it is tall"
+        "--repeats", type=int, default=200, help="for each scenario or table; a quarter of that if it is large"
     )
     options = parser.parse_args()
     folder = common.output_folder(options)
@@ -102,12 +102,10 @@ def main() -> None:
     units = []
     for part in options.parts:
         repeats = 2 if options.quick else _REPEATS_OF_CFICV if part == "CFICV" else options.repeats
-        repeats = max(repeats // 4, 2) if part in _TALL_PARTS else repeats
-        scenarios = _SCENARIOS_OF_PARTS.get(part, TABLES)
-        firsts = range(0, repeats, _REPEATS_PER_UNIT)
-        units += [
-            (part, name, first, min(first + _REPEATS_PER_UNIT, repeats)) for name in scenarios for first in firsts
-        ]
+        for name in _SCENARIOS_OF_PARTS.get(part, TABLES):
+            count = max(repeats // 4, 2) if part in _LARGE or name in _LARGE else repeats
+            firsts = range(0, count, _REPEATS_PER_UNIT)
+            units += [(part, name, first, min(first + _REPEATS_PER_UNIT, count)) for first in firsts]
     results = common.run_units(partial(run_unit, options.data), units, folder / "conditional.parts", options.jobs)
     results = common.update_results(folder / "conditional.csv.gz", results, by=["part", "scenario"])
     titles = {part: f"Real tables, {part}" for part in BEDS} | {
