@@ -12,7 +12,7 @@ from ..._execution.progress import Progress
 from ..._stats.significance import REJECTED
 from ..._utils.arrays import Integers
 from ..outcome import verdict_of
-from ..plan import FitRequest, make_plan
+from ..plan import Request, make_plan
 from .association import rank_matrix
 from .fits import Subset
 from .problem import Problem
@@ -42,7 +42,7 @@ def start_search(
     dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.shuffle, problem.units
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
-    request = FitRequest(
+    request = Request(
         dataset=dataset.take(rows),
         outputs=[Output(values.iloc[rows], is_classes) for values, is_classes in outputs],
         shuffle=shuffle.take(rows),
