@@ -49,3 +49,7 @@ def warn(notices: Iterable[Notice]) -> None:
         frame, level = frame.f_back, level + 1
     for notice in notices:
         warnings.warn(notice.message, DataWarning, stacklevel=level)
+
+
+class UnclearRowsError(ValueError):
+    """The rows depend on each other in a way that cannot be allowed for. The message names the cure."""

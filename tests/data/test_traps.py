@@ -11,13 +11,19 @@ from scipy import sparse
 import target_permutation_importances as tpi
 from benchmarks.traps import TRAPS
 from target_permutation_importances._data.dataset import make_dataset
-from target_permutation_importances._methods.caveats import trap_notices
+from target_permutation_importances._methods.caveats import find_structure, shadow_notices, unaware_notices
 
 from ..helpers import Correlation
 
 
-def found(X, y, shuffle="rows"):
-    return {notice.kind: set(notice.columns) for notice in trap_notices(make_dataset(X, y), None, shuffle)}
+def found(X, y, shuffle="rows", groups=None):
+    """What Boruta, which looks for no structure, would warn of."""
+    dataset = make_dataset(X, y, groups=groups)
+    if shuffle == "rows":
+        notices = unaware_notices(dataset, None)
+    else:
+        notices = shadow_notices(find_structure(dataset, None, shuffle), None, states_a_rate=False)
+    return {notice.kind: set(notice.columns) for notice in notices}
 
 
 @pytest.mark.parametrize("is_classification", [True, False])
@@ -32,13 +38,21 @@ def test_each_trap_gets_its_own_warning_and_no_other(trap, is_classification):
 def test_a_warning_is_raised_once_and_shown(rng, trap):
     data = TRAPS[trap](rng, True)
     with pytest.warns(tpi.DataWarning) as caught:
-        selection = tpi.select(data.X, data.y, progress=False)
+        selection = tpi.boruta(data.X, data.y, max_trials=2, progress=False)
     (notice,) = pickle.loads(pickle.dumps(selection)).warnings
     assert [(str(warning.message), warning.filename) for warning in caught] == [(notice.message, __file__)]
     assert notice.message in repr(selection)
     assert "Warning: " in selection._repr_html_()
-    assert ("FWER" in repr(selection)) == (notice.kind in ("leak", "row_order"))
-    assert notice.kind != "leak" or "late" in selection.accepted
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_select_allows_for_every_trap_but_a_leak(rng, trap):
+    data = TRAPS[trap](rng, True)
+    with warnings.catch_warnings(action="ignore"):
+        selection = tpi.select(data.X, data.y, progress=False)
+    assert [notice.kind for notice in selection.warnings] == ["leak"] * (trap == "leak")
+    assert "FWER" in repr(selection)
+    assert set(selection.accepted) & data.columns == data.columns & {"late", "patient"}
 
 
 def test_boruta_warns_before_its_first_fit(rng):
@@ -51,7 +65,7 @@ def test_boruta_warns_before_its_first_fit(rng):
 @pytest.mark.parametrize(("trap", "shuffle"), [("time order", "circular"), ("groups", "between_groups")])
 def test_the_right_shuffle_needs_no_warning(rng, trap, shuffle):
     data = TRAPS[trap](rng, False)
-    assert found(data.X, data.y, shuffle) == {}
+    assert found(data.X, data.y, shuffle, data.X.get("patient")) == {}
 
 
 def test_traps_in_many_rows(rng):
@@ -67,7 +81,7 @@ def test_rows_that_agree_by_chance_are_no_copies(rng):
     assert found(X, rng.random(3000) < 0.3) == {}
 
 
-@pytest.mark.parametrize("name", ["madelon", "ozone", "compas-two-years"])
+@pytest.mark.parametrize("name", ["madelon", "cpu_act", "compas-two-years"])
 def test_shuffled_real_data_gets_no_warning(real_data, rng, name):
     X, y = real_data(name)
     order = rng.permutation(len(X))
@@ -116,7 +130,7 @@ def test_other_kinds_of_copies(rng):
     assert found(pd.concat([X, X]), np.r_[y, y]) == {"repeated_rows": set()}
     X, rows = noise(rng, 300), rng.integers(300, size=1500)
     joined = X.iloc[rows].assign(item=rng.integers(5, size=1500))
-    assert found(joined, y[rows]) == found(X.iloc[rows], y[rows], "within_groups") == {"repeated_rows": set()}
+    assert found(joined, y[rows]) == found(X.iloc[rows], y[rows], "within_groups", rows % 2) == {"repeated_rows": set()}
 
 
 @pytest.mark.parametrize("form", ["trend", "running total", "change of regime", "second output"])
@@ -156,4 +170,4 @@ def test_a_series_of_a_few_long_swings_gets_a_warning_and_its_changes_none(kind,
     changes, order = values[lag:] - values[:-lag], rng.permutation(600)
     assert found(changes[:, 1:], changes[:, 0], "circular") == {}
     with pytest.warns(tpi.DataWarning, match="long swings"):
-        tpi.select(values[order, 1:], values[order, 0], shuffle="circular", order=order, progress=False)
+        tpi.select(values[order, 1:], values[order, 0], n_trials=19, shuffle="circular", order=order, progress=False)

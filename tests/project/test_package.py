@@ -19,7 +19,8 @@ OPTIONAL = ["sklearn", "lightgbm", "xgboost", "catboost", "shap", "matplotlib", 
 # From the bottom up. docs/architecture.md describes them.
 LAYERS = [
     {"_utils"},
-    {"_data", "_stats"},
+    {"_stats"},
+    {"_data"},
     {"_models", "_forest", "_execution"},
     {"_evidence"},
     {"_results"},

@@ -3,75 +3,98 @@
 import numpy as np
 from scipy import special
 
-from ..._utils.arrays import Floats, Integers, Label
+from ..._utils.arrays import Floats, Label
 from ..._utils.text import listed
 from ..dataset import Dataset
 from ..encoded_target import Output
 from ..notices import Notice
-from .groups import find_grouping
+from ..structure.copies import share_of_copies
+from ..structure.rows import Structure
+from .lags import follow_changes, is_like_the_last
 from .leaks import find_leaks
 from .odd_rows import find_odd_rows
-from .order import find_row_numbers, find_series, find_shared_swings, is_serial, is_sorted_by_target
-from .repeats import share_of_copies
-from .sample import Sample, draw_sample
+from .sample import Sample
 from .windows import find_windows
 
-_FEWEST_ROWS = 40
+_FEWEST_INDEPENDENT_ROWS = 12
 
 
-def find_traps(
-    dataset: Dataset, outputs: list[Output], shuffle: str, *, unfair_weights: Floats | None = None
-) -> list[Notice]:
+def find_traps(structure: Structure, unfair_weights: Floats | None = None) -> list[Notice]:
     """`unfair_weights` break the method if they depend on a column."""
-    is_within = shuffle == "within_groups"
-    sample = draw_sample(dataset, outputs, along_groups=is_within) if dataset.n_rows >= _FEWEST_ROWS else None
-    if sample is None:
+    dataset, outputs, look = structure.inspection.dataset, structure.inspection.outputs, structure.inspection.first
+    if look is None:
         return []
-    is_sorted = is_sorted_by_target(sample)
-    series = sample.names(find_series(sample, is_sorted)) if shuffle == "rows" else []
-    notices = _giveaways(sample, is_sorted, is_series=bool(series)) + _odd_rows(dataset, outputs[0])
-    known = [label for notice in notices for label in notice.columns]
-    if windows := [label for label in sample.names(find_windows(dataset, sample, outputs[0])) if label not in known]:
-        message = (
-            f"Possible leak: {listed(windows)} is computed from the target in the same row and in the rows before it. "
-            "If it is a rolling mean or the like, shift it by one row."
-        )
-        notices.append(Notice("leak", windows, message))
-    is_panel = shuffle == "circular" and dataset.groups is not None
-    # Between groups, copies move together. Within them, rows share most columns by design.
-    if shuffle != "between_groups" and (share := share_of_copies(dataset, is_strict=is_within or is_panel)):
-        message = (
-            f"At least {share:.0%} of the rows are copies of other rows, as after a bootstrap, oversampling or a join. "
-            "Copies count as new evidence, so noise gets accepted. Drop them, or pass their counts as sample_weight."
-        )
-        notices.append(Notice("repeated_rows", [], message))
-    elif shuffle == "rows":  # Copies would also look like groups, or like a series.
-        notices += _dependence(sample, series)
-    elif is_within and dataset.groups is not None:
-        notices += _series_in_groups(sample.by_group(dataset.groups))
-    elif shuffle == "circular" and not is_panel:
-        notices += _swings(sample, dataset.periods)
-    if unfair_weights is not None:
-        notices += _weighted_columns(sample, unfair_weights[sample.rows])
-    return notices
-
-
-def _giveaways(sample: Sample, is_sorted: bool, *, is_series: bool) -> list[Notice]:
+    sample, harmless = look.sample, [*structure.counters, *structure.names("groups"), *structure.names("order")]
+    leaks = [label for label in sample.names(find_leaks(sample)) if label not in harmless]
+    if leaks and structure.shuffle.kind == "circular":
+        leaks = follow_changes(dataset, outputs, structure.in_order_of_inspection(), leaks)
+    elif leaks and is_like_the_last(sample):
+        leaks = follow_changes(dataset, outputs, np.arange(dataset.n_rows), leaks)
     notices = []
-    is_counter = find_row_numbers(sample) if is_sorted else np.zeros(len(sample.labels), bool)
-    if leaks := sample.names(find_leaks(sample) & ~is_counter):
+    if leaks:
         message = (
             f"Possible leak: {listed(leaks)} alone all but gives the target away. If it is computed from the target, "
             "or only known afterwards, drop it."
         )
         notices.append(Notice("leak", leaks, message))
-    if not is_series and (counters := sample.names(is_counter)):
+    notices += _odd_rows(dataset, outputs[0])
+    if windows := [
+        own for own in sample.names(find_windows(dataset, sample, outputs[0])) if own not in leaks + harmless
+    ]:
         message = (
-            f"The rows are sorted by the target, and {listed(counters)} follows the order of the rows. If it is a row "
-            "number or a date of entry, it only seems to matter: drop it."
+            f"Possible leak: {listed(windows)} is computed from the target in the same row and in the rows before it. "
+            "If it is a rolling mean or the like, shift it by one row."
         )
-        notices.append(Notice("row_order", counters, message))
+        notices.append(Notice("leak", windows, message))
+    if unfair_weights is not None:
+        notices += _weighted_columns(sample, unfair_weights[sample.rows])
     return notices
+
+
+def ignored_structure(structure: Structure) -> list[Notice]:
+    """For a method that goes on as if the rows were independent, though this was found."""
+    found, cure = structure.found, "Call select, which allows for it by default"
+    if structure.left_out or structure.has_near_copies:
+        return _copies("Some of the rows repeat other rows")
+    if found.is_in_time:
+        message = (
+            f"Each row resembles the one before, in the target and in {listed(found.affected)}. Such columns get "
+            f"accepted whether or not they matter. {cure}, or pass shuffle='circular'."
+        )
+        return [Notice("time_order", list(found.affected), message)]
+    if found.groups:
+        message = (
+            f"Rows with the same {listed(found.groups)} resemble each other, in the target and in "
+            f"{listed(found.affected)}. Such columns get accepted whether or not they matter. {cure}, or pass groups "
+            "with shuffle='between_groups'."
+        )
+        return [Notice("groups", [*found.groups, *found.affected], message)]
+    return counter_notices(structure)
+
+
+def counter_notices(structure: Structure) -> list[Notice]:
+    message = (
+        f"The rows are sorted, and {listed(structure.counters)} follows their order. If it is a row number or a date "
+        "of entry, it only seems to matter: drop it."
+    )
+    return [Notice("row_order", list(structure.counters), message)] if structure.counters else []
+
+
+def copy_notices(structure: Structure) -> list[Notice]:
+    """Under a named shuffle. Between groups, copies move together. Within them, rows share most columns by design."""
+    shuffle = structure.shuffle
+    if shuffle.kind in ("rows", "between_groups") or structure.inspection.first is None:
+        return []
+    share = share_of_copies(structure.inspection.dataset, is_strict=shuffle.groups is not None)
+    return _copies(f"At least {share:.0%} of the rows are copies of other rows") if share else []
+
+
+def _copies(finding: str) -> list[Notice]:
+    message = (
+        f"{finding}, as after a bootstrap, oversampling or a join. Copies count as new evidence, so noise gets "
+        "accepted. Drop them, or pass their counts as sample_weight."
+    )
+    return [Notice("repeated_rows", [], message)]
 
 
 def _odd_rows(dataset: Dataset, target: Output) -> list[Notice]:
@@ -84,51 +107,32 @@ def _odd_rows(dataset: Dataset, target: Output) -> list[Notice]:
     return [Notice("odd_rows", [], message)] if len(rows) else []
 
 
-def _dependence(sample: Sample, series: list[Label]) -> list[Notice]:
-    grouping = find_grouping(sample)
-    if grouping is not None and series:
-        # Groups that lie together look like a series, and the months of a series look like groups.
-        if not is_serial(sample, grouping.within(sample.target_ranks)):
-            series = []
-        elif not grouping.has_constant:
-            grouping = None
-    notices = []
-    if series:
-        message = (
-            f"Each row resembles the one before, in the target and in {listed(series)}. Such columns get accepted "
-            "whether or not they matter. For rows in time order pass shuffle='circular'; for rows that lie in groups, "
-            "shuffle='between_groups' and groups."
-        )
-        notices.append(Notice("time_order", series, message))
-    if grouping is not None:
-        name, clustered = sample.labels[grouping.position], sample.names(grouping.is_clustered)
-        message = (
-            f"Rows with the same {name!r} resemble each other, in the target and in {listed(clustered)}. Such columns "
-            f"get accepted whether or not they matter. Pass groups=X[{name!r}], with shuffle='between_groups' or "
-            "'within_groups'."
-        )
-        notices.append(Notice("groups", [name, *clustered], message))
-    return notices
-
-
-def _series_in_groups(sample: Sample) -> list[Notice]:
-    series = sample.names(find_series(sample, is_sorted=False))
-    message = (
-        f"Inside its group, each row resembles the one before, in the target and in {listed(series)}. Such columns "
-        "get accepted whether or not they matter. For a panel, pass shuffle='circular' with groups, and the time as "
-        "order."
-    )
-    return [Notice("time_order", series, message)] if series else []
-
-
-def _swings(sample: Sample, times: Integers | None) -> list[Notice]:
-    in_order = np.argsort(sample.rows if times is None else times[sample.rows], kind="stable")
-    columns = sample.names(find_shared_swings(sample, in_order))
+def swing_notices(structure: Structure) -> list[Notice]:
+    """For a method that rotates one series."""
+    columns = swinging_columns(structure, _FEWEST_INDEPENDENT_ROWS)
     message = (
         f"The target and {listed(columns)} are ruled by a few long swings, such as a trend or a season. No rotation "
-        "tells a real link from a chance match of those. Use changes from the last row, or from the last season."
+        "tells a real link from a chance match of those. Call select without a model, which rotates nothing."
     )
     return [Notice("time_order", columns, message)] if columns else []
+
+
+def swinging_columns(structure: Structure, fewest: int) -> list[Label]:
+    """Columns that move with so few of the target's waves that a chance match is as good as a real one.
+
+    This is Bartlett's (1935) number of independent rows behind a correlation, from the two spectra.
+    """
+    if structure.inspection.first is None:
+        return []
+    sample = structure.inspection.first.sample
+    in_order = np.argsort(np.argsort(structure.in_order_of_inspection())[sample.rows])
+
+    def shares_of_waves(ranks: Floats) -> Floats:
+        power = np.abs(np.fft.rfft(ranks[:, in_order])[:, 1:]) ** 2
+        return np.asarray(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-30))
+
+    overlap = shares_of_waves(sample.ranks) @ shares_of_waves(sample.target_ranks).T
+    return sample.names(overlap.max(axis=1) > 2 / fewest)  # A wave has a size and a phase.
 
 
 def _weighted_columns(sample: Sample, weights: Floats) -> list[Notice]:

@@ -15,7 +15,7 @@ from ..encoded_target import Output, as_floats
 from ..features import column_of, stretches, take_columns, take_rows, value_codes
 from ..text_columns import find_text_columns
 
-_MOST_ROWS = 10_000
+MOST_ROWS = 10_000
 _MOST_OUTPUTS = 5
 _FULLEST_SPARSE_COLUMNS, _CLOSEST_SPARSE_COLUMNS = 500, 50
 _MOST_RARE_ROWS = 1000
@@ -28,46 +28,19 @@ class Sample:
     labels: list[Label]
     binned: Binned
     rows: Integers  # In the data, rising
-    follows: Integers  # The sample's rows that come straight after the one before them
     outputs: list[Output]
-    groups: Integers | None = None  # If given, the ranks are those within each group.
 
     @cached_property
     def ranks(self) -> Floats:
         """Columns x rows, with mean 0 and variance 1. A category's levels are in no meaningful order."""
         ranks = self.binned.codes.astype(np.float32)
         ranks[self.binned.level_slot >= 0] = self.binned.levels % BINS
-        return self._within_groups(standard(ranks))
+        return standard(ranks)
 
     @cached_property
     def target_ranks(self) -> Floats:
         """Dimensions x rows."""
-        return self._within_groups(np.concatenate([_as_ranks(output) for output in self.outputs]))
-
-    def _within_groups(self, values: Floats) -> Floats:
-        if self.groups is None:
-            return values
-        means = pd.DataFrame(values.T).groupby(self.groups).transform("mean").to_numpy().T
-        return standard(np.where(np.abs(values - means) < 1e-4, 0, values - means))
-
-    def by_group(self, groups: Integers) -> "Sample":
-        """Each group's rows together, in their order. `groups` has a code for each row of the data."""
-        order = np.argsort(groups[self.rows], kind="stable")
-        own = groups[self.rows[order]]
-        places = pd.Series(groups).groupby(groups).cumcount().to_numpy()[self.rows[order]]
-        return Sample(
-            table=take_rows(self.table, order),
-            labels=self.labels,
-            binned=self.binned.take_rows(order),
-            rows=self.rows[order],
-            follows=np.flatnonzero((np.diff(own) == 0) & (np.diff(places) == 1)) + 1,
-            outputs=[Output(values.iloc[order], is_classes) for values, is_classes in self.outputs],
-            groups=own,
-        )
-
-    @cached_property
-    def positions(self) -> Floats:
-        return np.asarray(standard(np.arange(len(self.rows), dtype=np.float32)[np.newaxis])[0])
+        return np.concatenate([_as_ranks(output) for output in self.outputs])
 
     def names(self, is_chosen: Booleans) -> list[Label]:
         return [self.labels[position] for position in np.flatnonzero(is_chosen)]
@@ -142,27 +115,17 @@ def _is_plain(column: pd.Series) -> bool:
     return True
 
 
-def draw_sample(dataset: Dataset, outputs: list[Output], *, along_groups: bool = False) -> Sample | None:
-    """With `along_groups`, neighbours inside a group stay neighbours, in place of those in the table."""
-    even = stretches(dataset.n_rows, _MOST_ROWS)
-    if along_groups and dataset.groups is not None:
-        even = np.sort(np.argsort(dataset.groups, kind="stable")[even])
-    rows = even
-    if len(even) < dataset.n_rows and outputs[0].is_classes:  # A leak of a rare class shows only in its rows.
-        codes = pd.factorize(outputs[0].values)[0]
-        rare = np.flatnonzero(np.bincount(codes)[codes] * len(even) / dataset.n_rows < _MOST_RARE_ROWS / 10)
-        rows = np.union1d(even, rare[:: len(rare) // _MOST_RARE_ROWS + 1])
+def draw_sample(dataset: Dataset, outputs: list[Output], rows: Integers | None = None) -> Sample | None:
+    """By default, of stretches that are spread evenly over the table."""
+    if rows is None:
+        rows = stretches(dataset.n_rows, MOST_ROWS)
+        if len(rows) < dataset.n_rows and outputs[0].is_classes:  # A leak of a rare class shows only in its rows.
+            codes = pd.factorize(outputs[0].values)[0]
+            rare = np.flatnonzero(np.bincount(codes)[codes] * len(rows) / dataset.n_rows < _MOST_RARE_ROWS / 10)
+            rows = np.union1d(rows, rare[:: len(rare) // _MOST_RARE_ROWS + 1])
     outputs = [Output(values.iloc[rows], is_classes) for values, is_classes in outputs[:_MOST_OUTPUTS]]
     table, labels = plain_part(dataset, rows, outputs[0])
     if not labels:
         return None
     table = find_text_columns(table).read(table)
-    is_even = np.isin(rows, even)
-    return Sample(
-        table=table,
-        labels=labels,
-        binned=bin_columns(table),
-        rows=rows,
-        follows=np.flatnonzero((np.diff(rows) == 1) & is_even[1:] & is_even[:-1]) + 1,
-        outputs=outputs,
-    )
+    return Sample(table=table, labels=labels, binned=bin_columns(table), rows=rows, outputs=outputs)

@@ -1,0 +1,159 @@
+"""Columns that might say which group a row is in, or when it was."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.arrays import Array, Floats, Integers, Label
+from ..features import value_codes
+from ..ordered_values import as_floats, kind_of
+from ..text_columns import READERS
+
+_WORDS_OF_TIME = {
+    *("t", "time", "timestamp", "date", "datetime", "period", "step", "cycle", "visit", "wave"),
+    *("year", "yr", "quarter", "month", "week", "day", "hour", "hr", "minute"),
+}
+_WORDS_OF_A_COUNT = {"id", "idx", "index", "no", "nr", "num", "number"}
+_WORDS_OF_IDS = {"id", "group", "patient", "subject", "customer", "user", "store", "site", "school", "machine", "unit"}
+_WORDS_OF_ROW_NUMBERS = {"id", "order", "row", "index", "line", "number", "unnamed"}
+_MOST_UNEVEN = 0.15
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column in some rows."""
+
+    label: Label
+    codes: Integers  # In the order of the values. Rows without a value share the last code.
+    numbers: Floats | None  # Per code, if the values have an order
+    is_date: bool
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, label: Label, column: pd.Series | Array) -> "Key":
+        if (
+            isinstance(column.dtype, np.dtype)
+            and column.dtype.kind in "iuf"
+            and (close := _close_numbers(np.asarray(column)))
+        ):
+            return cls(label=label, codes=close[0], numbers=close[1], is_date=False, has_gaps=False)
+        column = pd.Series(column)
+        codes, distinct, is_ordered = value_codes(column)
+        values = pd.Series(distinct)
+        if not is_ordered:
+            values = _converted(pd.Series(np.asarray(distinct, object), dtype=object))
+            is_ordered = values.dtype != object
+            sortable = values if is_ordered else np.array([repr(value) for value in values], object)
+            ranks, values = pd.factorize(sortable, sort=True)
+            codes, values = np.append(ranks, -1)[codes], pd.Series(values)
+        return cls(
+            label=label,
+            codes=np.where(codes < 0, len(values), codes),
+            numbers=as_floats(values).astype(np.float64) if is_ordered else None,
+            is_date=is_ordered and values.dtype.kind not in "iuf" and kind_of(values) == "date",
+            has_gaps=bool((codes < 0).any()),
+        )
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes)
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def order(self) -> Integers:
+        """Rows with one value come in no order, so that the file's says nothing for this key."""
+        mixed = np.random.default_rng(0).permutation(len(self.codes))
+        return np.asarray(mixed[np.argsort(self.codes[mixed], kind="stable")])
+
+    @cached_property
+    def is_named_as_time(self) -> bool:
+        return self.numbers is not None and (self.is_date or is_name_of_time(self.label))
+
+    @cached_property
+    def is_named_as_id(self) -> bool:
+        words = _words(self.label)
+        return bool(words) and (words[-1] in _WORDS_OF_IDS or words[0] == "id") and not self.is_named_as_time
+
+    @property
+    def is_named_as_row_number(self) -> bool:
+        """It tells of a file that the table may have left behind, and of no time."""
+        return not _WORDS_OF_ROW_NUMBERS.isdisjoint(_words(self.label)) and not self.is_named_as_time
+
+    @property
+    def is_even(self) -> bool:
+        """Periods and IDs fill their range evenly, and measures seldom do."""
+        return self.unevenness < _MOST_UNEVEN
+
+    @cached_property
+    def unevenness(self) -> float:
+        """The largest gap between a value's share of the rows below it and its place in the range."""
+        if self.numbers is None or len(self.numbers) < 2 or not np.isfinite(self.numbers).all():
+            return 1
+        shares = (self.sizes.cumsum() - self.sizes / 2)[: len(self.numbers)] / len(self.codes)
+        places = (self.numbers - self.numbers[0]) / (self.numbers[-1] - self.numbers[0])
+        places = (places * (len(places) - 1) + 0.5) / len(places)
+        return float(np.abs(shares - places).max())
+
+    @property
+    def counts_rows(self) -> bool:
+        if self.numbers is None or self.n_levels < len(self.codes) or self.is_date:
+            return False
+        steps = np.diff(self.numbers)
+        return bool(np.mean(steps == steps.min()) > 0.9)
+
+    @property
+    def stands_together(self) -> bool:
+        return bool(np.count_nonzero(np.diff(self.codes)) < 1.1 * self.n_levels)
+
+
+def is_name_of_time(label: Label) -> bool:
+    """Such as "week" or "visit_date", but not "year_built" or "hours_per_week"."""
+    words = [word for word in _words(label) if word not in _WORDS_OF_A_COUNT]
+    return bool(words) and words[-1] in _WORDS_OF_TIME and "per" not in words
+
+
+def joined(*each: Integers) -> Integers:
+    """A code for each combination, in their order."""
+    codes = each[0]
+    for own in each[1:]:
+        codes = np.unique(codes.astype(np.int64) * (int(own.max()) + 1) + own, return_inverse=True)[1]
+    return codes
+
+
+def is_function_of(codes: Integers, others: Integers) -> bool:
+    """Whether rows that agree in `others` agree in `codes`."""
+    some = np.empty(others.max() + 1, codes.dtype)
+    some[others] = codes
+    return bool(np.mean(some[others] == codes) > 0.98)
+
+
+def _close_numbers(values: Array) -> tuple[Integers, Floats] | None:
+    """The codes and the distinct values of whole numbers that lie close together, which need no hashing."""
+    least, most = float(values.min()), float(values.max())
+    if (
+        not (abs(least) < 2**31 and most - least < 4 * len(values))
+        or ((whole := values.astype(np.int64)) != values).any()
+    ):
+        return None
+    whole -= int(least)
+    is_taken = np.bincount(whole) > 0
+    return (is_taken.cumsum() - 1)[whole], np.flatnonzero(is_taken) + least
+
+
+def _words(label: Label) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", str(label))]
+
+
+def _converted(distinct: pd.Series) -> pd.Series:
+    """As numbers or as dates, if all the text is."""
+    has_digits = len(distinct) > 0 and str(distinct.iloc[0]).strip("+-. ")[:1].isdigit()
+    for read in READERS.values() if has_digits else ():
+        if read(distinct.iloc[:1]).notna().all() and (values := read(distinct)).notna().all():
+            return values
+    return distinct
