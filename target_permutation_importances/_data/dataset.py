@@ -1,14 +1,15 @@
 """The checked input of a call. Every entry point makes it here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Array, Booleans, Floats, Integers, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .binned import CodedTable
 from .events import as_counts, as_survival
 from .features import Features, as_features
+from .frames import column_names, is_frame
 from .named_columns import Arguments, take_named_columns
 from .notices import Notice
 from .target import (
@@ -41,6 +42,7 @@ class Dataset:
     periods: Integers | None = None  # A code per row, in the order of time
     notices: tuple[Notice, ...] = ()  # About how the input was given
     is_kept: Booleans | None = None  # Per row of the input, if some were left out
+    names: dict[str, list[Label]] = field(default_factory=dict)  # Of the columns that gave "groups" and "order"
 
     @property
     def n_rows(self) -> int:
@@ -69,8 +71,13 @@ class Dataset:
         table = self.features.values
         if not isinstance(table, CodedTable):
             return self
-        part = self.take(table.sample_rows)
+        part = self.sample_alone()
         return replace(part, features=replace(part.features, values=table.sample))
+
+    def sample_alone(self) -> "Dataset":
+        """The same rows as `in_memory`, still coded."""
+        table = self.features.values
+        return replace(self.take(table.sample_rows), is_kept=None) if isinstance(table, CodedTable) else self
 
     def take(self, rows: Integers) -> "Dataset":
         taken = {name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None}
@@ -131,7 +138,14 @@ def make_dataset(
         exposure=exposure,
         event=event,
         periods=None if order is None else as_periods(order, features),
+        names={"groups": _names_of(groups), "order": _names_of(order)},
     )
     for name in Arguments._fields[1:]:
         notices += alignment_notices(name, getattr(arguments, name), features)
     return replace(dataset, notices=tuple(notices))
+
+
+def _names_of(values: UserData) -> list[Label]:
+    if is_frame(values):
+        return column_names(values)
+    return [] if getattr(values, "name", None) in (None, "") else [values.name]

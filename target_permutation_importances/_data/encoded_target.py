@@ -11,6 +11,7 @@ from .target import Target, check_classes_repeat
 
 Task: TypeAlias = Literal["auto", "classification", "regression"]
 TASKS = get_args(Task)
+_FIRST_ROWS = 1000
 _MAX_WHOLE_NUMBER_CLASSES = 10
 _MAX_CLASS_DIMENSIONS = 15
 
@@ -58,6 +59,8 @@ def _looks_like_classes(output: pd.Series) -> bool:
         return False
     if output.dtype.kind not in "iuf":
         return True
+    if output.iloc[:_FIRST_ROWS].nunique() > _MAX_WHOLE_NUMBER_CLASSES:
+        return False
     distinct = output.unique()
     return len(distinct) <= _MAX_WHOLE_NUMBER_CLASSES and bool((distinct == np.round(distinct)).all())
 

@@ -9,6 +9,8 @@ from .._utils.text import listed
 from .features import check_unique, pick_columns
 from .frames import column_names, is_frame, stored_index, to_pandas
 
+_MAY_BE_SEVERAL = ("y", "groups", "order")
+
 
 class Arguments(NamedTuple):
     X: UserData
@@ -39,10 +41,27 @@ def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:
                 f"{role} is {value!r}, which is not a column of X. Give a column's name, or one entry per row."
             )
         return [value]
-    if role != "y" or not isinstance(value, list | tuple | pd.Index) or not 0 < len(value) < len(columns):
+    if (
+        role not in _MAY_BE_SEVERAL
+        or not isinstance(value, list | tuple | pd.Index)
+        or not 0 < len(value) < len(columns)
+    ):
         return []
     is_list_of_names = all(isinstance(name, str) and name in columns for name in value)
     return list(value) if is_list_of_names and len(set(value)) == len(value) else []
+
+
+def index_names(X: UserData) -> list[Label]:
+    """The levels of a pandas index that `groups` and `order` may name. Dates without a name are "index"."""
+    if not isinstance(X, pd.DataFrame):
+        return []
+    is_dated = isinstance(X.index, pd.DatetimeIndex | pd.PeriodIndex) and X.index.name is None
+    return [name for name in (["index"] if is_dated else X.index.names) if name is not None and name not in X.columns]
+
+
+def index_level(X: pd.DataFrame, name: Label) -> pd.Series:
+    level = X.index.get_level_values(X.index.names.index(name) if name in X.index.names else 0)
+    return pd.Series(level, index=X.index, name=name)
 
 
 def take_named_columns(arguments: Arguments) -> Arguments:
@@ -52,7 +71,11 @@ def take_named_columns(arguments: Arguments) -> Arguments:
     if isinstance(arguments.X, pd.DataFrame):
         check_unique(arguments.X.columns)
     columns = column_names(arguments.X)
-    taken = {role: names_in(role, getattr(arguments, role), columns) for role in Arguments._fields[1:]}
+    levels = index_names(arguments.X)
+    taken = {
+        role: names_in(role, getattr(arguments, role), columns + levels * (role in ("groups", "order")))
+        for role in Arguments._fields[1:]
+    }
     named = [*(name for names in taken.values() for name in names), *stored_index(arguments.X)]
     if not named:
         return arguments
@@ -62,7 +85,13 @@ def take_named_columns(arguments: Arguments) -> Arguments:
     def pick(names: list[Label]) -> UserData:
         return pick_columns(arguments.X, names, is_named=True, chosen=range(len(names)))
 
-    values = {role: pick(names) if role == "y" else _as_series(pick(names)) for role, names in taken.items() if names}
+    def values_of(role: str, names: list[Label]) -> UserData:
+        if role == "y":
+            return pick(names)
+        each = [index_level(arguments.X, name) if name in levels else _as_series(pick([name])) for name in names]
+        return each[0] if len(each) == 1 else pd.DataFrame({own.name: own.array for own in each}, each[0].index)
+
+    values = {role: values_of(role, names) for role, names in taken.items() if names}
     return arguments._replace(X=pick([name for name in columns if name not in named]), **values)
 
 

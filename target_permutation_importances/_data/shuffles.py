@@ -1,8 +1,7 @@
 """Ways to reorder rows that break their link to the target, and keep their link to each other."""
 
 import math
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -14,8 +13,9 @@ from .._utils.checks import check_choice
 from .dataset import Dataset
 
 _GROUP_SHUFFLES = ("within_groups", "between_groups")
-ShuffleKind: TypeAlias = Literal["rows", "within_groups", "between_groups", "circular"]
+ShuffleKind: TypeAlias = Literal["auto", "rows", "within_groups", "between_groups", "circular"]
 _TRAIN_SHARE = 0.7
+_FEWEST_DONORS = 5  # Between groups: how many groups of similar size a donor is drawn from
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,17 @@ class Shuffle:
     n_rows: int
     groups: Integers | None = None  # Codes 0..k-1
     periods: Integers | None = None  # With "circular": codes 0..k-1 of the rows' times, unless that is their order
-    fewest_donors: int = 5  # Between groups: how many groups of similar size a donor is drawn from
+    subgroups: Integers | None = None  # Between groups: codes of a finer ID
+    asks_between: bool = False  # In a panel: the groups' levels count too.
+
+    @property
+    def is_within(self) -> bool:
+        """Whether the question is only what goes on inside the groups."""
+        return self.kind == "within_groups" or (self.is_panel and not self.asks_between)
+
+    @property
+    def group_codes(self) -> Integers:
+        return np.zeros(self.n_rows, np.int64) if self.groups is None else self.groups.astype(np.int64, copy=False)
 
     @property
     def is_one_series(self) -> bool:
@@ -53,11 +63,6 @@ class Shuffle:
         orders[:, self.in_order] = self.in_order[places]
         return np.asarray(orders)
 
-    @property
-    def n_distinct(self) -> int:
-        """At least so many different draws are worth making."""
-        return self.n_rows if self.is_one_series else sys.maxsize
-
     def draw(self, rng: np.random.Generator) -> Integers:
         """For each row, the row that takes its place."""
         if self.kind == "circular":
@@ -77,9 +82,7 @@ class Shuffle:
         return order
 
     def draw_many(self, rng: np.random.Generator, count: int) -> Integers:
-        """Draws x rows."""
-        if self.kind != "rows":
-            return np.array([self.draw(rng) for _ in range(count)])
+        """Draws x rows, of independent rows."""
         # Sorting random keys that end in the row's number is faster than shuffling.
         n_bits = self.n_rows.bit_length()
         keys = rng.integers(2 ** (63 - n_bits), size=(count, self.n_rows))
@@ -108,7 +111,7 @@ class Shuffle:
     @cached_property
     def _among_bands(self) -> "Shuffle":
         """A shuffle of the groups themselves, which gives each its donor."""
-        bands = _size_bands(np.bincount(np.asarray(self.groups)), self.fewest_donors)
+        bands = _size_bands(np.bincount(np.asarray(self.groups)), _FEWEST_DONORS)
         return Shuffle("within_groups", len(bands), bands)
 
     def subsample(self, fraction: float, rng: np.random.Generator, strata: Integers | None = None) -> Integers:
@@ -125,8 +128,16 @@ class Shuffle:
         return np.flatnonzero(places < np.maximum(np.round(fraction * sizes), 1))
 
     def take(self, rows: Integers) -> "Shuffle":
-        groups, periods = (None if codes is None else _dense(codes[rows]) for codes in (self.groups, self.periods))
-        return Shuffle(self.kind, len(rows), groups, periods)
+        each = (self.groups, self.periods, self.subgroups)
+        groups, periods, subgroups = (None if codes is None else _dense(codes[rows]) for codes in each)
+        return Shuffle(self.kind, len(rows), groups, periods, subgroups, self.asks_between)
+
+    def for_folds(self) -> "Shuffle":
+        """A panel of more groups than periods, such as patients with a few visits, is split by whole groups."""
+        if not (self.is_panel and self.asks_between):
+            return self
+        n_groups = int(self.group_codes.max()) + 1
+        return Shuffle("between_groups", self.n_rows, self.groups) if n_groups**2 > self.n_rows else self
 
     def split(self, rng: np.random.Generator, strata: Integers | None = None) -> tuple[Integers, Integers]:
         """Rows to fit on and rows to hold out, 70/30: by time, by group, or evenly over `strata`."""
@@ -159,7 +170,8 @@ def places_in_strata(n_rows: int, strata: Integers | None, rng: np.random.Genera
 
 
 def _dense(codes: Integers) -> Integers:
-    return np.unique(codes, return_inverse=True)[1]
+    """Codes 0..k-1 in the same order."""
+    return np.asarray((np.bincount(codes) > 0).cumsum() - 1)[codes]
 
 
 def _train_size(size: Integers | int) -> Integers:
@@ -178,9 +190,9 @@ def _size_bands(sizes: Integers, fewest: int) -> Integers:
 
 
 def check_shuffle(kind: str, *, has_groups: bool, has_order: bool) -> None:
-    check_choice("shuffle", kind, ("rows", *_GROUP_SHUFFLES, "circular"))
-    if has_order and kind != "circular":
-        raise ValueError(f"order has no effect with shuffle={kind!r}. Pass shuffle='circular' for rows in time order.")
+    check_choice("shuffle", kind, ("auto", "rows", *_GROUP_SHUFFLES, "circular"))
+    if has_order and kind not in ("auto", "circular"):
+        raise ValueError(f"order has no effect with shuffle={kind!r}. Leave shuffle out, for rows in time order.")
     if has_groups and kind == "rows":
         raise ValueError(
             f"groups has no effect with shuffle={kind!r}. Pass shuffle='within_groups' to ask what matters "
@@ -188,14 +200,28 @@ def check_shuffle(kind: str, *, has_groups: bool, has_order: bool) -> None:
         )
 
 
+def refuse_auto(kind: str, method: str) -> None:
+    if kind == "auto":
+        raise ValueError(f"{method} does not look for groups or an order. Name a shuffle, or call select.")
+
+
 def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -> Shuffle:
-    """Check the choice of shuffle against the data. `queries` are a ranker's groups."""
+    """Check the choice of shuffle against the data. `queries` are a ranker's groups.
+
+    "auto" is what `groups` and `order` say. `structure_of` looks for more.
+    """
     groups, target = dataset.groups, dataset.target
     check_shuffle(kind, has_groups=groups is not None, has_order=dataset.periods is not None)
     if queries is not None:
-        if kind not in ("rows", "within_groups"):
+        if kind not in ("auto", "rows", "within_groups"):
             raise ValueError(f"A ranker's rows are shuffled within each query. Leave out shuffle={kind!r}.")
         kind, groups = "within_groups", queries if groups is None else queries * (groups.max() + 1) + groups
+    if kind == "auto":
+        n_groups = 0 if groups is None else np.count_nonzero(np.bincount(groups))
+        has_groups = 1 < n_groups < dataset.n_rows
+        if dataset.periods is not None:
+            return replace(_circular(dataset if has_groups else replace(dataset, groups=None)), asks_between=True)
+        kind = "between_groups" if has_groups else "rows"
     if kind == "circular":
         return _circular(dataset)
     if kind == "rows":
@@ -207,13 +233,13 @@ def make_shuffle(kind: str, dataset: Dataset, queries: Integers | None = None) -
             "add params={'stepname__groups': groups}; or, with metadata routing on, call "
             "selector.set_fit_request(groups=True) and pass params={'groups': groups}."
         )
-    _, first_rows, groups = np.unique(groups, return_index=True, return_inverse=True)
-    if kind == "between_groups" and len(first_rows) < 2:
+    groups = _dense(groups)
+    if kind == "between_groups" and not groups.any():
         raise ValueError("shuffle='between_groups' needs several groups, but all rows are in one.")
     if (
         kind == "within_groups"
         and not dataset.kind_of_events
-        and (target.values == target.values[first_rows[groups]]).all()
+        and (target.values == target.values[np.unique(groups, return_index=True)[1][groups]]).all()
     ):
         raise ValueError(
             "y is constant in every group, so shuffling within groups changes nothing. Use shuffle='between_groups'."

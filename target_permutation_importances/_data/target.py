@@ -10,7 +10,7 @@ from scipy import sparse
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.text import listed
 from .features import Features, value_codes
-from .frames import is_foreign, to_pandas
+from .frames import is_foreign, is_frame, to_pandas
 from .named_columns import title_of
 from .notices import Notice
 
@@ -226,6 +226,9 @@ def as_flags(role: str, given: UserData, features: Features) -> Booleans:
 
 
 def group_labels(given: UserData, features: Features, name: str = "groups") -> Array:
+    if is_frame(given) and given.shape[1] > 1:
+        each = [as_groups(column, features, name) for column in _columns_of(given)]
+        return _combined(each)
     if isinstance(given, list):
         given = pd.Series(given).array  # Tuples are labels, not rows.
     values = per_row(name, given, features)
@@ -246,6 +249,8 @@ def as_groups(given: UserData, features: Features, name: str = "groups") -> Inte
 
 def as_periods(given: UserData, features: Features) -> Integers:
     """Times as codes 0..k-1, in their order."""
+    if is_frame(given) and given.shape[1] > 1:
+        return _combined([as_periods(column, features) for column in _columns_of(given)])
     title = title_of("order", given)
     values = per_row(title, given, features)
     if values.size != len(values):
@@ -260,9 +265,20 @@ def as_periods(given: UserData, features: Features) -> Integers:
         raise ValueError(f"{title} is missing at position {codes.argmin()}. Give every row a time, or drop it.")
     if is_ordered:
         return codes
+    if (numbers := pd.to_numeric(distinct.astype(object), errors="coerce")).notna().all():
+        return np.asarray(pd.factorize(numbers, sort=True)[0][codes])
     dates = pd.to_datetime(distinct.astype(object), format="ISO8601", errors="coerce", utc=True)
     if dates.hasnans:
         raise ValueError(
             f"{title} holds text such as {distinct[dates.isna()][0]!r}, whose order is unknown. Pass numbers or dates."
         )
     return np.asarray(pd.factorize(dates, sort=True)[0][codes])
+
+
+def _columns_of(frame: UserData) -> list[pd.Series]:
+    return [column for _, column in (to_pandas(frame) if is_foreign(frame) else frame).items()]
+
+
+def _combined(each: list[Integers]) -> Integers:
+    """A code for each combination, in their order."""
+    return np.asarray(pd.DataFrame(np.transpose(each)).groupby(list(range(len(each)))).ngroup())
