@@ -89,8 +89,8 @@ class Selection(Result):
 
         The columns are `feature`, `decision`, `score`, `importance` and `shadow_importance` (means over the
         trials), then `p_fwer` and `p_fdr` from `select`, or `hits` and `trials` from `boruta`. The default `select`
-        adds `found_by`, `partner` and `direction`, with `blocks` also `block`, and with `given` a `note` that says
-        which columns the given ones determine, and for which the adjustment failed.
+        adds `found_by`, `partner` and `direction`, with `blocks` also `block`, and with `given` or dependent
+        rows a `note` that says why a column was held back, or how far it helps.
         """
         table = pd.DataFrame(
             {
@@ -164,11 +164,13 @@ class Selection(Result):
         sample_weight: UserData = None,
         exposure: UserData = None,
         event: UserData = None,
+        groups: UserData = None,
+        order: UserData = None,
     ) -> pd.DataFrame:
         """Whether the accepted columns, and their effects, are still the same on later rows.
 
         It uses the stored bins, and needs none of the rows that the selection was made on. The other arguments are as
-        in `select`.
+        in `select`. By default, `groups` and `order` are the columns that the selection had for them.
 
         Returns:
             A row for each accepted column: `feature`, and `psi`, the population stability index. With `y_new`, also
@@ -184,18 +186,20 @@ class Selection(Result):
         effects, findings, labels = self._stored_effects(), self._findings, list(self._context.labels)
         from .._evidence.effects.checking import Finding, check  # It loads numba.
 
+        rows_were = self._context.settings.get("rows") or {}
         accepted = [
             Finding(
                 own,
                 findings.scores[own],
                 findings.thresholds[own],
-                findings.statistics["found_by"][own] != "interaction",
+                findings.statistics["found_by"][own] not in ("interaction", "groups", "time"),
+                own in rows_were.get("within", []),
             )
             for own in self._with_effects()
             if findings.decisions[own] == ACCEPTED
         ]
-        arguments = Arguments(X_new, y_new, sample_weight, None, exposure, event)
-        table = check(effects, accepted, arguments, labels, self._context.is_named)
+        arguments = Arguments(X_new, y_new, sample_weight, groups, exposure, event, order)
+        table = check(effects, accepted, arguments, labels=labels, is_named=self._context.is_named, rows_were=rows_were)
         table.insert(0, "feature", label_index([labels[own.position] for own in accepted]))
         return table
 

@@ -17,6 +17,9 @@ _FOUND_BY = {
     "step": "a step",
     "levels": "differences among its values",
     "missing": "whether it is missing",
+    "cycle": "a cycle that repeats",
+    "groups": "the groups, which differ",
+    "time": "the time, with which the target changes",
     "interaction": "an interaction with other columns",
     "forest": "a pattern that only the forest saw",  # In results of 3.1.0
 }
@@ -36,6 +39,8 @@ _OF_GIVEN = (
     "were fitted well enough."
 )
 ADJUSTMENT_FAILED = "the adjustment failed: it and the target still follow the given columns"
+OF_KEYS = {"groups": "helps only for groups already seen", "time": "helps only for times already seen"}
+COUNTS_ROWS = "only counts the rows of a sorted file"
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 THE_RULE = (
     "The shortest list that reaches the dotted line is chosen, less any column that is neither shown to matter nor "
@@ -56,7 +61,7 @@ def selection_reason(row: Mapping[str, Any], untestable: str | None, events: str
     if row.get("note") == ADJUSTMENT_FAILED:
         return f"Not accepted, since {ADJUSTMENT_FAILED}"
     if row.get("note") is not None and row["decision"] == "rejected":
-        return f"It adds nothing: it is {row['note']}"
+        return f"It adds nothing: it is {row['note']}" if "determined" in row["note"] else f"It {row['note']}"
     if row["decision"] == "rejected":
         return UNTESTABLE[untestable] if untestable else "Not shown to matter"
     if "hits" in row:
@@ -71,6 +76,8 @@ def selection_reason(row: Mapping[str, Any], untestable: str | None, events: str
         finding = f"Found as {_FOUND_BY.get(row['found_by'], 'a link')}"
         if row["direction"] in _DIRECTIONS:
             finding += f"; higher values go with a {_DIRECTIONS[row['direction']]} {_WHAT_CHANGES[events]}"
+    if row.get("note") in OF_KEYS.values():
+        finding += f". It {row['note']}"
     return finding if row["decision"] == "accepted" else f"{finding}. Too weak to accept"
 
 

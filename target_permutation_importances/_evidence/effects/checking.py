@@ -1,7 +1,8 @@
 """The stored effects against later rows."""
 
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,13 @@ from ..._data.dataset import Dataset, make_dataset
 from ..._data.encoded_target import Output, split_outputs
 from ..._data.events import is_records, split_records
 from ..._data.features import as_features, column_of, pick_columns
-from ..._data.frames import collected, column_names, is_lazy
+from ..._data.frames import collected, column_names, is_frame, is_lazy
 from ..._data.given import reader_of
-from ..._data.named_columns import Arguments, names_in, take_named_columns
+from ..._data.named_columns import Arguments, index_names, names_in, take_named_columns
 from ..._data.readable_bins import level_name
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable, Sharding, code_rows
-from ..._data.shuffles import Shuffle
+from ..._data.shuffles import Shuffle, make_shuffle
 from ..._data.target import as_weights
 from ..._execution.progress import Progress
 from ..._stats.persistence import project, share_kept, stability_index, verdict
@@ -26,6 +27,7 @@ from ..given.adjustment import Adjustment
 from ..given.setup import absorbed_levels, check_given, fit_given, with_absorbed
 from ..scan.question import pose_question
 from .adjusting import FineBins
+from .dependent import Binning
 from .effect import Effect, Effects, Scale
 from .summing import Tally, dimensions_of, effect_of
 
@@ -36,13 +38,20 @@ class Finding(NamedTuple):
     position: int
     score: float
     threshold: float
-    has_effect: bool  # An interaction without a partner has none to check.
+    has_effect: bool  # An interaction without a partner has none to check, nor has an ID or a time.
+    is_within: bool  # Its effect is the one inside the groups.
 
 
 def check(
-    effects: Effects, findings: list[Finding], arguments: Arguments, labels: list[Label], is_named: bool
+    effects: Effects,
+    findings: list[Finding],
+    arguments: Arguments,
+    *,
+    labels: list[Label],
+    is_named: bool,
+    rows_were: dict[str, Any],
 ) -> pd.DataFrame:
-    """A row for each finding."""
+    """A row for each finding. `rows_were` is what the selection's settings say of its rows."""
     pairs = [effects.of_pairs[own.position] for own in findings if own.position in effects.of_pairs]
     needed = {own.position for own in findings}
     if arguments.y is not None:
@@ -52,7 +61,12 @@ def check(
     if not findings:
         return pd.DataFrame(columns=columns)
     positions = sorted(needed)
-    arguments = _picked(_checked_events(arguments, effects.scales[0]), labels, is_named, positions)
+    arguments = _checked_events(arguments, effects.scales[0])
+    if has_target:
+        arguments = _with_keys(
+            arguments, rows_were, is_named=is_named, needs_groups=any(own.is_within for own in findings)
+        )
+    arguments = _picked(arguments, labels, is_named, positions)
 
     if has_target:
         dataset = make_dataset(**arguments._asdict()).without_weightless_rows()[0]
@@ -70,14 +84,17 @@ def check(
         )
     if has_target:
         before = [effects.of_pairs.get(own.position, effects.of_columns[own.position]) for own in findings]
-        after = _measure_again(before, _tally(dataset, effects, positions), X, positions)
+        tally = _tally(dataset, effects, positions, _shuffle_of(dataset, rows_were))
+        after = _measure_again(before, findings, tally, X, positions)
         for row, finding, old, new in zip(rows, findings, before, after, strict=True):
             kept = _share_kept(old, new, effects.scales, finding) if finding.has_effect else (np.nan,) * 3
             row += [*kept, verdict(*kept)]
     return pd.DataFrame(rows, columns=columns)
 
 
-def _measure_again(effects: list[Effect], tally: Tally, X: Table, positions: list[int]) -> list[Effect]:
+def _measure_again(
+    effects: list[Effect], findings: list[Finding], tally: Tally, X: Table, positions: list[int]
+) -> list[Effect]:
     """In the same bins, on the later rows, which are one shard."""
 
     def codes(effect: Effect, _: Shard) -> Integers:
@@ -90,7 +107,41 @@ def _measure_again(effects: list[Effect], tally: Tally, X: Table, positions: lis
 
     sums = tally.by_cell([(partial(codes, effect), len(effect.rows)) for effect in effects])
     measured = [effect_of(effect.positions, effect.bins, own) for effect, own in zip(effects, sums, strict=True)]
-    return tally.adjusted(measured, lambda: [fine_bins(effect) for effect in effects])
+    if not tally.is_dependent:
+        return tally.adjusted(measured, lambda: [fine_bins(effect) for effect in effects])
+
+    def allowing_for_structure(effect: Effect, finding: Finding) -> Effect:
+        values = fine_bins(effect).values if len(effect.bins) == 1 else None
+        binning = Binning(_codes(effect, X, positions), values)
+        return tally.in_dependent_rows(effect, binning, is_within=finding.is_within)[0]
+
+    return [allowing_for_structure(*both) for both in zip(measured, findings, strict=True)]
+
+
+def _with_keys(arguments: Arguments, rows_were: dict[str, Any], *, is_named: bool, needs_groups: bool) -> Arguments:
+    """With the groups and the order that the selection had, where the later rows have columns of those names."""
+    X = arguments.X
+    present = [*column_names(X), *index_names(X)] if is_frame(X) or is_lazy(X) else []
+    for role in ("groups", "order"):
+        names = [name for name in rows_were.get(role, []) if name in present]
+        if getattr(arguments, role) is None and names and names == rows_were[role]:
+            arguments = arguments._replace(**{role: names if len(names) > 1 else names[0]})
+        elif getattr(arguments, role) is None and not is_named and rows_were.get("was_found") and rows_were[role]:
+            table = as_features(X).values  # The labels are positions.
+            keys = pd.DataFrame(
+                {own: column_of(table, own).array for own in rows_were[role] if own in range(table.shape[1])}
+            )
+            arguments = arguments._replace(**{role: None if keys.empty else keys})
+    if needs_groups and arguments.groups is None:
+        raise ValueError("Some effects were found inside groups, and are checked there. Pass the new rows' groups.")
+    return arguments
+
+
+def _shuffle_of(dataset: Dataset, rows_were: dict[str, Any]) -> Shuffle:
+    shuffle = make_shuffle("auto", dataset)
+    if rows_were.get("is_in_time") and shuffle.kind != "circular":
+        shuffle = make_shuffle("circular", dataset if shuffle.groups is not None else replace(dataset, groups=None))
+    return replace(shuffle, asks_between=True)
 
 
 def _checked_events(arguments: Arguments, scale: Scale) -> Arguments:
@@ -113,11 +164,11 @@ def _picked(arguments: Arguments, labels: list[Label], is_named: bool, positions
         named = [name for role in Arguments._fields[1:] for name in names_in(role, getattr(arguments, role), present)]
         wanted = list(dict.fromkeys([*(labels[position] for position in positions), *named]))
         arguments = arguments._replace(X=collected(pick_columns(arguments.X, wanted, is_named, range(len(wanted)))))
-    arguments = take_named_columns(arguments)
-    return arguments._replace(X=pick_columns(arguments.X, labels, is_named, positions))
+    # The groups and the time may be among the accepted columns, so those are picked from the whole table.
+    return take_named_columns(arguments)._replace(X=pick_columns(arguments.X, labels, is_named, positions))
 
 
-def _tally(dataset: Dataset, effects: Effects, positions: list[int]) -> Tally:
+def _tally(dataset: Dataset, effects: Effects, positions: list[int], shuffle: Shuffle) -> Tally:
     outputs = split_outputs(dataset.target, "regression" if effects.scales[0].level is None else "auto")
     if len(outputs) != effects.scales[-1].output + 1:
         raise ValueError(
@@ -140,7 +191,7 @@ def _tally(dataset: Dataset, effects: Effects, positions: list[int]) -> Tally:
         scales = effects.scales
     given = [positions.index(position) for position in effects.given]
     table, adjustment = _table_of(dataset, outputs, given)
-    return Tally(table, scales, adjustment, reader_of(dataset.features.values, dataset.text_columns.readable))
+    return Tally(table, scales, adjustment, reader_of(dataset.features.values, dataset.text_columns.readable), shuffle)
 
 
 def _table_of(dataset: Dataset, outputs: list[Output], given: list[int]) -> tuple[ShardedTable, Adjustment | None]:

@@ -1,6 +1,6 @@
 """The effects of the columns that a scan has found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..._data.sparse_binning import SparseBinned
 from ..._utils.arrays import Integers
 from ..scan.fit import ColumnCells
 from .adjusting import FineBins
-from .effect import Effects
+from .dependent import Binning
+from .effect import Effect, Effects
 from .merging import readable_bins
 from .summing import Tally, effect_of
 
@@ -48,8 +49,13 @@ def measure_effects(
     columns: Integers,
     partners: Integers,
     given: Sequence[int],
-) -> Effects:
-    """`partners` has one for each of `columns`, or -1. `dataset` and `binned` only tell what the codes stand for."""
+    keys: Collection[int],
+) -> tuple[Effects, list[int]]:
+    """The effects, and the columns for which they are those inside the groups.
+
+    `partners` has one for each of `columns`, or -1. `dataset` and `binned` only tell what the codes stand for. `keys`
+    hold the groups or the time, and keep their plain means.
+    """
     by_code = tally.by_code(np.r_[columns, partners]) if len(columns) else {}
 
     def cells_of(positions: list[int], most: int) -> Cells:
@@ -78,13 +84,25 @@ def measure_effects(
 
     pairs = [cells_of(pair, _BINS_IN_A_PAIR) for pair in np.column_stack([columns, partners])[partners >= 0].tolist()]
     by_cell = tally.by_cell([(cells, cells.size) for cells in pairs])
-    return Effects(
+    of_pairs = [effect_of(cells.positions, cells.bins, sums) for cells, sums in zip(pairs, by_cell, strict=True)]
+    within: dict[int, bool] = {}
+
+    def allowing_for_structure(cells: Cells, effect: Effect) -> Effect:
+        position, shard = cells.positions[0], tally.table.examples
+        if not tally.is_dependent or position in keys:
+            return effect
+        values = tally.read_sample(position) if len(cells.positions) == 1 and binned.is_ordered[position] else None
+        binning = Binning(cells(shard), values if values is not None and len(values) == shard.n_rows else None)
+        effect, within[position] = tally.in_dependent_rows(effect, binning)
+        return effect
+
+    effects = [allowing_for_structure(*both) for both in zip(singles, effects, strict=True)]
+    of_pairs = [allowing_for_structure(*both) for both in zip(pairs, of_pairs, strict=True)]
+    measured = Effects(
         scales=tally.scales,
         of_columns={effect.positions[0]: effect for effect in effects},
-        of_pairs={
-            cells.positions[0]: effect_of(cells.positions, cells.bins, sums)
-            for cells, sums in zip(pairs, by_cell, strict=True)
-        },
+        of_pairs={effect.positions[0]: effect for effect in of_pairs},
         given=list(given),
         is_binary=len(tally.scales) == 1 and tally.scales[0].kind == "share",
     )
+    return measured, [position for position, is_within in within.items() if is_within]

@@ -14,6 +14,7 @@ from ..._data.given import ColumnReader
 from ..._data.readable_bins import Bins, level_name
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable
+from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
 from ..._utils.arrays import Array, Floats, Integers
 from ..given.adjustment import Adjustment
@@ -21,6 +22,7 @@ from ..scan.encoding import flagged_classes
 from ..scan.sums import sheets_of
 from ..scan.targets import Encoded, Survival
 from .adjusting import FineBins, adjust_effects
+from .dependent import DependentEffects
 from .effect import Effect, Scale
 
 _N_SIZES = 5
@@ -129,13 +131,17 @@ class _Adding:
         return self.survival.encode(replace(shard, strata=None, weight_factors=None))
 
     def _addends(self, shard: Shard) -> Addends:
+        return Addends(*self.per_row(shard))
+
+    def per_row(self, shard: Shard) -> tuple[list[Floats], Floats | None, Floats | None]:
+        """As `Addends` takes them."""
         weights = None if shard.weights is None else shard.weights / self.mean_weight
         if self.survival is not None:
             encoded = self._encode(shard)
             expected = self.survival.expected(encoded, np.zeros((1, shard.n_rows)), self.baseline)
-            return Addends([encoded.values[0].astype(np.float64)], weights, expected / self.mean_weight)
+            return [encoded.values[0].astype(np.float64)], weights, expected / self.mean_weight
         mass = shard.exposure if shard.exposure is None or weights is None else shard.exposure * weights
-        return Addends(dimensions_of(shard.outputs, self.scales), weights, mass)
+        return dimensions_of(shard.outputs, self.scales), weights, mass
 
 
 @dataclass(frozen=True)
@@ -146,6 +152,7 @@ class Tally:
     scales: list[Scale]
     adjustment: Adjustment | None  # With given columns
     read_sample: ColumnReader
+    shuffle: Shuffle
 
     def by_code(self, columns: Integers) -> dict[int, Floats]:
         return self.table.shards.total(partial(self._adding.by_code, columns), activity="Measuring the effects")
@@ -156,13 +163,36 @@ class Tally:
 
     def adjusted(self, effects: list[Effect], bins: Callable[[], list[FineBins]]) -> list[Effect]:
         """With the given columns held fixed, if there are any."""
-        if self.adjustment is None or not effects or not self.adjustment.residuals.scalings:
+        if self.is_dependent or self.adjustment is None or not effects or not self.adjustment.residuals.scalings:
             return effects
         examples, units = self.table.examples, [1.0]
         if self.scales[0].kind in ("mean", "share"):  # The targets are standardised, and may flag the other class.
             both = zip(dimensions_of(examples.outputs, self.scales), self.adjustment.residuals.targets, strict=True)
             units = [_slope(dimension, target.encode(examples).values[0]) for dimension, target in both]
         return adjust_effects(effects, bins(), self.adjustment, np.array(units), is_ratio=examples.event is not None)
+
+    @property
+    def is_dependent(self) -> bool:
+        return self.shuffle.kind != "rows"
+
+    @cached_property
+    def in_dependent_rows(self) -> DependentEffects:
+        """Such a table is one shard. The effects on a rate are shares of the overall rate."""
+        shard = self.table.examples
+        dimensions, weights, mass = self._adding.per_row(shard)
+        targets = np.array(dimensions)
+        weights = np.ones(shard.n_rows) if weights is None else weights
+        if mass is not None:
+            mass = np.maximum(mass, 1e-12 * mass.mean())
+            targets = targets * weights / mass * (mass.sum() / max(float(targets[0] @ weights), 1e-30))
+        given = None if self.adjustment is None else self.adjustment.basis_in(shard).values
+        return DependentEffects(
+            shuffle=self.shuffle,
+            strata=shard.strata,
+            targets=targets,
+            mass=weights if mass is None else mass,
+            given=given,
+        )
 
     @cached_property
     def _adding(self) -> _Adding:
