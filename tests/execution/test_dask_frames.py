@@ -12,6 +12,7 @@ import pytest
 
 import target_permutation_importances as tpi
 from target_permutation_importances._data.sharded import examples, on_dask
+from target_permutation_importances._data.sharded.far_codes import FarCodes
 
 from .cluster import local_cluster, wait_until
 
@@ -80,9 +81,10 @@ def in_partitions(table, columns=(*FEATURES, "amount"), n_partitions=5):
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_the_result_of_the_same_rows_in_memory(client, table, name):
     question = QUESTIONS[name]
-    expected = select(table[columns_for(question)], **question)
-    result = select(in_partitions(table, columns_for(question)), **question)
-    assert "on Dask's workers" in str(result)
+    options = question | {"shuffle": "auto" if question["y"] in ("amount", "grade") else "rows"}  # Else it is a trend.
+    expected = select(table[columns_for(question)], **options)
+    result = select(in_partitions(table, columns_for(question)), **options)
+    assert ", on Dask's workers" in str(result)
     assert f"{ROWS:,} rows" in str(result)
     assert sorted(result.accepted) == sorted(expected.accepted) == sorted(FOUND)
     scores = [own.table.set_index("feature")["score"][FOUND] for own in (result, expected)]
@@ -99,7 +101,7 @@ def test_a_target_beside_the_frame(client, table, kind):
     y = table["amount"]
     y = {"numpy": y.to_numpy(), "pandas": y, "dask": dd.from_pandas(y, npartitions=3)}[kind]
     result = select(in_partitions(table, FEATURES), y)
-    assert "on Dask's workers" in str(result)
+    assert ", on Dask's workers" in str(result)
     pd.testing.assert_frame_equal(result.table, select(in_partitions(table)).table)
 
 
@@ -146,7 +148,7 @@ def test_empty_partitions_and_weightless_rows(client, table):
     frame = frame[frame["amount"] > -1.3]
     frame = frame.assign(years=frame["years"].where(frame["amount"] < 2.5, 0))
     result, expected = (select(own, sample_weight="years") for own in (frame, frame.compute()))
-    assert "on Dask's workers" in str(result)
+    assert ", on Dask's workers" in str(result)
     assert result.accepted == expected.accepted
     assert result.effects["rows"].sum() == expected.effects["rows"].sum()
 
@@ -158,9 +160,9 @@ def test_a_bad_value_is_named_with_its_partition(client, table):
         select(in_partitions(frame))
 
 
-def test_dependent_rows_come_to_the_caller_and_say_so(client, table):
+def test_dependent_rows_with_given_columns_come_to_the_caller_and_say_so(client, table):
     frame = table[["x", "noise", "amount", "shop"]]
-    result = select(dd.from_pandas(frame, npartitions=3), groups="shop", shuffle="within_groups")
+    result = select(dd.from_pandas(frame, npartitions=3), groups="shop", given=["noise"], shuffle="within_groups")
     assert result.accepted == ["x"]
     assert "not on Dask's workers" in str(result)
 
@@ -201,8 +203,28 @@ def test_given_columns_stay_on_the_workers(client, table):
     rng = np.random.default_rng(23)
     frame = table[["x", "noise", "region", "amount"]].assign(proxy=table["x"] ** 2 + rng.normal(size=ROWS))
     frame["amount"] += 0.3 * frame["x"] ** 2 + 0.05 * frame["noise"]
+    frame = frame.sort_values("amount", ignore_index=True)
     expected = select(frame, given=["x", "region"])
     result = select(in_partitions(frame, list(frame)), given=["x", "region"])
-    assert "on Dask's workers" in str(result)
+    assert ", on Dask's workers" in str(result)
     assert result.accepted == expected.accepted == ["noise"]
     assert "proxy" in select(frame).accepted
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": "store", "order": "week", "sample_weight": "weight"}])
+def test_the_columns_of_a_panel_stay_on_the_workers(client, monkeypatch, options):
+    monkeypatch.setattr(examples, "_MOST_SAMPLED_ROWS", 20_000)
+    rng, (store, week) = np.random.default_rng(24), np.divmod(np.arange(120_000), 100)
+    values = (rng.normal(size=(41, 1200, 100)).cumsum(axis=2) / 5 + rng.normal(size=(41, 1200, 1))).reshape(41, -1)
+    frame = pd.DataFrame(values[1:].T).add_prefix("x").assign(store=store, week=week)
+    frame = frame.assign(kind=rng.integers(50, size=len(frame)).astype(str), amount=values[0] + 0.1 * values[1])
+    frame["amount"] += 0.1 * (frame["kind"] == "7")
+    frame = frame.assign(weight=1.0 * (np.arange(len(frame)) % 50 > 0)) if options else frame
+    fetch, fetched = FarCodes._fetch, []
+    monkeypatch.setattr(FarCodes, "_fetch", lambda own: fetched.append(own.shape) or fetch(own))
+    result = select(in_partitions(frame, list(frame)), **options)
+    assert "the columns stayed on Dask's workers" in str(result)
+    assert "1,200 groups by 'store', in the order of 'week'" in str(result)
+    assert result.accepted == select(frame, **options).accepted
+    assert set(result.accepted) - {"store"} == {"x0", "kind"}
+    assert max(n_columns for n_columns, n_rows in fetched if n_rows > 100_000) <= 8

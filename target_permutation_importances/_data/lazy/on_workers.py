@@ -16,8 +16,9 @@ from ..encoded_target import Output, split_outputs
 from ..frames import is_foreign, to_pandas
 from ..given import MOST_FLAGGED_LEVELS, CodedTableWithGiven, GivenCoder, GivenValues, reader_of
 from ..named_columns import Arguments
+from ..sharded.far_codes import FarCodes
 from ..sharded.on_dask import ShardsOnDask
-from ..sharded.shards import Display, Shard, Shards
+from ..sharded.shards import Display, Shard
 from ..sharded.table import FEWEST_ROWS, ShardedTable, Sharding
 from ..text_columns import TextColumns
 from .batches import Coding, hashed_levels
@@ -63,8 +64,9 @@ class OnWorkers:
     def table(self, dataset: Dataset, outputs: list[Output], display: Display, seed: int) -> ShardedTable:
         """The second pass, given the checked examples."""
         sharding = Sharding.of(dataset, outputs)
-        partitions: Shards[tuple[pd.DataFrame, int]] = ShardsOnDask(self.partitions, self.sizes, display)
-        shards = partitions.derive(partial(_shard, self.coder, self.per_row, sharding, dataset.target.order))
+        shards = self._partitions(display).derive(
+            partial(_shard, self.coder, self.per_row, sharding, dataset.target.order)
+        )
         shards.total(_n_rows, activity="Binning")
         coded = dataset.features.values
         given = coded.given if isinstance(coded, CodedTableWithGiven) else None
@@ -72,6 +74,27 @@ class OnWorkers:
         return ShardedTable(
             shards=shards, n_rows=self.n_rows, examples=examples, sampled=np.flatnonzero(self.is_sampled), seed=seed
         )
+
+    def with_all_rows(self, display: Display) -> Arguments:
+        """For dependent rows. The per-row arguments come to the caller, and the codes stay on the workers."""
+        partitions = self._partitions(display)
+        shards = partitions.derive(partial(_binned, self.coder, self.per_row))
+        shards.total(_n_coded, activity="Binning")
+        others, are_sampled = zip(*partitions.collect(partial(_per_row_values, self.coder, self.per_row)), strict=True)
+        table = self.arguments.X
+        codes, levels = (
+            FarCodes(shards, field, np.arange(len(getattr(table.binned, field))), self.sizes)
+            for field in ("codes", "levels")
+        )
+        binned = table.binned._replace(codes=codes, levels=levels)
+        table = replace(table, binned=binned, sample_rows=np.flatnonzero(np.concatenate(are_sampled)))
+        return self.arguments._replace(X=table, **self.per_row.roles.take(pd.concat(others, ignore_index=True)))
+
+    def read_key(self, label: Label, display: Display) -> pd.Series:
+        return pd.concat(self._partitions(display).collect(partial(_key, self.per_row, label)), ignore_index=True)
+
+    def _partitions(self, display: Display) -> ShardsOnDask[tuple[pd.DataFrame, int]]:
+        return ShardsOnDask(self.partitions, self.sizes, display)
 
 
 def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Display) -> OnWorkers | None:
@@ -127,6 +150,28 @@ def _shard(
     shifted = coder.coding.survey.shifted(batch if len(kept) == len(batch) else batch.iloc[kept])
     binned = coder(shifted)
     return sharding(dataset, outputs, binned, coder.given_values(shifted, binned))
+
+
+def _binned(coder: _Coder, per_row: PerRow, partition: tuple[pd.DataFrame, int]) -> Binned:
+    batch = partition[0]
+    return coder(coder.coding.survey.shifted(batch.iloc[per_row.dataset(batch)[1]]))._replace(binner=None)
+
+
+def _per_row_values(
+    coder: _Coder, per_row: PerRow, partition: tuple[pd.DataFrame, int]
+) -> tuple[pd.DataFrame, Booleans]:
+    """Of the rows that have a weight, and which of those are in the sample."""
+    batch, start = partition
+    kept = per_row.dataset(batch)[1]
+    return batch[per_row.roles.columns].iloc[kept], np.isin(kept + start, coder.coding.survey.sample_rows)
+
+
+def _key(per_row: PerRow, label: Label, partition: tuple[pd.DataFrame, int]) -> pd.Series:
+    return partition[0][label].iloc[per_row.dataset(partition[0])[1]]
+
+
+def _n_coded(binned: Binned) -> int:
+    return int(binned.codes.shape[1])
 
 
 def _n_rows(shard: Shard) -> int:

@@ -17,8 +17,18 @@ _ADDED_AT_ONCE = 8
 class ShardsOnDask(Shards[Value]):
     """Its values are `dask.delayed` objects."""
 
-    def derive(self, function: Callable[..., Result], *others: Shards[Any]) -> Shards[Result]:
+    def derive(self, function: Callable[..., Result], *others: Shards[Any]) -> "ShardsOnDask[Result]":
         return ShardsOnDask(dask.persist(*_calls(function, self._beside(others))), self._sizes, self.display)
+
+    def with_values(self, values: list[Result]) -> Shards[Result]:
+        """The caller's values, one beside each shard. On a cluster they go ahead, which keeps the graph small."""
+        client: Any = getattr(dask.base.get_scheduler(), "__self__", None)
+        sent = client.scatter(values, hash=False) if hasattr(client, "scatter") else values
+        return ShardsOnDask([dask.delayed(own, pure=False, traverse=False) for own in sent], self._sizes, self.display)
+
+    def collect(self, function: Callable[..., Result], *others: Shards[Any]) -> list[Result]:
+        """Each shard's result, in the caller."""
+        return list(dask.compute(*_calls(function, self._beside(others))))
 
     @property
     def _wave(self) -> int:

@@ -33,7 +33,7 @@ class Shard:
     given: GivenValues | None = None
     # Only a table of one shard has these two, since they need all rows at once.
     strata: Strata | None = None
-    weight_factors: Floats | None = None  # Per row: lower where its group's rows say much the same, or it is noisy
+    weight_factors: Floats | None = None  # Per row: lower where it is noisy
 
     @property
     def n_rows(self) -> int:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from ..._data.binned import BINS, Binned
+from ..._data.sharded.far_codes import FarCodes
 from ..._data.sharded.shards import Shard
 from ..._data.sparse_binning import SparseBinned
 from ..._utils.arrays import Booleans, Floats, Integers, aligned_zeros
@@ -172,6 +174,32 @@ class Sheet:
         return replace(self, starts=self.starts + start, lengths=np.minimum(self.lengths - start, n_rows))
 
 
+@dataclass(frozen=True, kw_only=True)
+class FarSheet(Sheet):
+    """Its codes are on Dask's workers, and `starts` has its columns' places in them. It gives no lanes."""
+
+    far: FarCodes
+
+    def dense_codes(self, place: int, n_rows: int) -> Integers:
+        return np.asarray(self.far[int(self.starts[place])])
+
+    def sum_by_bin(self, values: Sequence[Floats]) -> Floats:
+        if len(self.columns) == 0:
+            return np.zeros((len(values), 0, self.width))
+        own = replace(self.far, places=self.far.places[self.starts])
+        return own.total(partial(_sum_by_bin, self.width), np.array(values))
+
+
+def _sum_by_bin(width: int, codes: Integers, values: Floats) -> Floats:
+    return Sheet.of_codes(codes, width).sum_by_bin(list(values))
+
+
+def _sheet_of(codes: Integers | FarCodes, width: int) -> Sheet:
+    if not isinstance(codes, FarCodes):
+        return Sheet.of_codes(codes, width)
+    return FarSheet(**vars(Sheet.of_codes(np.zeros((codes.shape[0], 1), np.uint8), width)), far=codes)
+
+
 def sheets_of_shard(shard: Shard) -> list[Sheet]:
     """Those of its columns and, last, one of the remainders that stand for the columns that given ones explain."""
     sheets = sheets_of(shard.binned)
@@ -211,10 +239,11 @@ def sheets_of(binned: Binned | SparseBinned) -> list[Sheet]:
 
     sheets = []
     if len(narrow):
-        sheets.append(described(Sheet.of_codes(binned.codes, int(binned.n_bins[narrow].max())).take(narrow), narrow))
+        sheets.append(described(_sheet_of(binned.codes, int(binned.n_bins[narrow].max())).take(narrow), narrow))
     for column in wide.tolist():
-        levels, n_levels = binned.column(column)
-        sheets.append(described(Sheet.of_codes(levels[np.newaxis], n_levels), np.array([column])))
+        slot = int(binned.level_slot[column])
+        levels = _sheet_of(binned.levels[slot : slot + 1], int(binned.n_levels[slot]))
+        sheets.append(described(levels, np.array([column])))
     return sheets
 
 
