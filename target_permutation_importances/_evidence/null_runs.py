@@ -10,7 +10,7 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.features import Features
 from .._data.notices import Notice
-from .._data.shuffles import Shuffle, make_shuffle
+from .._data.shuffles import Shuffle, make_shuffle, refuse_auto
 from .._data.target import Target
 from .._execution.engine import Folder, Run, Stored
 from .._forest.estimator import ALGORITHM_VERSION, Forest, prepare_for_runs
@@ -130,6 +130,7 @@ def plan_null_runs(
     features, labels = dataset.features, dataset.features.labels
     if not callable(factory):
         raise TypeError(f"model_cls must be a class or a function: pass {type(factory).__name__}, not an instance.")
+    refuse_auto(shuffle, "compute")
     model = build(factory, params, 0)
     check_instance(model)
     check_no_reserved_names(model, labels)

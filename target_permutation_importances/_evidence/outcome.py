@@ -13,13 +13,14 @@ from .effects.effect import Effects
 from .effects.measuring import measure_effects
 from .effects.summing import Tally, scales_of
 from .given.setup import fit_given
-from .plan import Plan
-from .scan import panels
+from .plan import Plan, null_for
 from .scan.blocks import BlockSearch
 from .scan.fit import AdditiveFit, Fit
 from .scan.procedure import Search, Verdict, judge, looks_in_rounds
 from .scan.scanner import Scanner
 from .scan.search import TableSearch
+from .waves.fit import WaveFit
+from .waves.search import WaveSearch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,49 +30,57 @@ class Outcome:
     effects: Effects
     determined: dict[int, int | None]  # As in the plan, with those that the fit has shown
     unadjusted: list[int]  # The columns that would be accepted, had their adjustment not failed
+    only_following: list[int]  # Those that would be accepted if the rows were independent
+    within: list[int]  # Those whose effects are the ones inside the groups
 
 
 def carry_out(plan: Plan, spread: Spread) -> Outcome:
-    request, scanner = plan.request, Scanner(plan.null, spread)
+    request = plan.request
     scales = scales_of(request.dataset, plan.outputs)  # Before the fit, whose memory would come on top
     fit = _fit_of(plan)
-    search = _search_of(plan, fit, scanner, spread)
+    search = _search_of(plan, fit, spread)
     shares_explained = search.shares_explained()
     verdict = _verdict(search, plan)
 
     found = np.flatnonzero(verdict.decisions != REJECTED)
     partners = np.where(pd.isna(request.units.block_of_column), verdict.credited.reasons.partners, -1)[found]
-    tally = Tally(plan.table, scales, fit.for_effects, plan.read_sample)
-    effects = measure_effects(
-        request.dataset, plan.binned, tally, columns=found, partners=partners, given=request.given
+    tally = Tally(plan.table, scales, fit.for_effects, plan.read_sample, request.shuffle)
+    effects, within = measure_effects(
+        request.dataset, plan.binned, tally, columns=found, partners=partners, given=request.given, keys=request.keys
     )
 
-    was_scanned = np.isfinite(scanner.unguarded_scores)
-    would_pass = as_score(scanner.unguarded_scores) > verdict.credited.threshold
-    was_lowered = scanner.was_lowered & (verdict.decisions != ACCEPTED)
+    is_held_back = (as_score(search.unguarded_scores) > verdict.credited.threshold) & (verdict.decisions != ACCEPTED)
+    held_back = np.flatnonzero(is_held_back).tolist()
     return Outcome(
         verdict=verdict,
         shares_explained=shares_explained,
         effects=effects,
-        determined=dict.fromkeys(np.flatnonzero(was_scanned & ~scanner.has_variance_left).tolist()) | plan.determined,
-        unadjusted=np.flatnonzero(was_lowered & would_pass).tolist(),
+        determined=dict.fromkeys(search.determined().tolist() if request.given else []) | plan.determined,
+        unadjusted=[] if request.is_dependent else held_back,
+        only_following=[own for own in held_back if request.is_dependent and verdict.decisions[own] == REJECTED],
+        within=within,
     )
 
 
 def verdict_of(plan: Plan, spread: Spread) -> Verdict:
     """`carry_out` for a caller that needs only the decisions."""
-    return _verdict(_search_of(plan, _fit_of(plan), Scanner(plan.null, spread), spread), plan)
+    return _verdict(_search_of(plan, _fit_of(plan), spread), plan)
 
 
-def _search_of(plan: Plan, fit: Fit, scanner: Scanner, spread: Spread) -> Search:
-    """In a panel, the columns that are the same in all groups get a search of their own."""
-    search = TableSearch(fit, scanner, has_pairs="pairs" not in plan.left_out)
-    if len(plan.series) == 0:
-        return search
-    of_periods = panels.search_of_periods(
-        plan.table, plan.question.targets, plan.series, shuffle=plan.shuffle, null=plan.null, spread=spread
+def _search_of(plan: Plan, fit: Fit, spread: Spread) -> TableSearch | WaveSearch:
+    """The one place where independent and dependent rows part."""
+    request, has_pairs = plan.request, "pairs" not in plan.left_out
+    if not request.is_dependent:
+        return TableSearch(fit, Scanner(null_for(plan.table, plan.n_lanes, request.seed), spread), has_pairs=has_pairs)
+    return WaveSearch(
+        WaveFit(fit, request.shuffle),
+        read=plan.read_all,
+        keys=request.keys,
+        n_lanes=plan.n_lanes,
+        seed=request.seed,
+        has_pairs=has_pairs,
+        has_blocks=request.units.has_blocks,
     )
-    return panels.PanelSearch(search, of_periods, plan.series)
 
 
 def _fit_of(plan: Plan) -> Fit:
@@ -81,7 +90,7 @@ def _fit_of(plan: Plan) -> Fit:
     return fit_given(
         plan.table,
         plan.question.targets,
-        plan.shuffle,
+        request.shuffle,
         given={position: request.dataset.features.labels[position] for position in request.given},
         absorbed=plan.absorbed,
         tested=plan.tested,

@@ -3,7 +3,7 @@
 This is the only place that routes a call, and it is what the printout reads.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -15,23 +15,23 @@ from .._data.binned import Binned
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
 from .._data.given import MOST_FLAGGED_LEVELS, ColumnReader, reader_of
-from .._data.notices import Notice
 from .._data.sharded.examples import telling_rows
+from .._data.sharded.far_codes import is_far
 from .._data.sharded.table import FEWEST_ROWS, ShardedTable, Sharding, code_rows, split_into_shards
 from .._data.shuffles import Shuffle
 from .._data.sparse_binning import SparseBinned, is_large_sparse
+from .._data.strata import Strata
 from .._data.traps.odd_rows import refuse_stray_rows
 from .._data.units import Units
 from .._execution.progress import Progress
 from .._utils.arrays import Integers
 from .._utils.threads import Spread
 from .given.setup import absorbed_levels, check_given, determined_columns, with_absorbed
-from .scan import panels
 from .scan.fit import AdditiveFit
-from .scan.null import Null, SampledNull, SignFlippedNull
+from .scan.null import Null, SampledNull
 from .scan.pairs import MOST_COLUMNS_FOR_ALL_PAIRS
 from .scan.procedure import n_lanes_for
-from .scan.question import Question, pose_question, with_dependence
+from .scan.question import Question, pose_question
 from .scan.scanner import Scanner
 from .scan.search import TableSearch
 from .scan.targets import Means, Target
@@ -59,6 +59,12 @@ class Request:
     fdr: float
     seed: int
     binned: Binned | None = None  # If the caller has the codes already
+    keys: Mapping[int, str] = field(default_factory=dict)  # The columns that hold the "groups" or the "time"
+    counters: Collection[int] = ()  # Those that only count the rows of a sorted file
+
+    @property
+    def is_dependent(self) -> bool:
+        return self.shuffle.kind != "rows"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,15 +75,18 @@ class Plan:
     read_sample: ColumnReader  # The real values in the table's even sample
     question: Question
     outputs: list[Output]  # As the question takes them
-    shuffle: Shuffle
-    null: Null
+    n_lanes: int
     tested: Integers
     left_out: dict[str, str]  # What, and why
     why_one_shard: str | None  # If that is not for its size
     absorbed: Collection[int] = ()  # Given categories whose levels are strata
     determined: dict[int, int | None] = field(default_factory=dict)  # By which given column, or by several
-    series: Integers  # In a panel: the columns that are tested against the periods' means
-    notices: Sequence[Notice] = ()
+
+    @property
+    def read_all(self) -> ColumnReader | None:
+        """The real values in all rows, unless the table is too large for them to be kept."""
+        sampled = self.table.sampled
+        return self.read_sample if sampled is None or len(sampled) == self.table.n_rows else None
 
 
 def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "OnWorkers | None" = None) -> Plan:
@@ -86,37 +95,35 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
         check_given(dataset, given)
     why_one_shard = _why_one_shard(request)
     absorbed: dict[int, Integers] = {}
+    in_shards: ShardedTable | None = None  # Its examples are enough to pose the question.
     if on_workers:
         coded = dataset.features.values
         table = on_workers.table(dataset, request.outputs, display, request.seed)
         binned, read_sample = coded.binned, reader_of(coded.sample, coded.readable)
     else:
-        is_large = dataset.n_rows >= FEWEST_ROWS and why_one_shard is None
+        is_large = dataset.n_rows >= FEWEST_ROWS and not is_large_sparse(dataset.features.values)
         with display.doing("Binning"):
             rows = code_rows(dataset, given, spread, by_sample=is_large, binned=request.binned)
         binned, read_sample, absorbed = rows.binned, rows.read_sample, absorbed_levels(rows.binned, given)
         why_one_shard = f"a given category has more than {MOST_FLAGGED_LEVELS} levels" if absorbed else why_one_shard
         whole = Sharding.of(dataset, request.outputs)(dataset, request.outputs, binned, rows.given)
         table = ShardedTable.of_one_shard(whole, display, sampled=rows.sampled)
-        if is_large and not absorbed:
-            table = split_into_shards(table, telling_rows(dataset, request.task), spread, request.seed)
+        if is_large and not (absorbed or (request.is_dependent and (dataset.kind_of_events or is_far(binned)))):
+            in_shards = split_into_shards(table, telling_rows(dataset, request.task), spread, request.seed)
+            table = table if request.is_dependent else in_shards
 
-    tested = np.setdiff1d(np.flatnonzero(binned.n_bins > 1), np.array(given, np.int64))
+    tested = np.setdiff1d(np.flatnonzero(binned.n_bins > 1), np.array([*given, *request.counters], np.int64))
     question = pose_question(
-        table,
-        is_panel=request.shuffle.is_panel,
+        in_shards or table,
+        is_dependent=request.is_dependent,
         may_be_rates=_whole_number_classes(request),
         follows_a_column=None if given else partial(_follows_a_column, table, tested, request.seed, spread),
     )
     if isinstance(question.targets[0], Means):
         refuse_stray_rows(dataset, request.outputs, has_all_rows=on_workers is None)
-    table, shuffle = with_dependence(table, question.targets, request.shuffle)
+    if request.shuffle.is_within and (given or dataset.kind_of_events):  # Each group has a baseline of its own.
+        table = table.with_shard(strata=Strata(request.shuffle.group_codes))
     table = with_absorbed(table, absorbed, labels)
-
-    series = np.intersect1d(panels.series_columns(binned, shuffle), tested)
-    why_not = panels.why_series_are_untested(shuffle, has_given=bool(given))
-    untested, series = (series, series[:0]) if why_not else (series[:0], series)
-    tested = np.setdiff1d(tested, untested)
     determined = determined_columns(table.even_sample(), read_sample, given, tested) if given else {}
     return Plan(
         request=request,
@@ -128,29 +135,23 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
             output._replace(is_classes=False) if number in question.rates else output
             for number, output in enumerate(request.outputs)
         ],
-        shuffle=shuffle,
-        null=null_for(table, shuffle, n_lanes_for(request.units.count, request.alpha), request.seed),
+        n_lanes=n_lanes_for(request.units.count, request.alpha),
         tested=np.setdiff1d(tested, list(determined)).astype(np.int64),
         left_out=_left_out(request, binned),
         why_one_shard=why_one_shard,
         absorbed=list(absorbed),
         determined=determined,
-        series=series,
-        notices=panels.notices(shuffle, [labels[position] for position in untested], why_not),
     )
 
 
-def null_for(table: ShardedTable, shuffle: Shuffle, n_lanes: int, seed: int) -> Null:
-    if not table.is_one_shard:
-        return SampledNull(table.null_sample, n_lanes, seed)
-    if shuffle.is_panel:
-        return SignFlippedNull(table.examples, shuffle, n_lanes, seed)
-    return Null(table.examples, shuffle, n_lanes, seed)
+def null_for(table: ShardedTable, n_lanes: int, seed: int) -> Null:
+    """Of independent rows."""
+    return Null(table.examples, n_lanes, seed) if table.is_one_shard else SampledNull(table.null_sample, n_lanes, seed)
 
 
 def _why_one_shard(request: Request) -> str | None:
     """Why a sample cannot give the null, if so."""
-    if request.shuffle.kind != "rows":
+    if request.is_dependent:
         return "the rows are dependent"
     return "every value of a sparse table is rare" if is_large_sparse(request.dataset.features.values) else None
 
@@ -171,7 +172,7 @@ def _follows_a_column(table: ShardedTable, tested: Integers, seed: int, spread: 
     """Scan the weights as if they were the target. A false alarm costs only the taming of outliers."""
     if len(tested) == 0:
         return False
-    null = null_for(table, Shuffle("rows", table.n_rows), _LANES_FOR_WEIGHTS, seed)
+    null = null_for(table, _LANES_FOR_WEIGHTS, seed)
     scan = TableSearch(AdditiveFit(table, weights), Scanner(null, spread)).scan(tested)
     if scan is None:
         return False
@@ -186,8 +187,7 @@ def _left_out(request: Request, binned: Binned | SparseBinned) -> dict[str, str]
         return {"pairs": "large sparse data"}
     if request.shuffle.n_rows < _FEWEST_ROWS_FOR_PAIRS:
         return {"pairs": f"fewer than {_FEWEST_ROWS_FOR_PAIRS} rows"}
-    if request.shuffle.kind != "rows":
-        return {"pairs": "dependent rows"}
     if len(binned.n_bins) > MOST_COLUMNS_FOR_ALL_PAIRS:
-        return {"pairs without an accepted column": f"more than {MOST_COLUMNS_FOR_ALL_PAIRS:,} columns"}
+        what = "pairs" if request.is_dependent else "pairs without an accepted column"
+        return {what: f"more than {MOST_COLUMNS_FOR_ALL_PAIRS:,} columns"}
     return {}

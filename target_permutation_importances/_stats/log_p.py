@@ -61,11 +61,6 @@ def mean_of_others(values: Floats) -> Floats:
     return np.asarray(sums)
 
 
-def width_by_others(squares: Floats, freedom: Floats | float, least: Floats | float = 0) -> Floats:
-    """How many times larger than chi-squared a column's statistic runs in the other lanes."""
-    return np.asarray(np.maximum(mean_of_others(squares) / freedom, np.maximum(least, _NEARLY_ZERO)), np.float32)
-
-
 def as_score(log_p: Floats) -> Floats:
     """In powers of ten, and never negative: 3 stands for one in a thousand."""
     return np.asarray(np.logaddexp(log_p, 0) / np.log(10))

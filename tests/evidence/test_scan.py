@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from target_permutation_importances._data.binning import bin_columns
-from target_permutation_importances._data.shuffles import Shuffle
 from target_permutation_importances._data.sparse_binning import bin_sparse
 from target_permutation_importances._evidence.plan import null_for
 from target_permutation_importances._evidence.scan import statistics
@@ -29,11 +28,11 @@ def contrasts_of(sheet, sums):
     return statistics.make_contrasts(sums.mass, sums.variance, sheet.has_missing, sheet.is_ordered)
 
 
-def scan(fit, n_lanes=64, seed=0, kind="rows"):
+def scan(fit, n_lanes=64, seed=0):
     table = fit.residuals().table
-    null = null_for(table, Shuffle(kind, table.n_rows), n_lanes, seed)
+    null = null_for(table, n_lanes, seed)
     result = TableSearch(fit, Scanner(null, in_turn)).scan(np.arange(len(table.examples.binned.n_bins)))
-    return result.lanes + result.allowance * (np.arange(n_lanes) > 0)
+    return result.lanes
 
 
 def plain_squares(codes, has_missing, residual):
@@ -77,7 +76,7 @@ def test_every_lane_is_the_real_statistic_of_a_shuffled_target(seed, n_rows, is_
     binned = bin_sparse(sparse.csc_matrix(X)) if is_sparse else bin_columns(X.assign(**levels))
     fit = fit_of(binned, rng.lognormal(size=n_rows), rng.standard_t(2, n_rows))
     residual, shape = residual_of(fit), sum_all_rows(fit.residuals(), np.arange(4), None)[0].shape
-    null = Null(fit.residuals().table.examples, Shuffle("rows", n_rows), 64, seed)
+    null = Null(fit.residuals().table.examples, 64, seed)
     draw = null.draw(residual, shape)
     shuffled = null._block(0, draw).by_row(null._row_at)
     for sheet in sheets_of(binned):
@@ -158,16 +157,6 @@ def test_about_the_mean_a_column_that_sets_the_spread_scores_as_noise(rng, noise
         errors = np.exp(0.7 * x[:, 0]) * noise(rng, 600)
         scores.append(scan(fit_of(x, errors, is_about_mean=True))[0, 0])
     assert (np.array(scores) > -np.log(0.02)).mean() <= 0.035
-
-
-def test_a_series_null_is_wider_than_its_rotations(rng):
-    """With two values and no gaps a column has one statistic, so the rotations are easily worked out."""
-    x, y = 1.0 * (np.arange(128) % 2 == rng.integers(2, size=128)), np.resize([-1.0, 1.0], 128)[rng.permutation(128)]
-    lanes = scan(fit_of(x[:, np.newaxis], y), n_lanes=128, kind="circular")[0]
-    squares = np.array([128 * np.corrcoef(x, np.roll(y, shift))[0, 1] ** 2 for shift in range(128)])
-    expected = of_chi_squared(squares / ((squares.sum() - squares) / 127), 1)
-    assert lanes[0] == pytest.approx(expected[0], abs=1e-3)
-    np.testing.assert_allclose(np.sort(lanes[1:]), np.sort(expected[1:]) - np.log(0.6), atol=1e-3)
 
 
 def test_the_fit_takes_the_signal_and_leaves_the_noise(rng):

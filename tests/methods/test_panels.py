@@ -29,7 +29,7 @@ def test_seasons_count_for_no_column_and_a_holiday_is_one_series(sales):
     selection = tpi.select(sales, "units", **PANEL)
     assert selection.accepted == ["price", "holiday"]
     assert selection.table.set_index("feature")["direction"][selection.accepted].tolist() == ["down", "up"]
-    assert "periods' means: 'holiday'" in repr(selection)
+    assert "Rows: 12 groups by 'store', in the order of 'week'\n" in repr(selection)
     assert not selection.warnings
 
 
@@ -55,12 +55,6 @@ def test_order_sorts_one_series(sales, options):
         pd.testing.assert_frame_equal(mixed, in_order, rtol=1e-2)
 
 
-def test_too_few_periods_for_a_series_are_named(sales):
-    with pytest.warns(tpi.DataWarning, match="'holiday'.*12 periods are too few"):
-        selection = tpi.select(sales[sales["week"] < "2024-03-20"], "units", **PANEL)
-    assert "holiday" in selection.rejected
-
-
 @pytest.mark.parametrize(
     "scenario", ["panel, common shocks", "panel, trends and random walks", "panel, twelve periods"]
 )
@@ -74,21 +68,25 @@ def test_slow_noise_is_left_out(scenario):
 
 
 @pytest.mark.parametrize("by", ["store", "week"])
-def test_within_groups_on_series_names_the_cure(sales, by):
-    X, options = (
-        sales.sort_values(by, kind="stable").drop(columns="week"),
-        {"shuffle": "within_groups", "groups": "store"},
-    )
-    with pytest.warns(tpi.DataWarning, match="shuffle='circular' with groups"):
-        assert "Error rate: unknown" in repr(tpi.select(X, "units", **options, progress=False))
-    assert not tpi.select(X.sample(frac=1, random_state=0), "units", **options, progress=False).warnings
+def test_within_groups_finds_the_order_in_them(sales, by):
+    X = sales.sort_values(by, kind="stable").drop(columns="week")
+    selection = tpi.select(X, "units", shuffle="within_groups", groups="store", progress=False)
+    assert selection.accepted == ["price", "holiday"]
+    assert "in the order of the file (found)" in repr(selection)
 
 
-def test_what_a_panel_cannot_take_out_voids_the_rate(sales):
+def test_groups_with_times_of_their_own_still_share_the_season(sales):
     own_times = sales.assign(week=sales["week"] + pd.to_timedelta(sales["store"], "s"))
-    for X, options, message in ((own_times, {}, "Round order"), (sales, {"n_trials": 19}, "shadow test")):
-        with pytest.warns(tpi.DataWarning, match=message):
-            assert "Error rate: unknown" in repr(tpi.select(X, "units", **PANEL, **options))
+    selection = tpi.select(own_times, "units", **PANEL)
+    assert "price" in selection.accepted
+    assert {"fashion", "noise"} <= set(selection.rejected)
+
+
+def test_the_shadow_test_states_no_rate_for_a_panel(sales):
+    with pytest.warns(tpi.DataWarning, match="shadow test"):
+        assert "Error rate: unknown" in repr(tpi.select(sales, "units", **PANEL, n_trials=19))
+    with pytest.raises(ValueError, match=r"would not hold.*12 groups by 'store'.*without model"):
+        tpi.select(sales, "units", n_trials=19)
 
 
 def test_a_shortlist_never_trains_on_later_times(sales, monkeypatch):

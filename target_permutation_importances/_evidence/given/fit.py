@@ -66,6 +66,10 @@ class GivenFit:
     def squared_errors(self) -> list[float]:
         return self._honest.variances
 
+    def spare_terms(self) -> list[Term]:
+        columns = self._by_strength()[:_MOST_CURVED_COLUMNS]
+        return [*(term for column in columns for term in column.curves), *product_terms(columns)]
+
     def add_columns(self, entering: Integers, found: Integers) -> None:
         self._tested, targets = np.setdiff1d(self._tested, entering), self._honest.targets
         most = min(self._traits.n_telling // _ROWS_PER_OPTIONAL_TERM, MOST_COLUMNS_FITTED) // len(targets)
@@ -129,8 +133,7 @@ class GivenFit:
         for offset, target, left in zip(offsets, honest.targets, errors, strict=True):
             values, gauge = left.values[0] / mass, weights * mass
             offset += target.as_steps(trees.overfit(codes, values, weights, share=share, gauge=gauge))
-        factors = precisions if shard.weight_factors is None else precisions * shard.weight_factors
-        regression = Regression(honest.table.with_shard(weight_factors=factors), honest.targets, offsets)
+        regression = Regression(honest.table.with_shard(weight_factors=precisions), honest.targets, offsets)
         regression.add(self._regression.terms[1:])
         return regression
 

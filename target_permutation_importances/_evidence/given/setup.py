@@ -59,13 +59,13 @@ def with_absorbed(table: ShardedTable, absorbed: dict[int, Integers], labels: li
     for position, levels in absorbed.items():
         if strata is None or not strata.groups.any():
             strata = Strata(levels)
-        elif strata.periods is None:
-            strata = replace(strata, periods=levels)
+        elif strata.crossed is None:
+            strata = replace(strata, crossed=levels)
         else:
             raise ValueError(
                 f"The given column {labels[position]!r} has {len(np.unique(levels)):,} levels. At most two categories "
-                f"of more than {MOST_FLAGGED_LEVELS} levels can be taken out, and the shuffle's groups and periods "
-                "count among them. Merge its rare levels."
+                f"of more than {MOST_FLAGGED_LEVELS} levels can be taken out, and the groups of a question "
+                "inside groups count among them. Merge its rare levels."
             )
     return table.with_shard(strata=strata) if absorbed else table
 
@@ -85,7 +85,7 @@ def fit_given(
     regression = Regression(table, targets)
     traits = RowTraits(
         n_telling=_n_telling_rows(regression.residuals, shuffle),
-        are_exchangeable=shuffle.kind in ("rows", "within_groups"),
+        are_exchangeable=shuffle.kind == "rows",
         has_amounts=len(targets) == 1 and _has_amounts(table.fit_sample),
     )
     _check_room(sum(len(column.required) for column in columns), traits.n_telling, list(given.values()))
@@ -99,12 +99,12 @@ def _has_amounts(sample: Shard) -> bool:
 
 def _n_telling_rows(residuals: Residuals, shuffle: Shuffle) -> int:
     n_rows, strata = residuals.table.n_rows, residuals.table.examples.strata
-    for codes in [] if strata is None else [strata.groups, strata.periods]:
+    for codes in [] if strata is None else [strata.groups, strata.crossed]:
         n_rows -= 0 if codes is None else len(np.unique(codes))
     n_events = int(residuals.errors.total(_count_signs).min(axis=1).max())
     n_rows = min(n_rows, _ROWS_PER_EVENT * n_events)
-    if shuffle.kind == "between_groups" and shuffle.groups is not None:
-        return min(n_rows, _ROWS_PER_GROUP * (int(shuffle.groups.max()) + 1))
+    if shuffle.groups is not None and not shuffle.is_within:
+        return min(n_rows, max(_ROWS_PER_GROUP * (int(shuffle.groups.max()) + 1), n_rows // _ROWS_PER_GROUP))
     return n_rows
 
 

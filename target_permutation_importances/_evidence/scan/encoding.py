@@ -1,7 +1,7 @@
 """From the outputs of `y` to numbers: learnt on the examples, and looked up in any shard."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -46,6 +46,17 @@ def mean_targets(outputs: list[OutputReader], examples: Shard, staying: PerRow) 
     ]
     target = partial(Means, staying=staying, prior=1 / len(dimensions), sign=int(len(dimensions) == 1))
     return [target(parts=(_Lookup.of(read, examples, values),), lowest=values.min()) for read, values in dimensions]
+
+
+def with_tamed(targets: list[Means], outputs: list[OutputReader], examples: Shard) -> list[Means]:
+    """Beside each number with a heavy tail, the same tamed. Neither will do alone: effects add up only in the first."""
+    scores = [(read, _scores_of(read(examples))) for read in outputs if not read(examples).is_classes]
+    tamed_ones = [
+        replace(targets[0], parts=(_Lookup.of(read, examples, own.main),), lowest=own.main.min(), is_tamed=True)
+        for read, own in scores
+        if own.lower is not None or own.upper is not None
+    ]
+    return [replace(target, prior=1 / (len(targets) + len(tamed_ones))) for target in [*targets, *tamed_ones]]
 
 
 def flagged_classes(values: pd.Series) -> tuple[Booleans, list[Label]]:

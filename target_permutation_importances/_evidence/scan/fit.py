@@ -17,6 +17,7 @@ from ..._data.sparse_binning import SparseBinned
 from ..._stats.contrasts import smooth_contrasts
 from ..._utils.arrays import Array, Floats, Integers
 from ..given.adjustment import Adjustment
+from ..given.terms import Term
 from .residuals import Residuals, encode_all
 from .targets import Errors, Target
 
@@ -36,6 +37,9 @@ class Fit(Protocol):
 
     def adjustment(self) -> Adjustment | None:
         """What the fit does to the variances of the columns' sums, if anything."""
+
+    def spare_terms(self) -> list[Term]:
+        """Curves and products of the given columns, which a sharper test may yet need."""
 
     def add_columns(self, entering: Integers, found: Integers) -> None:
         """`found` has all columns of the fit, the entering ones too, strongest first."""
@@ -177,6 +181,9 @@ class AdditiveFit:
 
     def adjustment(self) -> None:
         """The irrelevant columns are independent of those in the fit."""
+
+    def spare_terms(self) -> list[Term]:
+        return []
 
     def add_columns(self, entering: Integers, found: Integers) -> None:
         for fit in self._fits:  # The new ones, and then all once more

@@ -1,8 +1,7 @@
-"""The null: sums by bin of residuals that have no link to the columns, a block of LANES draws at a time.
+"""The null of independent rows: sums by bin of shuffled residuals, a block of LANES draws at a time.
 
-This is the one seam for all ways of drawing them. `Null.draw` turns a residual into what is shuffled, and
-`Null.lane_sums` gives any columns' sums. Every round of a scan gets the same draws, so a column's null scores are as
-alike over rounds as its real ones.
+`Null.draw` turns a residual into what is shuffled, and `Null.lane_sums` gives any columns' sums. Every round of a scan
+gets the same draws, so a column's null scores are as alike over rounds as its real ones.
 """
 
 import math
@@ -10,12 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import scipy  # Its `fft` loads on first use.
 
 from ..._data.binned import BINS
 from ..._data.sharded.shards import Shard
 from ..._data.shuffles import Shuffle
-from ..._data.strata import StrataProjection, centred
+from ..._data.strata import centred
 from ..._stats.contrasts import Shape
 from ..._utils.arrays import Floats, Integers, aligned_zeros
 from ..._utils.seeds import SCAN_STREAM, run_rng
@@ -28,10 +26,7 @@ from .vectors import LANES
 # then as good as independent, and cost neither time nor memory: a row's lanes are the values that follow it.
 _ROWS_PER_LANE_TO_SLIDE = 6
 _MOST_ORDERS_KEPT = 2**25
-# A rotation has a seam that the real series lacks, which narrows the null. Simulation chose this allowance.
-_SEAM_ALLOWANCE = 0.6
 _LARGEST_DEVIATION = 3  # Of a residual that moves to a row with another variance
-_MOST_LEVERAGE = 0.75
 _NORMAL_STREAM, _TRACE_STREAM, _THIN_STREAM = range(2**20, 2**20 + 3)  # Beyond any block's number
 _TRACE = 1e-3
 _FEWEST_ROWS_OF_A_BIN = 10  # In a sample. A thinner bin gets noise of its own, which can only widen the null.
@@ -62,26 +57,19 @@ class LaneSums(NamedTuple):
 
 
 class Null:
-    """Permutations of the residuals: of free rows, within or between groups, or by rotating a series.
+    """Permutations of the residuals.
 
     Lane 0 of block 0 is the residual as it is. The real statistics take its place.
     """
 
     is_sampled = False
 
-    def __init__(self, rows: Shard, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
-        self.rows, self.seed = rows, seed
-        self.n_lanes = min(n_lanes, shuffle.n_distinct)
-        self.n_blocks = math.ceil(self.n_lanes / LANES)
-        self.rows_are_free = shuffle.kind == "rows"
-        self.allowance = -math.log(_SEAM_ALLOWANCE) if shuffle.is_one_series else 0.0  # Added to null scores
-        self._shuffle = shuffle
+    def __init__(self, rows: Shard, n_lanes: int, seed: int) -> None:
+        self.rows, self.n_lanes, self.seed = rows, n_lanes, seed
+        self.n_blocks = math.ceil(n_lanes / LANES)
         self._orders: dict[int, Integers] = {}
-        rng = run_rng(seed, SCAN_STREAM)
-        slides = self.rows_are_free and shuffle.n_rows >= _ROWS_PER_LANE_TO_SLIDE * n_lanes
-        self._row_at: Integers | None = rng.permutation(shuffle.n_rows) if slides else None  # Per place
-        if shuffle.is_one_series:  # It has few rotations, so none is drawn twice.
-            self._offsets = np.resize(np.r_[0, 1 + rng.permutation(shuffle.n_rows - 1)], self.n_blocks * LANES)
+        slides = rows.n_rows >= _ROWS_PER_LANE_TO_SLIDE * n_lanes
+        self._row_at = run_rng(seed, SCAN_STREAM).permutation(rows.n_rows) if slides else None  # Per place
 
     def draw(self, residual: Residual, shape: Shape, projections: Sequence[DrawProjection] = ()) -> Draw:
         """`residual` is that of the null's own `rows`, and `shape` that of all rows."""
@@ -101,10 +89,9 @@ class Null:
         """Dimensions x rows that may go to any row, and their shape."""
         if residual.floor is None:
             return values, shape
-        # Where only the mean is in question, a row's residual has a shape of its own. Dependent rows need the
-        # residuals all the same, since those keep their link to each other.
+        # Where only the mean is in question, a row's residual has a shape of its own.
         values = np.clip(values, -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
-        values = centred(values, np.ones(values.shape[1], np.float32), self._shuffle.blocks)
+        values = centred(values, np.ones(values.shape[1], np.float32), np.zeros(1, np.int64))
         values /= max(values.std(), 1e-15)
         kurtoses = np.maximum((values**4).mean(axis=1) - 3, 0)
         return values, Shape((values**3).mean(axis=1), kurtoses)
@@ -132,14 +119,10 @@ class Null:
         """Rows x LANES: the row whose residual each row gets."""
         if number in self._orders:
             return self._orders[number]
-        rows = np.arange(self._shuffle.n_rows)
-        if self._shuffle.is_one_series:
-            orders = self._shuffle.rotated(self._offsets[number * LANES : (number + 1) * LANES, np.newaxis]).T.copy()
-        else:
-            rng = run_rng(self.seed, SCAN_STREAM, number)
-            orders = self._shuffle.draw_many(rng, LANES).T.copy()
-            if number == 0:
-                orders[:, 0] = rows
+        rows, rng = np.arange(self.rows.n_rows), run_rng(self.seed, SCAN_STREAM, number)
+        orders = Shuffle("rows", len(rows)).draw_many(rng, LANES).T.copy()
+        if number == 0:
+            orders[:, 0] = rows
         if len(rows) * self.n_lanes <= _MOST_ORDERS_KEPT:
             self._orders[number] = orders
         return np.asarray(orders)
@@ -155,7 +138,7 @@ class SampledNull(Null):
     is_sampled = True
 
     def __init__(self, rows: Shard, n_lanes: int, seed: int) -> None:
-        super().__init__(rows, Shuffle("rows", rows.n_rows), n_lanes, seed)
+        super().__init__(rows, n_lanes, seed)
         self._twins: list[tuple[Floats, Floats]] = []  # A direction among the residuals so far, and its noise
         self._n_calls = 0
 
@@ -204,53 +187,3 @@ class SampledNull(Null):
         self._n_calls += 1
         rng = run_rng(self.seed, SCAN_STREAM, _THIN_STREAM, self._n_calls)
         return rng.standard_exponential((1, self.n_lanes), np.float32)
-
-
-class SignFlippedNull(Null):
-    """For a panel. Each group's series keeps the size of each of its cosine waves, and gets a random sign for each.
-
-    A rotation would not do. The seam that it leaves in a slow series halves the variance of its sum with another, and
-    in a panel that adds up over the groups. The cosine transform reflects a series at its ends, and has no seam.
-    """
-
-    def __init__(self, rows: Shard, shuffle: Shuffle, n_lanes: int, seed: int) -> None:
-        super().__init__(rows, shuffle, n_lanes, seed)
-        assert rows.strata is not None
-        self._strata = rows.strata
-        sizes = np.bincount(shuffle.blocks)
-        starts = np.cumsum(sizes) - sizes
-        # For each length, groups x times of rows
-        self._series = [
-            shuffle.in_order[starts[sizes == size, np.newaxis] + np.arange(size)] for size in np.unique(sizes)
-        ]
-
-    def draw(self, residual: Residual, shape: Shape, projections: Sequence[DrawProjection] = ()) -> Draw:
-        # The real residual has no part that the strata explain. If a draw had, seasons would cost power.
-        return super().draw(residual, shape, [StrataProjection(self._strata, residual.mass), *projections])
-
-    def _standard_values(self, residual: Residual, values: Floats, shape: Shape) -> tuple[Floats, Shape]:
-        """The waves, in their rows' places. Sums of waves are about normal."""
-        values, shape = super()._standard_values(residual, values, shape)
-        # Taking out the strata has shrunk the residuals by their leverage, and would shrink the draws again.
-        periods = self._strata.periods
-        if periods is not None:
-            shares = residual.mass / np.maximum(np.bincount(periods, residual.mass), 1e-30)[periods]
-            values = values / np.sqrt(1 - np.minimum(shares, _MOST_LEVERAGE)).astype(np.float32)
-        waves = np.empty_like(values)
-        for rows in self._series:
-            powers = (scipy.fft.dct(course[rows], norm="ortho") ** 2 for course in self._strata.common)
-            leverage = sum(power / np.maximum(power.sum(axis=1, keepdims=True), 1e-30) for power in powers)
-            waves[:, rows] = scipy.fft.dct(values[:, rows], norm="ortho") / (1 - np.minimum(leverage, _MOST_LEVERAGE))
-        return waves, Shape(0 * shape.skew, 0 * shape.kurtosis)
-
-    def _block(self, number: int, draw: Draw) -> Block:
-        n_dimensions, n_rows = draw.values.shape
-        bits = np.frombuffer(run_rng(self.seed, SCAN_STREAM, number).bytes(n_rows * LANES // 8), np.uint8)
-        signs = (2 * np.unpackbits(bits).view(np.int8) - 1).reshape(n_rows, LANES)
-        values = np.empty((n_dimensions, n_rows, LANES), np.float32)
-        done = 0
-        for rows in self._series:  # The signs follow this order, so that of the table's rows changes nothing.
-            of_series = signs[done : done + rows.size].reshape(*rows.shape, LANES)
-            values[:, rows] = scipy.fft.idct(draw.values[:, rows, np.newaxis] * of_series, axis=2, norm="ortho")
-            done += rows.size
-        return Block(values.reshape(n_dimensions, -1), LANES, draw.deviations)

@@ -47,7 +47,6 @@ class Scan:
     lanes: Floats  # x lanes of about -log p. Lane 0 is the real score, and the others are null draws.
     found_by: Array
     signs: Integers  # Of the trend, or 0 if there is none to speak of
-    allowance: float = 0  # What the null asks to have added to its draws
     summands: Floats | None = None  # For a sum over columns, if the draws of `lanes` do not all vary together
 
 
@@ -160,7 +159,6 @@ class _Rounds:
     def run(self) -> bool:
         """Until no column passes the gate. Returns whether any round has been scanned."""
         while len(self._scans) < _MOST_ROUNDS and len(self.open) and (scan := self._search.scan(self.open)):
-            scan.lanes[:, 1:] += scan.allowance
             real, bar = scan.lanes[:, 0].copy(), _gate(scan.lanes[:, : self._n_lanes_of_gate])
             is_clear = real > bar - math.log(_LEAST_WEIGHT)  # It would pass even in a round of the least weight.
             entering = _strongest_first(is_clear if is_clear.any() else real > bar, real)

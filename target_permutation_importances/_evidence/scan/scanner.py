@@ -73,7 +73,7 @@ class Scanner:
             best.offer(batch.sheet.columns, self._score(batch, np.float32(np.log(target.prior))), target.sign)
 
         self._for_each_batch(offer, columns, residuals, totals, adjustment, with_variances=True)
-        return best.as_scan(self._is_ordered, self._null.allowance)
+        return best.as_scan(self._is_ordered)
 
     def shares_explained(
         self, residuals: Residuals, totals: dict[int, Totals], adjustment: Adjustment | None
@@ -174,19 +174,13 @@ class Scanner:
         of_lanes = contrasts if batch.basis is None or lanes.scales is None else _contrasts_of_sample(batch, lanes)
         blocks = self._spread(lambda number: _squares(lanes, of_lanes, draw.shape, number), range(null.n_blocks))
         blocks[0][:, :, 0] = real.T
-        least_widths = None if null.rows_are_free else statistics.least_widths(contrasts, batch.shape)
         scores, of_trends = np.empty((2, len(trends), null.n_lanes), np.float32)
         winners = np.empty(len(scores), np.int64)
 
         def judge(start: int) -> None:
             piece = slice(start, start + _COLUMNS_PER_PIECE)
             squares = np.concatenate([block[piece].transpose(1, 0, 2) for block in blocks], axis=2)
-            each = statistics.log_p_values(
-                squares[:, :, : null.n_lanes],
-                contrasts.take(piece),
-                len(draw.values),
-                None if least_widths is None else least_widths[piece],
-            )
+            each = statistics.log_p_values(squares[:, :, : null.n_lanes], contrasts.take(piece), len(draw.values))
             scores[piece], winners[piece] = each.max(axis=0), each[:, :, 0].argmax(axis=0)
             if lanes.scales is not None:
                 of_trends[piece] = each[TREND]
@@ -282,7 +276,7 @@ class _BestScores:
         if self._summands is not None and scored.summands is not None:
             self._summands[places] = np.maximum(self._summands[places], scored.summands)
 
-    def as_scan(self, is_ordered: Booleans, allowance: float) -> Scan:
+    def as_scan(self, is_ordered: Booleans) -> Scan:
         """`is_ordered` has an entry for each column of X."""
         is_ordered = is_ordered[self._columns]
         return Scan(
@@ -290,6 +284,5 @@ class _BestScores:
             lanes=self._lanes,
             found_by=np.array(NAMES, object)[np.where(is_ordered, self._kinds, LEVELS)],
             signs=self._signs * is_ordered,
-            allowance=allowance,
             summands=self._summands,
         )

@@ -26,6 +26,15 @@ class TableSearch:
             assert isinstance(fit, AdditiveFit)
             self._interactions = InteractionSearch(fit, next(iter(self._first_totals.values())))
 
+    @property
+    def unguarded_scores(self) -> Floats:
+        """Per column that the guard has lowered: its score before that."""
+        return np.where(self._scanner.was_lowered, self._scanner.unguarded_scores, -np.inf)
+
+    def determined(self) -> Integers:
+        """The columns of which the given ones leave nothing."""
+        return np.flatnonzero(np.isfinite(self._scanner.unguarded_scores) & ~self._scanner.has_variance_left)
+
     def shares_explained(self) -> Floats:
         return self._scanner.shares_explained(self._first, self._first_totals, self._first_adjustment)
 

@@ -361,24 +361,12 @@ def _add_squares(
             keep_larger(out, result + STEP * LANES, scratch, _CUTS + code * LANES)
 
 
-def least_widths(contrasts: Contrasts, shape: Shape) -> Floats:
-    """Per column: the lanes cannot show that a null is narrow where its tail is made of events that few of them see."""
-    smooth_skew, smooth_kurtosis = np.moveaxis(contrasts.smooth_shapes, 2, 0)
-    skew = np.maximum(np.abs(smooth_skew).max(axis=1), np.abs(contrasts.by_bin[:, 0, _BIN_SKEW]) * _has(contrasts))
-    return np.asarray(
-        np.minimum(skew * np.abs(shape.skew).max() + smooth_kurtosis.max(axis=1) * shape.kurtosis.max(), 1)
-    )
-
-
-def _has(contrasts: Contrasts, statistic: int = MISSING) -> Booleans:
+def _has(contrasts: Contrasts, statistic: int) -> Booleans:
     return np.asarray(np.isfinite(contrasts.log_priors[:, statistic]))
 
 
-def log_p_values(squares: Floats, contrasts: Contrasts, n_dimensions: int, least_width: Floats | None) -> Floats:
-    """From statistics x columns x lanes of squares, the same of -log p, less what their priors charge.
-
-    With dependent rows every column has a null of its own width, which the other lanes tell, down to `least_width`.
-    """
+def log_p_values(squares: Floats, contrasts: Contrasts, n_dimensions: int) -> Floats:
+    """From statistics x columns x lanes of squares, the same of -log p, less what their priors charge."""
     curve_freedom = n_dimensions * contrasts.n_smooth[:, np.newaxis]
     log_priors = contrasts.log_priors.T[:, :, np.newaxis]
     result = np.full(squares.shape, -np.inf, np.float32)
@@ -389,28 +377,11 @@ def log_p_values(squares: Floats, contrasts: Contrasts, n_dimensions: int, least
         (MISSING, n_dimensions),
     ):
         if _has(contrasts, statistic).any():
-            of_statistic = squares[statistic]
-            if least_width is not None:
-                of_statistic = of_statistic / _widths(
-                    squares, statistic, contrasts, n_dimensions, least_width[:, np.newaxis]
-                )
-            np.add(log_p.of_chi_squared(of_statistic, freedom), log_priors[statistic], out=result[statistic])
+            np.add(log_p.of_chi_squared(squares[statistic], freedom), log_priors[statistic], out=result[statistic])
     if _has(contrasts, LEVELS).any():
         heaviest = contrasts.by_bin[:, :, _BIN_WEIGHT].max(axis=1, keepdims=True)
         np.add(log_p.of_sums_by_others(squares[LEVELS], heaviest), log_priors[LEVELS], out=result[LEVELS])
     return result
-
-
-def _widths(squares: Floats, statistic: int, contrasts: Contrasts, n_dimensions: int, least: Floats) -> Floats:
-    """A largest square has no known mean, so a step takes its width from the curve or, in a category, the levels."""
-    if statistic in (TREND, MISSING):
-        return log_p.width_by_others(squares[statistic], n_dimensions, least)
-    of_curve = log_p.width_by_others(squares[CURVE], n_dimensions * contrasts.n_smooth[:, np.newaxis], least)
-    if statistic == CURVE or contrasts.has_order.all():
-        return of_curve
-    weights = np.maximum(contrasts.by_bin[:, :, _BIN_WEIGHT].sum(axis=1, keepdims=True), 1e-6)
-    of_levels = log_p.width_by_others(squares[LEVELS], n_dimensions * weights, 1)
-    return np.where(contrasts.has_order[:, np.newaxis], of_curve, of_levels)
 
 
 def describe(squares: Floats, trends: Floats, winners: Integers) -> tuple[Integers, Integers]:

@@ -67,6 +67,7 @@ class Target(ABC):
     prior: float = 1  # Its weight among the views
     sign: int = 1  # 1 if its one dimension rises with `y`, -1 if it falls, 0 if it has several
     is_tail: bool = False
+    is_tamed: bool = False  # A second view of the mean of a number with a heavy tail
 
     @abstractmethod
     def encode(self, shard: Shard) -> Encoded: ...
@@ -192,7 +193,7 @@ class _Events(Target):
         """`expected` includes the weights, and each group's own baseline."""
         expected = expected.astype(np.float32, copy=False)
         values: Floats = encoded.values * encoded.weights - expected
-        if encoded.strata is not None and encoded.strata.periods is not None:
+        if encoded.strata is not None and encoded.strata.crossed is not None:
             values = encoded.strata.remove(values / np.maximum(expected, _TINY), expected) * expected
         return Errors(values, expected, expected, variance.astype(np.float32, copy=False), floor=expected)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._data.dataset import Dataset
 from ..._data.notices import Notice
-from ..._data.shuffles import Shuffle, ShuffleKind, make_shuffle
+from ..._data.shuffles import Shuffle
 from ..._data.target import check_classes_repeat
 from ..._execution.checkpoint import Checkpoint
 from ..._execution.engine import Engine, Folder
@@ -148,7 +148,7 @@ def plan_study(
     fit_params: FitParams,
     *,
     importance: Importance,
-    shuffle: ShuffleKind,
+    shuffle: Shuffle,
     seed: int,
 ) -> Study:
     """Check the choices against the data. `model` is our own copy."""
@@ -157,7 +157,7 @@ def plan_study(
         model=model,
         task=checked_task(model, dataset),
         fit_params=fit_params,
-        shuffle=make_shuffle(shuffle, dataset, fit_params.queries),
+        shuffle=shuffle,
         measure=make_measure(importance, model),
         seed=seed,
     )

@@ -39,7 +39,7 @@ def start_search(
     seed: int,
 ) -> Start:
     """A search that sees only `rows`. `splits` has its own, by their numbers in the job."""
-    dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.shuffle, problem.units
+    dataset, outputs, shuffle, units = problem.dataset, problem.outputs, problem.dependence, problem.units
     is_whole = len(rows) == dataset.n_rows
     binned = binned.take_rows(rows)
     request = Request(

@@ -10,7 +10,7 @@ from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output, as_floats, split_outputs, standardise
 from ..._data.events import as_records
 from ..._data.folds import Split, Splitter, check_folds, inner_splits, is_splitter, own_folds, scorable, splitter_folds
-from ..._data.shuffles import Shuffle, make_shuffle
+from ..._data.shuffles import Shuffle
 from ..._data.target import check_classes_repeat
 from ..._data.units import Units
 from ..._forest.inputs import forest_input
@@ -35,7 +35,8 @@ from .sampling import rows_to_search
 class Problem:
     dataset: Dataset  # The rows that are searched on
     outputs: list[Output]
-    shuffle: Shuffle
+    shuffle: Shuffle  # As the folds follow it
+    dependence: Shuffle  # As the scan does
     units: Units  # What the search keeps or drops
     model: Estimator
     X: Table  # As the model gets it
@@ -69,7 +70,7 @@ def pose_problem(
     units: Units,
     task: str,
     cv: int | Splitter | None,
-    shuffle: str,
+    shuffle: Shuffle,
     seed: int,
     may_sample: bool = True,
 ) -> Problem:
@@ -83,8 +84,7 @@ def pose_problem(
     groups_key = None if dataset.group_labels is None else key_for_groups(model)
     if groups_key:
         fit_params = replace(fit_params, params={groups_key: dataset.group_labels, **fit_params.params})
-    is_grouped_by_splitter = (is_splitter(cv) or groups_key) and shuffle == "rows" and dataset.groups is not None
-    rows = make_shuffle("between_groups" if is_grouped_by_splitter else shuffle, dataset, fit_params.queries)
+    rows = shuffle if is_splitter(cv) else shuffle.for_folds()
     strata = dataset.target.row_codes() if is_classification and len(outputs) == 1 else None
     if dataset.kind_of_events:  # Every fold and sample gets its share of the events.
         strata = dataset.has_event.astype(np.int64)
@@ -94,6 +94,7 @@ def pose_problem(
     kept, favours_rare_classes = rows_to_search(rows, strata, rng)
     if may_sample and len(kept) < dataset.n_rows:
         dataset, fit_params, rows = dataset.take(kept), fit_params.take(kept), rows.take(kept)
+        shuffle = shuffle.take(kept)
         outputs = [Output(values.iloc[kept], is_classes) for values, is_classes in outputs]
         strata = None if strata is None else strata[kept]
         folds = [Split(*(np.flatnonzero(np.isin(kept, part)) for part in fold)) for fold in folds]
@@ -136,6 +137,7 @@ def pose_problem(
         dataset=dataset,
         outputs=outputs,
         shuffle=rows,
+        dependence=shuffle,
         units=units,
         model=model,
         X=X,
