@@ -4,7 +4,7 @@ import numpy as np
 
 from .._data.named_columns import Arguments
 from .._data.notices import warn
-from .._data.shuffles import ShuffleKind
+from .._data.shuffles import ShuffleKind, refuse_auto
 from .._evidence.shadows.boruta_test import boruta_test
 from .._evidence.shadows.history import spread_out
 from .._execution.engine import Folder
@@ -14,7 +14,7 @@ from .._stats.hits import decisive_trials, hits_to_accept
 from .._utils.arrays import UserData
 from .._utils.checks import check_count, check_level, check_percentile
 from .._utils.seeds import resolve_random_state
-from .caveats import input_notices, no_split_notices, trap_notices
+from .caveats import input_notices, no_split_notices, shadow_notices, unaware_notices
 from .describing import describe_call
 from .intake import study_of
 
@@ -61,7 +61,8 @@ def boruta(
     percentile = check_percentile(percentile)
     seed = resolve_random_state(random_state, checkpoint)
     arguments = Arguments(X, y, sample_weight, groups)
-    study = study_of(
+    refuse_auto(shuffle, "boruta")
+    study, structure = study_of(
         arguments, model, fit_params=fit_params, importance=importance, shuffle=shuffle, seed=seed, progress=progress
     )
     dataset, model = study.dataset, study.model
@@ -71,7 +72,11 @@ def boruta(
     notices = study.checkpoint_notices(identity, checkpoint)
     with study.engine(identity, n_jobs=n_jobs, progress=progress, checkpoint=checkpoint) as engine:
         job = study.trials()
-        notices += input_notices(dataset, model, study.task) + trap_notices(dataset, study.task, study.shuffle.kind)
+        notices += input_notices(dataset, model, study.task)
+        if study.shuffle.kind == "rows":
+            notices += unaware_notices(dataset, study.task)
+        else:
+            notices += shadow_notices(structure, study.task, states_a_rate=False)
         warn(notices)
         record = boruta_test(
             engine, job, n_columns=n_columns, alpha=alpha, max_trials=max_trials, percentile=percentile

@@ -1,18 +1,23 @@
 """The warnings of a call, and the lines that say what its data was."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output, as_floats, split_outputs
 from .._data.events import survival_notices
-from .._data.notices import Notice
+from .._data.notices import Notice, UnclearRowsError
 from .._data.text_columns import category_notices
 from .._forest.estimator import Forest
 from .._forest.outliers import without_dominating_outliers
 from .._models.types import Estimator
 from .._stats.weights import split_weights
-from .._utils.arrays import Floats, Label
+from .._utils.arrays import Floats, Integers, Label
+
+if TYPE_CHECKING:
+    from .._data.structure.rows import KeyReader, Structure
 
 _FEWEST_ROWS_FOR_SHADOWS = 50
 
@@ -57,24 +62,69 @@ def outlier_notices(dataset: Dataset, task: str | None) -> list[Notice]:
     return [Notice("outliers", [], message)]
 
 
-def trap_notices(dataset: Dataset, task: str | None, shuffle: str, *, is_shadow_test: bool = False) -> list[Notice]:
-    from .._data.traps.checks import find_traps  # It loads numba.
+def find_structure(
+    dataset: Dataset,
+    task: str | None,
+    kind: str,
+    *,
+    queries: Integers | None = None,
+    read_key: "KeyReader | None" = None,
+    completes_groups: bool = False,
+) -> "Structure":
+    from .._data.structure.rows import structure_of  # It loads numba.
 
-    dataset = dataset.in_memory()
-    outputs = outputs_for(dataset, task)
+    return structure_of(
+        dataset,
+        kind,
+        lambda rows: outputs_for(rows, task),
+        queries=queries,
+        read_key=read_key,
+        completes_groups=completes_groups,
+    )
+
+
+def trap_notices(structure: "Structure", kind: str) -> list[Notice]:
+    """For a method that follows the structure. `kind` is the shuffle that was asked for."""
+    from .._data.traps import checks
+
+    is_named = kind != "auto" or structure.dataset.periods is not None
+    return checks.find_traps(structure) + (checks.copy_notices(structure) if is_named else [])
+
+
+def unaware_notices(dataset: Dataset, task: str | None) -> list[Notice]:
+    """For a method that takes the rows as independent without having been told so."""
+    from .._data.traps import checks
+
+    try:
+        structure = find_structure(dataset.sample_alone(), task, "auto")
+    except UnclearRowsError as refusal:
+        return [Notice("groups", [], str(refusal))]
+    return checks.find_traps(structure) + checks.ignored_structure(structure)
+
+
+def shadow_notices(structure: "Structure", task: str | None, *, states_a_rate: bool) -> list[Notice]:
+    """For a method that shuffles or rotates the columns."""
+    from .._data.traps import checks
+
+    dataset, outputs, shuffle = structure.inspection.dataset, structure.inspection.outputs, structure.shuffle
     unfair_weights = None
-    if is_shadow_test and outputs and dataset.weights is not None:
+    if states_a_rate and outputs and dataset.weights is not None:
         # Weights that follow the target alone, such as class weights, favour no column.
         target = outputs[0].values.factorize(sort=not outputs[0].is_classes)[0]
         unfair_weights = split_weights(dataset.weights, target[np.newaxis].astype(np.float64))[1]
-    notices = find_traps(dataset, outputs, shuffle, unfair_weights=unfair_weights) if outputs else []
-    if is_shadow_test and shuffle == "circular" and dataset.groups is not None and dataset.groups.any():
+    notices = checks.find_traps(structure, unfair_weights) + checks.copy_notices(structure)
+    notices += checks.counter_notices(structure)
+    if shuffle.is_one_series:
+        notices += checks.swing_notices(structure)
+    elif shuffle.kind == "within_groups" and dataset.groups is not None:
+        notices += checks.ignored_structure(find_structure(dataset, task, shuffle.kind, completes_groups=True))
+    if states_a_rate and shuffle.is_panel:
         message = (
             "In a panel, the shadow test cannot take out seasons and common shocks, so columns that share them get "
             "accepted. Call select without model, n_trials and importance: the default allows for them."
         )
         notices.append(Notice("panel", [], message))
-    if is_shadow_test and dataset.n_rows < _FEWEST_ROWS_FOR_SHADOWS:
+    if states_a_rate and dataset.n_rows < _FEWEST_ROWS_FOR_SHADOWS:
         message = (
             f"On {dataset.n_rows} rows the shadow test accepts noise more often than it states. Call select without "
             "model, n_trials and importance: the default is exact on any number of rows."
@@ -95,10 +145,5 @@ def no_split_notices(dataset: Dataset, *importances: Floats) -> list[Notice]:
 
 
 def without_given(notices: list[Notice], given: list[Label]) -> list[Notice]:
-    """A given column may well give the target away, and rows may resemble each other by a given category."""
-    return [
-        notice
-        for notice in notices
-        if not (notice.kind in ("leak", "row_order", "time_order") and all(own in given for own in notice.columns))
-        and not (notice.kind == "groups" and notice.columns[0] in given)
-    ]
+    """A given column may well give the target away."""
+    return [own for own in notices if not (own.kind == "leak" and all(label in given for label in own.columns))]

@@ -1,25 +1,33 @@
 """From a method's arguments to checked data."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from .._data.encoded_target import TASKS
 from .._data.events import is_records, split_records
-from .._data.frames import is_dask_frame, is_lazy
+from .._data.features import pick_columns
+from .._data.frames import collected, is_dask_frame, is_lazy, to_pandas
 from .._data.named_columns import Arguments
 from .._data.shuffles import ShuffleKind, check_shuffle
-from .._evidence.shadows.study import Study, plan_study
+from .._evidence.shadows.study import Study, checked_task, plan_study
 from .._execution.progress import Progress
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.types import Estimator, Importance, Keywords, Model
 from .._models.wrappers import task_of
-from .._utils.arrays import Label
+from .._utils.arrays import Label, UserData
 from .._utils.checks import check_choice
+from .caveats import find_structure
 
 if TYPE_CHECKING:
     from .._data.lazy.on_workers import OnWorkers
+    from .._data.structure.rows import Structure
+
+_FEWEST_TELLING_ROWS_TO_ROTATE = 40
 
 
 def with_events(arguments: Arguments, task: str) -> Arguments:
@@ -76,6 +84,12 @@ def read_if_lazy(
         return read_lazy(arguments, opened, display), None
 
 
+def read_column(X: UserData, label: Label) -> pd.Series:
+    """Of a lazy table."""
+    column = collected(pick_columns(X, [label], is_named=True, chosen=[0]))
+    return (column if isinstance(column, pd.DataFrame) else to_pandas(column)).iloc[:, 0]
+
+
 def study_of(
     arguments: Arguments,
     model: Model | None,
@@ -86,10 +100,31 @@ def study_of(
     seed: int,
     progress: bool,
     task: str = "auto",
-) -> Study:
+) -> "tuple[Study, Structure]":
+    source = arguments.X
     model = own_copy(Forest() if model is None else model)
     check_task_agrees(model, task)
     if getattr(type(model), "fit", None) is Forest.fit and importance == "model":
         arguments, _ = read_if_lazy(arguments, shuffle=shuffle, progress=progress)
     dataset, params = dataset_for(model, arguments, fit_params)
-    return plan_study(dataset, model, params, importance=importance, shuffle=shuffle, seed=seed)
+    structure = find_structure(
+        dataset, checked_task(model, dataset), shuffle, queries=params.queries, read_key=partial(read_column, source)
+    )
+    if shuffle == "auto" and structure.shuffle.kind == "circular" and not _can_be_rotated(structure):
+        raise ValueError(
+            f"The shadow test's error rate would not hold here. {structure.lines()[0]}. Call select without model, "
+            "n_trials and importance, which allows for that. If the rows are independent, pass "
+            "shuffle='rows'."
+        )
+    params = params if structure.kept is None else params.take(structure.kept)
+    study = plan_study(structure.dataset, model, params, importance=importance, shuffle=structure.shuffle, seed=seed)
+    return study, structure
+
+
+def _can_be_rotated(structure: "Structure") -> bool:
+    """One series with a row for each time, which no trend, season or jump rules."""
+    from .._data.traps.checks import swinging_columns  # It loads numba.
+
+    shuffle = structure.shuffle
+    has_ties = shuffle.times.max() + 1 < shuffle.n_rows
+    return shuffle.is_one_series and not has_ties and not swinging_columns(structure, _FEWEST_TELLING_ROWS_TO_ROTATE)

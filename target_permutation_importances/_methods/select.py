@@ -34,7 +34,7 @@ def select(
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
     importance: Importance | None = None,
-    shuffle: ShuffleKind = "rows",
+    shuffle: ShuffleKind = "auto",
     groups: UserData = None,
     order: UserData = None,
     random_state: int | None = 0,
@@ -72,10 +72,11 @@ def select(
         importance: `"model"` (the shadow test's default), `"shap"`, `"permutation"`, or a function
             `(fitted_model, X, y)` that returns a number per column. Its `X` holds the columns and their shadows,
             under plain names.
-        shuffle: `"rows"`, `"within_groups"`, `"between_groups"`, or `"circular"` for time series. With the
-            last three, the error rates are approximate.
-        groups: A label per row, for the two group shuffles. With `"circular"`, the series of a panel.
-        order: With `"circular"`, each row's time. By default, the rows of each series are in order.
+        shuffle: `"auto"` finds the rows' groups, their order and any copies, and allows for them. `"rows"` says that
+            they are independent. `"within_groups"`, `"between_groups"` and `"circular"`, for series, name a question.
+            With dependent rows, the error rates are approximate.
+        groups: A label per row, or the names of one or more columns or levels of the index.
+        order: Each row's time, or such names. With `"circular"`, the rows of each series are by default in order.
         random_state: A non-negative integer, or `None` for a fresh one.
         n_jobs: Workers, as in joblib. The result does not depend on it.
         progress: Show a progress bar. `False` prints nothing.

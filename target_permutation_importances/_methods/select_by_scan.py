@@ -1,27 +1,34 @@
 """`select` without a model: the scan."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.encoded_target import checked_outputs, task_name
 from .._data.frames import column_names, is_dask_frame, is_lazy
+from .._data.named_columns import Arguments
 from .._data.notices import warn
-from .._data.shuffles import make_shuffle
+from .._data.sharded.far_codes import is_far
+from .._data.shuffles import Shuffle
 from .._data.units import Units, make_units, positions_of
 from .._execution.engine import Engine
+from .._execution.progress import Progress
 from .._models.rows import dataset_for
 from .._results.selection import Findings, Selection
-from .._results.wording import ADJUSTMENT_FAILED
+from .._results.wording import ADJUSTMENT_FAILED, COUNTS_ROWS, OF_KEYS
 from .._stats.significance import GIVEN, REJECTED
 from .._utils.arrays import Array, Label
 from .._utils.text import counted, listed, printable
-from .caveats import input_notices, trap_notices, without_given
+from .caveats import find_structure, input_notices, trap_notices, without_given
 from .describing import Size, describe_call
-from .intake import read_if_lazy, with_events
+from .intake import read_column, read_if_lazy, with_events
 from .select_call import Call
 
 if TYPE_CHECKING:
+    from .._data.lazy.on_workers import OnWorkers
+    from .._data.structure.rows import Structure
     from .._evidence.outcome import Outcome
     from .._evidence.plan import Plan, Request
 
@@ -41,59 +48,84 @@ def select_by_scan(call: Call) -> Selection:
     arguments = with_events(call.arguments, call.task)
     has_events = arguments.exposure is not None or arguments.event is not None
     task_of_outputs = "regression" if has_events else call.task
-    may_stay = call.shuffle == "rows" and not call.fit_params and arguments.y is not None
-    arguments, on_workers = read_if_lazy(
-        arguments,
-        shuffle=call.shuffle,
-        progress=call.progress,
-        given=call.given,
-        is_for_scan=True,
-        task_on_workers=task_of_outputs if may_stay else None,
-    )
-    dataset, _ = dataset_for(None, arguments, call.fit_params)
+    structure, on_workers = _read(call, arguments, task_of_outputs)
+    dataset = structure.dataset
     given, units = _given_and_units(call, dataset.features.labels)
     given_labels = [dataset.features.labels[position] for position in given]
-    _check_level(call.alpha, dataset.n_columns)
     request = Request(
         dataset=dataset,
         outputs=checked_outputs(dataset.target, task_of_outputs),
         task=task_of_outputs,
-        shuffle=make_shuffle(call.shuffle, dataset),
+        shuffle=structure.shuffle,
         units=units,
         given=given,
         alpha=call.alpha,
         fdr=call.fdr,
         seed=call.seed,
+        keys=structure.keys,
+        counters=[dataset.features.labels.index(label) for label in structure.counters],
     )
 
     task = dataset.kind_of_events or task_name(request.outputs)
-    notices = input_notices(dataset, None, task) + trap_notices(dataset, task, request.shuffle.kind)
+    notices = input_notices(dataset, None, task) + trap_notices(structure, call.shuffle)
     notices = without_given(notices, given_labels)
     warn(notices)
     with Engine(n_jobs=call.n_jobs, progress=call.progress, is_compiled=True, unit=" rows") as engine:
         plan = make_plan(request, engine.spread, engine.progress, on_workers)
         outcome = carry_out(plan, engine.spread)
-    warn(plan.notices)
-    notices += plan.notices
 
     task = dataset.kind_of_events or task_name(plan.outputs)
-    summary = [call.error_rate(plan.shuffle.kind, notices, has_given=bool(given)), *_method_lines(plan, task)]
+    summary = [call.error_rate(request.shuffle.kind, notices, has_given=bool(given)), *structure.lines()]
+    summary += _method_lines(plan, task)
+    if outcome.within:
+        inside = [dataset.features.labels[position] for position in outcome.within]
+        summary.append(f"Effects inside the groups: {listed(inside)}")
     if not plan.table.is_one_shard:
         place = ", on Dask's workers" if on_workers else ""
         summary.append(f"Large table: all rows were summed{place}; the null was drawn on a sample")
+    elif is_far(plan.binned):
+        summary.append(
+            "Large table: the columns stayed on Dask's workers; the target and the keys came to this process"
+        )
     elif is_dask_frame(call.arguments.X) and plan.why_one_shard:
         summary.append(f"Scanned in this process and not on Dask's workers, since {plan.why_one_shard}")
+    rows = structure.settings()
     context = describe_call(
         "select",
         dataset,
         model=None,
         task=task,
-        options=call.options() | {"test": "scan", "given": given_labels},
+        options=call.options()
+        | {"test": "scan", "given": given_labels, "rows": rows and rows | {"within": outcome.within}},
         summary=summary,
         notices=notices,
         size=Size(on_workers.n_rows, on_workers.n_events) if on_workers else None,
     )
     return Selection(context, _findings(outcome, request, task), outcome.effects)
+
+
+def _read(call: Call, arguments: Arguments, task: str) -> "tuple[Structure, OnWorkers | None]":
+    """With `OnWorkers`, the rows are independent and stay on Dask's workers, and the data is that of the examples."""
+    is_named = arguments.groups is not None or arguments.order is not None or call.shuffle not in ("auto", "rows")
+    read = partial(
+        read_if_lazy, arguments, shuffle=call.shuffle, progress=call.progress, given=call.given, is_for_scan=True
+    )
+    may_stay = not call.fit_params and arguments.y is not None and not (is_named and call.given)
+    examples, on_workers = read(task_on_workers=task if may_stay else None)
+    dataset, _ = dataset_for(None, examples, call.fit_params)
+    given, _ = _given_and_units(call, dataset.features.labels)
+    _check_level(call.alpha, dataset.n_columns)
+    kind_of_target = dataset.kind_of_events or task_name(checked_outputs(dataset.target, task))
+    find = partial(find_structure, task=kind_of_target, kind=call.shuffle, completes_groups=True)
+    if on_workers is None:
+        return find(dataset, read_key=partial(read_column, arguments.X)), None
+    if not is_named and not (of_sample := find(dataset.sample_alone())).was_found:
+        return replace(of_sample, dataset=dataset, shuffle=Shuffle("rows", dataset.n_rows)), on_workers
+    if given:  # Their fit looks at many columns at once.
+        return find(dataset_for(None, read()[0], None)[0], read_key=partial(read_column, arguments.X)), None
+    with Progress(is_shown=call.progress, unit=" rows") as display:
+        dataset, _ = dataset_for(None, on_workers.with_all_rows(display), None)
+        return find(dataset, read_key=partial(on_workers.read_key, display=display)), None
 
 
 def _given_and_units(call: Call, labels: list[Label]) -> tuple[list[int], Units]:
@@ -131,7 +163,7 @@ def _findings(outcome: "Outcome", request: "Request", task: str) -> Findings:
             "partner": labels[np.where(is_found, partners, -1)],
             "direction": np.array(["none", "up", "down"])[signs * is_found],
             **({"block": request.units.block_of_column} if request.units.has_blocks else {}),
-            **({"note": _notes(outcome, dataset.features.labels)} if request.given else {}),
+            **({"note": _notes(outcome, request)} if request.given or request.is_dependent or request.counters else {}),
         },
         is_at_floor=credited.is_at_floor,
         history=np.tile(real, (len(shuffled), 1)),
@@ -139,8 +171,14 @@ def _findings(outcome: "Outcome", request: "Request", task: str) -> Findings:
     )
 
 
-def _notes(outcome: "Outcome", labels: list[Label]) -> Array:
+def _notes(outcome: "Outcome", request: "Request") -> Array:
+    labels, shuffle = request.dataset.features.labels, request.shuffle
     notes = np.full(len(labels), None)
+    followed = ["the groups"] * (shuffle.groups is not None) + ["the drift"] * (shuffle.kind == "circular")
+    notes[outcome.only_following] = f"only follows {' or '.join(followed)}"
+    notes[list(request.counters)] = COUNTS_ROWS
+    for position, role in request.keys.items():
+        notes[position] = None if outcome.verdict.decisions[position] == REJECTED else OF_KEYS[role]
     notes[outcome.unadjusted] = ADJUSTMENT_FAILED
     for position, cause in outcome.determined.items():
         notes[position] = f"determined by {'the given columns' if cause is None else printable(labels[cause])}"
@@ -155,9 +193,6 @@ def _method_lines(plan: "Plan", task: str) -> list[str]:
     if plan.question.weights_follow_a_column:
         lines.append("Question: what changes the weighted mean of the target? The weights follow a column")
     lines.append(f"Method: scan{'' if 'pairs' in plan.left_out else ' and pairs'} ({task})")
-    if len(plan.series):
-        series = [labels[position] for position in plan.series]
-        lines.append(f"The same in all groups, and so tested against the periods' means: {listed(series)}")
     if plan.left_out:
         lines.append("Left out: " + ", ".join(f"{what} ({why})" for what, why in plan.left_out.items()))
     return lines

@@ -11,7 +11,7 @@ from .._models.types import Importance, Model
 from .._results.selection import Findings, Selection
 from .._stats.significance import benjamini_hochberg, decide, fewest_trials
 from .._utils.checks import check_choice, check_count
-from .caveats import input_notices, no_split_notices, trap_notices
+from .caveats import input_notices, no_split_notices, shadow_notices
 from .describing import describe_call
 from .intake import study_of
 from .select_call import Call
@@ -24,7 +24,7 @@ def select_by_shadows(
 ) -> Selection:
     check_choice("task", call.task, TASKS)
     _refuse_what_only_the_scan_takes(call)
-    study = study_of(
+    study, structure = study_of(
         call.arguments,
         model,
         fit_params=call.fit_params,
@@ -41,7 +41,7 @@ def select_by_shadows(
     with study.engine(identity, n_jobs=call.n_jobs, progress=call.progress, checkpoint=checkpoint) as engine:
         trials = study.trials()
         notices += input_notices(dataset, study.model, study.task)
-        notices += trap_notices(dataset, study.task, study.shuffle.kind, is_shadow_test=True)
+        notices += shadow_notices(structure, study.task, states_a_rate=True)
         warn(notices)
         looks, history = shadow_test(
             engine, trials, n_columns=n_columns, n_trials=n_trials, shuffle=study.shuffle, alpha=call.alpha
@@ -66,9 +66,10 @@ def select_by_shadows(
         dataset,
         model=study.model,
         task=study.task,
-        options=call.options() | own_options,
+        options=call.options() | own_options | {"rows": structure.settings()},
         summary=[
             call.error_rate(study.shuffle.kind, notices),
+            *structure.lines(),
             f"Method: shadow test. Model: {study.model_name}, {len(history.real)} trials",
         ],
         notices=notices,

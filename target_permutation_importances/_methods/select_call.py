@@ -38,6 +38,6 @@ class Call:
         """The printout's line."""
         if any(notice.kind in KINDS_THAT_VOID_THE_RATE for notice in notices):
             return "Error rate: unknown. The stated one does not hold for this data; see the warning"
-        causes = ["given columns"] * has_given + [f"shuffle={shuffle!r}"] * (shuffle != "rows")
+        causes = ["given columns"] * has_given + ["dependent rows"] * (shuffle != "rows")
         caveat = f" (approximate, with {' and '.join(causes)})" if causes else ""
         return f"Error rate{caveat}: FWER {self.alpha * 100:g}% for accepted, FDR {self.fdr * 100:g}% with tentative"

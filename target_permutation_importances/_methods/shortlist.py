@@ -9,10 +9,10 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import Task
-from .._data.folds import Split, Splitter
+from .._data.folds import Split, Splitter, is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import warn
-from .._data.shuffles import ShuffleKind
+from .._data.shuffles import ShuffleKind, make_shuffle
 from .._data.units import Blocks, Units, make_units, positions_of
 from .._evidence.subsets.problem import Problem, pose_problem
 from .._execution.checkpoint import open_checkpoint
@@ -20,13 +20,14 @@ from .._execution.engine import Engine, Folder
 from .._models.estimators import own_copy
 from .._models.rows import dataset_for
 from .._models.scoring import Scoring
-from .._models.types import Keywords, Model
+from .._models.types import Estimator, Keywords, Model
+from .._models.wrappers import key_for_groups, task_of
 from .._results.shortlist import Shortlist
 from .._utils.arrays import Label, UserData
 from .._utils.checks import check_count
 from .._utils.seeds import resolve_random_state
 from .._utils.text import counted
-from .caveats import input_notices, outlier_notices, trap_notices
+from .caveats import find_structure, input_notices, outlier_notices, trap_notices, unaware_notices
 from .describing import describe_call
 from .intake import check_task_agrees, with_events
 
@@ -51,7 +52,7 @@ def shortlist(
     holdout: UserData = None,
     sample_weight: UserData = None,
     fit_params: Keywords | None = None,
-    shuffle: ShuffleKind = "rows",
+    shuffle: ShuffleKind = "auto",
     groups: UserData = None,
     order: UserData = None,
     random_state: int | None = 0,
@@ -110,18 +111,37 @@ def shortlist(
     if dataset.is_held_out is not None:
         split = _holdout_split(dataset)
         everything = replace(dataset, groups=None, periods=None, is_kept=None)
-        final_check = pose(everything, fit_params=params, cv=[split], shuffle="rows", may_sample=False)
+        final_check = pose(
+            everything,
+            fit_params=params,
+            cv=[split],
+            shuffle=make_shuffle("rows", everything, params.queries),
+            may_sample=False,
+        )
         dataset, params = dataset.only(split.train), params.take(split.train)
         dataset.check_has_signal("row outside the holdout")
-    problem = pose(dataset, fit_params=params, cv=cv, shuffle=shuffle)
+    has_own_folds = is_splitter(cv) and dataset.groups is None and dataset.periods is None
+    is_unaware = shuffle == "auto" and has_own_folds
+    is_grouped_by_splitter = dataset.groups is not None and (is_splitter(cv) or key_for_groups(own_model))
+    asked = "rows" if is_unaware else shuffle
+    if is_grouped_by_splitter and shuffle in ("auto", "rows") and dataset.periods is None:
+        asked = "between_groups"
+    structure = find_structure(
+        dataset, dataset.kind_of_events or _task_of(own_model, task), asked, queries=params.queries
+    )
+    dataset, params = structure.dataset, params if structure.kept is None else params.take(structure.kept)
+    problem = pose(dataset, fit_params=params, cv=cv, shuffle=structure.shuffle)
 
-    from .._evidence.subsets.choice import score_held_out, search_lists  # It loads numba.
+    from .._data.traps.checks import counter_notices  # These load numba.
+    from .._evidence.subsets.choice import score_held_out, search_lists
     from .shortlist_summary import as_choice, constant_notices, score_lines
 
     kind = dataset.kind_of_events or ("classification" if problem.scorer.is_classification else "regression")
     store = open_checkpoint(checkpoint, _identity(problem, seed))
     with Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine:
-        notices = input_notices(dataset, own_model, kind) + trap_notices(dataset, kind, problem.shuffle.kind)
+        notices = input_notices(dataset, own_model, kind)
+        notices += unaware_notices(dataset, kind) if is_unaware else trap_notices(structure, asked)
+        notices += counter_notices(structure)
         notices += outlier_notices(dataset, kind) if own_model is None else []
         warn(notices)
         searched = search_lists(
@@ -146,11 +166,13 @@ def shortlist(
         "cv": len(problem.folds) if cv is None else cv,
         "fit_params": fit_params,
         "shuffle": shuffle,
+        "rows": structure.settings(),
         "random_state": seed,
         "n_rows_searched": problem.dataset.n_rows,
         "n_rows_held_out": len(final_check.folds[0].test) if final_check else 0,
     }
     summary = score_lines(problem, searched, choice, n_held_out=len(final_check.folds[0].test) if final_check else 0)
+    summary += structure.lines()
     if problem.dataset.n_rows < dataset.n_rows:
         bias = ", with more than their share of the rare classes" if problem.favours_rare_classes else ""
         summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows{bias}")
@@ -167,6 +189,10 @@ def shortlist(
         reads_text=own_model is None,
     )
     return Shortlist(context, choice)
+
+
+def _task_of(model: Estimator | None, task: str) -> str | None:
+    return task if task != "auto" or model is None else task_of(model)
 
 
 def _holdout_split(dataset: Dataset) -> Split:

@@ -14,7 +14,7 @@ from .._data.encoded_target import Output
 from .._data.folds import is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import Notice, silenced, warn
-from .._data.shuffles import Shuffle, make_shuffle
+from .._data.shuffles import Shuffle
 from .._data.units import listed_once
 from .._evidence.shadows.study import checked_task
 from .._execution.checkpoint import open_checkpoint
@@ -32,14 +32,14 @@ from .._utils.checks import check_count
 from .._utils.labels import label_index
 from .._utils.seeds import RESAMPLE_STREAM, resolve_random_state, run_rng, run_seed
 from .boruta import boruta
-from .caveats import input_notices, outputs_for, trap_notices
+from .caveats import find_structure, input_notices, outputs_for, trap_notices, unaware_notices
 from .intake import check_task_agrees, with_events
 from .select import asks_for_scan, select
 from .shortlist import shortlist
 
 _METHODS = (select, boruta, shortlist)
 # Parts of a checkpoint's identity: the last release that changed what a seed gives, for each kind of test.
-_VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "3.3.0"
+_VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "4.0.0"
 _OF_THE_SHADOW_TEST = ("model", "n_trials", "importance", "fit_params")
 _KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 
@@ -100,19 +100,24 @@ def stability(
     model = own_copy(Forest() if options.get("model") is None else options["model"])
     check_task_agrees(model, options.get("task", "auto"))
     dataset, fit_params = dataset_for(model, arguments, options.pop("fit_params", None))
-    kind = options.get("shuffle", "rows")
+    kind = options.get("shuffle", "rows" if method is boruta else "auto")
     has_splitter = is_splitter(options.get("cv")) or (method is shortlist and key_for_groups(model))
     is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and has_splitter
-    shuffle = make_shuffle("between_groups" if is_grouped_by_splitter else kind, dataset, fit_params.queries)
     task = dataset.kind_of_events or checked_task(model, dataset)
+    structure = find_structure(
+        dataset, task, "between_groups" if is_grouped_by_splitter else kind, queries=fit_params.queries
+    )
+    dataset, fit_params = structure.dataset, fit_params if structure.kept is None else fit_params.take(structure.kept)
     outputs = outputs_for(dataset, task)
+    is_unaware = method is boruta and structure.shuffle.kind == "rows"
 
     job = _Resamples(
         method=method,
         options=options,
         dataset=dataset,
         fit_params=fit_params,
-        shuffle=shuffle,
+        shuffle=structure.shuffle.for_folds(),
+        found=structure.lines() if structure.was_found else [],
         strata=_strata(dataset, outputs),
         version=_VERSION_OF_SCAN if uses_scan else _VERSION_OF_SHADOWS,
         fraction=float(fraction),
@@ -125,7 +130,8 @@ def stability(
         checkpoint=open_checkpoint(checkpoint, job.identity()),
         is_compiled=is_compiled,
     ) as engine:
-        warn([*input_notices(dataset, model, task), *trap_notices(dataset, task, shuffle.kind)])
+        warn(input_notices(dataset, model, task))
+        warn(unaware_notices(dataset, task) if is_unaware else trap_notices(structure, kind))
         engine.progress.expect(n_resamples)
         runs = (Run(f"subsample {number}", f"subsample-{number}", (number,)) for number in range(n_resamples))
         results = list(engine.map(job, runs))
@@ -145,6 +151,7 @@ def stability(
     table = table.iloc[np.lexsort((-with_tentative, -frequency))].reset_index(drop=True)
     table.attrs["of"] = name_of_method(method.__name__, "scan" if is_scan else "shadow")
     table.attrs["method"] = f"{method.__name__} was repeated on {n_resamples:,} subsamples, of {fraction:.0%} each."
+    table.attrs["method"] += "".join(f" {line}." for line in job.found)
     return table
 
 
@@ -182,6 +189,7 @@ class _Resamples:
     dataset: Dataset
     fit_params: FitParams  # With the weights
     shuffle: Shuffle
+    found: list[str]  # What was found of the rows
     strata: Integers | None
     version: str
     fraction: float
@@ -223,6 +231,7 @@ class _Resamples:
             self.fraction,
             self.seed,
             *_further_rows(dataset).items(),
+            *self.found,
         ]
 
 

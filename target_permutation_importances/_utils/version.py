@@ -1,3 +1,3 @@
 """The library's version."""
 
-VERSION = "3.3.0"
+VERSION = "4.0.0"

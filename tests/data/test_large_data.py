@@ -149,7 +149,10 @@ def test_a_lazy_table_cannot_be_set_to_another_output(data):
 
 def test_mistakes_are_refused_before_a_lazy_table_is_read(data, capsys):
     X, y = data
-    for options, message in (({"y": y[:9]}, "y has 9"), ({"y": y, "groups": y}, "groups has no effect")):
+    for options, message in (
+        ({"y": y[:9]}, "y has 9"),
+        ({"y": y, "groups": y, "shuffle": "rows"}, "groups has no effect"),
+    ):
         with pytest.raises(ValueError, match=message):
             tpi.select(pl.from_pandas(X).lazy(), **options)
     assert "100%" not in capsys.readouterr().err

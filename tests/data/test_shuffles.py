@@ -80,7 +80,7 @@ def test_within_groups_cannot_accept_a_column_that_is_constant_in_each(data, met
 def test_the_right_shuffle_stops_false_findings(scenario):
     samples = [SCENARIOS[scenario](np.random.default_rng([seed, 5])) for seed in range(20)]
     options = {"model": tpi.Forest(n_estimators=30), "n_trials": 19, "progress": False}
-    free = sum(bool(tpi.select(s.X, s.y, **options).accepted) for s in samples)
+    free = sum(bool(tpi.select(s.X, s.y, shuffle="rows", **options).accepted) for s in samples)
     right = sum(bool(tpi.select(s.X, s.y, shuffle=s.shuffle, groups=s.groups, **options).accepted) for s in samples)
     assert right <= 3
     assert free >= 12
@@ -90,7 +90,7 @@ def test_the_right_shuffle_stops_false_findings(scenario):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": GROUPS}, "within_groups.*between_groups"),
+        ({"shuffle": "rows", "groups": GROUPS}, "within_groups.*between_groups"),
         ({"shuffle": "between_groups"}, "needs groups"),
         ({"shuffle": "between_groups", "groups": [None, *GROUPS[1:]]}, "missing label"),
         ({"shuffle": "between_groups", "groups": GROUPS[1:]}, "length 119"),

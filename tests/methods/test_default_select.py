@@ -110,7 +110,7 @@ def test_a_category_that_is_stored_as_numbers_does_too(rng):
 def test_the_simplest_look_that_accepts_a_column_gets_the_credit(real_data):
     X, y = real_data("ames")
     flags = pd.get_dummies(X.select_dtypes(exclude="number"))
-    table = select(flags, y).table.set_index("feature")
+    table = select(flags, y, shuffle="rows").table.set_index("feature")
     p_values = flags.apply(lambda flag: stats.spearmanr(flag, y).pvalue)
     is_plain = (p_values < 1e-7) & (flags.sum() >= 30)
     assert is_plain.sum() > 80

@@ -22,7 +22,7 @@ def test_boruta_on_madelon(real_data):
 
 @pytest.mark.parametrize("method", [tpi.select, tpi.boruta])
 def test_ozone(real_data, method):
-    selection = method(*real_data("ozone"), progress=False)
+    selection = method(*real_data("ozone"), shuffle="rows", progress=False)
     assert len(set(selection.accepted) & OZONE_CONFIRMED) >= (9 if method is tpi.select else 8)
     assert set(selection.accepted) <= OZONE_CONFIRMED | {"V6"}  # The scan sees a curve in the wind speed.
     assert OZONE_CONFIRMED.isdisjoint(selection.rejected)
