@@ -73,7 +73,7 @@ def run_units(
 ) -> pd.DataFrame:
     """The rows of `work(*unit)` for all units. Finished units wait in `folder`, so that a run can resume."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths = {unit: folder / f"{'-'.join(map(str, unit))}.json" for unit in units}
+    paths = {unit: folder / f"{'-'.join(map(str, unit)).replace(':', '')}.json" for unit in units}
     missing = [unit for unit in units if not paths[unit].exists()]
     tasks = (joblib.delayed(_store)(work, unit, paths[unit]) for unit in missing)
     with joblib.parallel_config(backend="loky", inner_max_num_threads=1):

@@ -76,11 +76,35 @@ def checks(X, y, seed=0):
     """The part of `select` that looks for leaks, order, repeats and groups."""
     import target_permutation_importances as tpi
     from target_permutation_importances._data.dataset import make_dataset
-    from target_permutation_importances._methods.caveats import trap_notices
+    from target_permutation_importances._methods.caveats import unaware_notices
 
     warm(tpi, X.dtype)
     dataset = make_dataset(X, y)
-    return {"seconds": timed(lambda: trap_notices(dataset, "classification", "rows"))[0]}
+    return {"seconds": timed(lambda: unaware_notices(dataset, "classification"))[0]}
+
+
+def dependent(kind, n_rows, shuffle="auto", seed=0):
+    """Five of fifty float32 columns matter. Each, and the noise, has a level in each group or is AR(1), or both."""
+    from scipy import signal
+
+    import target_permutation_importances as tpi
+
+    def table(n_rows):
+        rng, length = np.random.default_rng(seed), {"groups": 20, "panel": 200}.get(kind, n_rows)
+        values = rng.standard_normal((51, n_rows // length, length), np.float32)
+        if kind in ("series", "panel"):
+            values = signal.lfilter(np.float32([0.44]), np.float32([1, -0.9]), values)
+        if kind in ("groups", "panel"):
+            values += rng.standard_normal((51, n_rows // length, 1), np.float32)
+        values, (unit, period) = values.reshape(51, -1), np.divmod(np.arange(n_rows), length)
+        keys = {"groups": {"id": unit}, "series": {"time": period}, "panel": {"id": unit, "time": period}}
+        return named(values[:50].T).assign(**keys.get(kind, {})), 0.3 * values[:5].sum(axis=0) + values[50]
+
+    tpi.select(*table(60_000), shuffle=shuffle, progress=False)
+    X, y = table(n_rows)
+    runs = [timed(lambda: tpi.select(X, y, shuffle=shuffle, random_state=seed, progress=False)) for _ in range(3)]
+    found = positions(name for name in runs[0][1].accepted if name.startswith("x"))
+    return {"seconds": min(seconds for seconds, _ in runs), "found": found, "peak_megabytes": peak_megabytes()}
 
 
 def effects(X, y, seed=0):

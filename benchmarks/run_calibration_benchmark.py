@@ -18,9 +18,12 @@ import pandas as pd
 from scipy import stats
 
 import target_permutation_importances as tpi
+from target_permutation_importances._data.dataset import make_dataset
+from target_permutation_importances._data.encoded_target import checked_outputs, task_name
 from target_permutation_importances._evidence import plan
+from target_permutation_importances._methods.caveats import find_structure
 
-from . import classical, common, effects, event_scenarios, large_scenarios, peers
+from . import classical, common, dependent_scenarios, dependent_tables, effects, event_scenarios, large_scenarios, peers
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
 from .sweep import random_data_set
 from .traps import TRAPS
@@ -52,10 +55,34 @@ _WITH_A_MEAN_AND_NO_PAIR = (
     "several outputs",
     *(name for name in OF_THE_SCAN if "target," in name),
 )
+_WITH_A_NAMED_SHUFFLE = ("groups", "AR(1)", "Simpson")
+_SORTED = {
+    f"{name}, sorted by {'the target' if by_target else 'a column'}": partial(
+        dependent_scenarios.sorted_by, simulate, by_target=by_target
+    )
+    for name, simulate in (SCENARIOS | OF_THE_SCAN).items()
+    if not any(word in name for word in _WITH_A_NAMED_SHUFFLE)
+    for by_target in (True, False)
+}
 _SIMULATIONS = (
-    SCENARIOS | OF_THE_SCAN | event_scenarios.SCENARIOS | large_scenarios.SCENARIOS | {"all": random_data_set}
+    SCENARIOS
+    | OF_THE_SCAN
+    | event_scenarios.SCENARIOS
+    | large_scenarios.SCENARIOS
+    | dependent_scenarios.SCENARIOS
+    | _SORTED
+    | {"all": random_data_set}
 )
-_SWEEP = "select, sweep"
+_DEPENDENT_TABLES = {
+    f"{kind}: {name}": partial(make, name=name)
+    for kind, make, names in (
+        ("real series", dependent_tables.series, dependent_tables.SERIES),
+        ("real panels", dependent_tables.panel, dependent_tables.PANELS),
+        ("real groups", dependent_tables.groups, dependent_tables.GROUPS),
+    )
+    for name in names
+}
+_SWEEP, _STRUCTURE = "select, sweep", "structure found in sorted independent rows"
 _REAL_TABLES = ("cpu_act", "default-of-credit-card-clients", "ames")
 
 
@@ -70,6 +97,26 @@ def _select(name: str, **options: Any) -> Callable[[Sample, int], Decisions]:
         return {name: (result.accepted, result.tentative)}
 
     return decide
+
+
+def _plain_call(name: str) -> Callable[[Sample, int], Decisions]:
+    """A scenario of independent rows names no shuffle either."""
+
+    def decide(sample: Sample, seed: int) -> Decisions:
+        return _select(name)(replace(sample, shuffle="auto") if sample.shuffle == "rows" else sample, seed)
+
+    return decide
+
+
+def _is_structure_found(sample: Sample, seed: int) -> Decisions:
+    """Where nothing is found, the numbers are those of shuffle="rows". A structure counts as a false finding."""
+    dataset = make_dataset(sample.X, sample.y, sample_weight=sample.weights)
+    structure = find_structure(dataset, task_name(checked_outputs(dataset.target, "auto")), "auto")
+    return {_STRUCTURE: (["structure"] * bool(structure.was_found or structure.counters), [])}
+
+
+def _gls_or_mixed(sample: Sample, seed: int) -> Decisions:
+    return {"GLS or a mixed model that is told the structure, with Holm's correction": (classical.gls(sample), [])}
 
 
 def _with_all_rows_shuffled(sample: Sample, seed: int) -> Decisions:
@@ -131,20 +178,26 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "default": Method(_select("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, _REPEATS)),
+    "default": Method(_plain_call("select"), dict.fromkeys(SCENARIOS | OF_THE_SCAN, _REPEATS)),
     "given": Method(_with_noise_given, dict.fromkeys(_WITH_A_MEAN_AND_NO_PAIR, _REPEATS)),
+    "dependent": Method(
+        _select("select, told nothing of dependent rows"),
+        dict.fromkeys([*_DEPENDENT_TABLES, *dependent_scenarios.SCENARIOS], _REPEATS),
+    ),
+    "gls": Method(_gls_or_mixed, dict.fromkeys(dependent_scenarios.WITH_A_PEER, _REPEATS)),
+    "sorted": Method(_is_structure_found, dict.fromkeys(_SORTED, _REPEATS)),
     "sweep": Method(_select(_SWEEP), {"all": 500}),
     "events": Method(
-        _select("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, _REPEATS)
+        _plain_call("select: counts, survival and panels"), dict.fromkeys(event_scenarios.SCENARIOS, _REPEATS)
     ),
     "regression": Method(_glm_or_cox, dict.fromkeys(event_scenarios.WITH_A_PEER, 100)),
-    "large": Method(_select("select, 200,000 rows"), dict.fromkeys(large_scenarios.SCENARIOS, _REPEATS_OF_TALL)),
+    "large": Method(_plain_call("select, 200,000 rows"), dict.fromkeys(large_scenarios.SCENARIOS, _REPEATS_OF_TALL)),
     "unsampled": Method(
         _with_all_rows_shuffled, dict.fromkeys(large_scenarios.WITH_ALL_ROWS_SHUFFLED, _REPEATS_OF_TALL)
     ),
     "strict": Method(_select("select, alpha 0.01", alpha=0.01, fdr=0.02), dict.fromkeys(_FOR_OTHER_LEVELS, _REPEATS)),
     "loose": Method(_select("select, alpha 0.2", alpha=0.2, fdr=0.3), dict.fromkeys(_FOR_OTHER_LEVELS, _REPEATS)),
-    "real": Method(_select("select, real columns"), dict.fromkeys(_REAL_TABLES, _REPEATS)),
+    "real": Method(_plain_call("select, real columns"), dict.fromkeys(_REAL_TABLES, _REPEATS)),
     "forest": Method(
         _select("select, forest", model=tpi.Forest()), dict.fromkeys(SCENARIOS, 40) | dict.fromkeys(BASIC, 200)
     ),
@@ -163,12 +216,15 @@ def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> l
     warnings.simplefilter("ignore")  # The warnings have a table of their own.
     if scenario in _SIMULATIONS:
         simulate = _SIMULATIONS[scenario]
+    elif scenario in _DEPENDENT_TABLES:
+        simulate = partial(_DEPENDENT_TABLES[scenario], folder=data / "dependent")
     else:
         X, y = common.load(data, scenario)
         simulate = partial(half_shuffled, X=X, y=y)
-    rows = []
+    # Oversampled rows are compared with the very rows that they came from.
+    rows, family = [], scenario.partition(",")[0] if scenario.startswith("50 positives") else scenario
     for repeat in range(first, stop):
-        sample = simulate(np.random.default_rng([zlib.crc32(scenario.encode()), repeat]))
+        sample = simulate(np.random.default_rng([zlib.crc32(family.encode()), repeat]))
         for name, (accepted, tentative) in METHODS[method].decide(sample, repeat).items():
             counts = tally(sample, accepted, tentative)
             rows += [
@@ -194,7 +250,8 @@ def run_trap_unit(trap: str, task: str, first: int, stop: int) -> list[dict[str,
     rows = []
     for repeat in range(first, stop):
         data = TRAPS[trap](np.random.default_rng([zlib.crc32(trap.encode()), repeat]), task == "classification")
-        given = {notice.kind: set(notice.columns) for notice in tpi.select(data.X, data.y, progress=False).warnings}
+        notices = tpi.boruta(data.X, data.y, tpi.Forest(n_estimators=1), max_trials=1, progress=False).warnings
+        given = {notice.kind: set(notice.columns) for notice in notices}
         is_reported = given.pop(data.kind, None) == data.columns
         rows.append({"trap": trap, "task": task, "reported": is_reported if data.kind else None, "other": bool(given)})
     return rows
@@ -239,6 +296,19 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def summarise_structure(results: pd.DataFrame) -> pd.DataFrame:
+    """By the way of sorting."""
+    return pd.DataFrame(
+        {
+            "Sorted by": key,
+            "Data sets": len(rows),
+            "Structure found %": with_interval(rows["false_accepted"].astype(float)),
+            "In the worst scenario %": f"{100 * rows.groupby('scenario')['false_accepted'].mean().max():.1f}",
+        }
+        for key, rows in results.groupby(results["scenario"].str.rpartition("sorted by ")[2], sort=False)
+    )
+
+
 def main() -> None:
     parser = common.parser(__doc__, reads_data=True)
     parser.add_argument("--jobs", type=int, default=2, help="worker processes")
@@ -250,6 +320,8 @@ def main() -> None:
 
     if "real" in options.methods:
         common.check_data(options.data, _REAL_TABLES)
+    if "dependent" in options.methods:
+        common.check_data(options.data / "dependent", [name.partition(": ")[2] for name in _DEPENDENT_TABLES])
 
     units = []
     for method in filter(METHODS.__contains__, options.methods):
@@ -263,6 +335,8 @@ def main() -> None:
         sections = {str(method): summarise(rows) for method, rows in results.groupby("method", sort=False)}
         if _SWEEP in sections:  # Its traits come in the order in which they were drawn.
             sections[_SWEEP] = sections[_SWEEP].sort_values("Scenario")
+        if _STRUCTURE in sections:
+            sections[_STRUCTURE] = summarise_structure(results[results["method"] == _STRUCTURE])
         common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn", "statsmodels"])
 
     if "warnings" in options.methods:

@@ -186,6 +186,16 @@ class Benchmark:
         contestants = {"select": partial(first_call, None), RELEASED: partial(first_call, "release_3_2_1")}
         yield self.race("Compiling, once per install", contestants).compare("select", RELEASED)
 
+    def dependent_rows(self) -> Iterator[Row]:
+        for n_rows in (200_000, 2_000_000):
+            job = partial(ours, "dependent", n_rows=n_rows // self.shrink)
+            contestants = {kind: job(kind=kind) for kind in ("independent", "groups", "series", "panel")}
+            contestants['shuffle="rows"'] = job(kind="independent", shuffle="rows")
+            race = self.race(f"{n_rows:,} x 50", contestants, range(5), repeats=3 if n_rows < 10**6 else 1)
+            yield race.compare("independent", 'shuffle="rows"')
+            for kind in ("groups", "series", "panel"):
+                yield race.compare(kind, "independent")
+
     def million_rows(self) -> Iterator[Row]:
         data = planted(1_000_000 // self.shrink, 100)
         contestants = {"select": ours("ours", method="select", **data), "f_regression": ours("f_regression", **data)}
@@ -349,6 +359,7 @@ class Benchmark:
 # Each report is one run, and is written when all its parts are asked for.
 REPORTS = {
     "speed-beside-release": ("release_small", "release_tall", "threads", "release_parquet", "release_start_up"),
+    "speed-of-dependent-rows": ("dependent_rows",),
     "speed": (
         "million_rows",
         "one_file",

@@ -26,6 +26,7 @@ class Sample:
     weights: np.ndarray | None = None
     options: dict[str, Any] = field(default_factory=dict)  # Further keywords of `select`
     traits: tuple[str, ...] = ()  # It also counts under each of these
+    truth: dict[str, np.ndarray] = field(default_factory=dict)  # The rows' "groups" and "times", for a peer
 
 
 def pure_noise(rng: Generator) -> Sample:
