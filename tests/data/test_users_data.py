@@ -171,7 +171,7 @@ def test_a_users_model_gets_the_users_dtypes(data, entry):
     X, y = data
     X = pd.DataFrame({kind: make(X["b"].to_numpy()) for kind, make in COLUMNS.items()})
     calls = Correlation.record()
-    chosen(entry, X, y, Correlation(), shuffle="rows")
+    chosen(entry, X, y, Correlation(), **({"shuffle": "rows"} if entry in ("select", "ShadowSelector") else {}))
     copies = 1 if entry in ("compute", "wrapper") else 2
     assert list(calls[0]["X"].dtypes) == list(X.dtypes) * copies
 
