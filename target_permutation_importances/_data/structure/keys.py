@@ -19,6 +19,7 @@ _WORDS_OF_TIME = {
 _WORDS_OF_A_COUNT = {"id", "idx", "index", "no", "nr", "num", "number"}
 _WORDS_OF_IDS = {"id", "group", "patient", "subject", "customer", "user", "store", "site", "school", "machine", "unit"}
 _WORDS_OF_ROW_NUMBERS = {"id", "order", "row", "index", "line", "number", "unnamed"}
+_MOSTLY_DISTINCT, _ROWS_PER_VALUE = 0.75, 3
 _MOST_UNEVEN = 0.15
 
 
@@ -106,6 +107,15 @@ class Key:
             return False
         steps = np.diff(self.numbers)
         return bool(np.mean(steps == steps.min()) > 0.9)
+
+    @property
+    def has_ties(self) -> bool:
+        return self.n_levels < _MOSTLY_DISTINCT * len(self.codes)
+
+    @property
+    def is_torn(self) -> bool:
+        """In an even sample of a large table, it has too few rows of each value to be judged."""
+        return self.n_levels * _ROWS_PER_VALUE > len(self.codes)
 
     @property
     def stands_together(self) -> bool:

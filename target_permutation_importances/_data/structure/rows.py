@@ -15,11 +15,13 @@ from ..encoded_target import Output
 from ..notices import UnclearRowsError
 from ..shuffles import Shuffle, make_shuffle
 from .copies import find_copies
-from .finding import Found, find_file_order, find_groups, find_keys, find_order_in_groups
+from .finding import find_file_order, find_groups, find_keys
+from .found import Found
 from .interpolated import interpolated_rows
 from .keys import Key, joined
 from .looks import Inspection
 from .series import row_counters, runs_in
+from .times import find_order_in_groups
 
 # Gives a column in all rows of the input, where the dataset has only its codes
 KeyReader: TypeAlias = Callable[[Label], pd.Series]
@@ -80,9 +82,8 @@ class Structure:
         if shuffle.kind == "circular" and not found.crossed:
             names = self.names("order")
             of_file = "in the order given" if self.dataset.periods is not None else "in the order of the file"
-            parts.append(
-                _by("in the order of ", names) + " and then of the file" * found.follows_file if names else of_file
-            )
+            of_keys = _by("in the order of ", names) + " and then of the file" * found.follows_file
+            parts.append(of_keys if names else of_file)
         if found.runs is not None:
             parts.append(f"in {counted(int(shuffle.times.max()) + 1, 'run')} with one value of {found.runs!r}")
         said = ", ".join(part for part in [*self.left_out, *parts] if part)
