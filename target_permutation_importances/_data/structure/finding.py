@@ -8,7 +8,7 @@ from ..._utils.arrays import Integers, Label
 from ..traps.sample import MOST_ROWS, standard
 from .found import Found
 from .ids import Grouping, completing, grouping_by
-from .keys import Key, is_function_of, joined
+from .keys import Calendar, Key, is_function_of, joined
 from .likeness import means_by_code, shared_likeness, within
 from .looks import Inspection, Look, rows_near
 from .series import is_calendar, marker_of_runs, series_along, steps_favour_groups
@@ -88,8 +88,8 @@ def find_groups(inspection: Inspection, series: Found, periods: Integers | None 
 def _groupings(inspection: Inspection) -> list[Grouping]:
     first = inspection.first
     assert first is not None
-    found = {label: grouping_by(first, key) for label, key in first.keys.items()}
-    torn = [key for key in first.keys.values() if key.is_torn and not found[key.label]]
+    found = {label: grouping_by(first, key) for label, key in first.keys.items() if not isinstance(label, Calendar)}
+    torn = [key for key in first.keys.values() if key.is_torn and not found.get(key.label, True)]
     torn = [key for key in torn if key.is_named_as_id or key.numbers is None or key.is_even]
     for key in sorted(torn, key=lambda key: not key.is_named_as_id)[: _MOST_CLOSER_LOOKS * inspection.is_sampled]:
         look = inspection.closer(key)

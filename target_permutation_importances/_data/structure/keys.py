@@ -20,7 +20,22 @@ _WORDS_OF_A_COUNT = {"id", "idx", "index", "no", "nr", "num", "number"}
 _WORDS_OF_IDS = {"id", "group", "patient", "subject", "customer", "user", "store", "site", "school", "machine", "unit"}
 _WORDS_OF_ROW_NUMBERS = {"id", "order", "row", "index", "line", "number", "unnamed"}
 _MOSTLY_DISTINCT, _ROWS_PER_VALUE = 0.75, 3
+_FIRST_MONTH = 190001
+_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 _MOST_UNEVEN = 0.15
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The label of a time that is spread over several columns, such as the year, the month and the day."""
+
+    parts: tuple[Label, ...]
+
+    @classmethod
+    def among(cls, labels: list[Label]) -> "Calendar | None":
+        by_unit = {words[0]: label for label in labels if isinstance(label, str) and len(words := _words(label)) == 1}
+        parts = tuple(by_unit[unit] for unit in _UNITS if unit in by_unit)
+        return cls(parts) if len(parts) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,7 @@ class Key:
             sortable = values if is_ordered else np.array([repr(value) for value in values], object)
             ranks, values = pd.factorize(sortable, sort=True)
             codes, values = np.append(ranks, -1)[codes], pd.Series(values)
+        values = _digits_as_dates(values)
         return cls(
             label=label,
             codes=np.where(codes < 0, len(values), codes),
@@ -74,7 +90,9 @@ class Key:
 
     @cached_property
     def is_named_as_time(self) -> bool:
-        return self.numbers is not None and (self.is_date or is_name_of_time(self.label))
+        return self.numbers is not None and (
+            self.is_date or isinstance(self.label, Calendar) or is_name_of_time(self.label)
+        )
 
     @cached_property
     def is_named_as_id(self) -> bool:
@@ -122,6 +140,10 @@ class Key:
         return bool(np.count_nonzero(np.diff(self.codes)) < 1.1 * self.n_levels)
 
 
+def columns_in(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    return tuple(part for label in labels for part in (label.parts if isinstance(label, Calendar) else [label]))
+
+
 def is_name_of_time(label: Label) -> bool:
     """Such as "week" or "visit_date", but not "year_built" or "hours_per_week"."""
     words = [word for word in _words(label) if word not in _WORDS_OF_A_COUNT]
@@ -147,7 +169,7 @@ def _close_numbers(values: Array) -> tuple[Integers, Floats] | None:
     """The codes and the distinct values of whole numbers that lie close together, which need no hashing."""
     least, most = float(values.min()), float(values.max())
     if (
-        not (abs(least) < 2**31 and most - least < 4 * len(values))
+        not (abs(least) < _FIRST_MONTH and most - least < 4 * len(values))
         or ((whole := values.astype(np.int64)) != values).any()
     ):
         return None
@@ -156,7 +178,23 @@ def _close_numbers(values: Array) -> tuple[Integers, Floats] | None:
     return (is_taken.cumsum() - 1)[whole], np.flatnonzero(is_taken) + least
 
 
+def _digits_as_dates(distinct: pd.Series) -> pd.Series:
+    """Such as 20240131 or 202401, if all are."""
+    if distinct.dtype.kind not in "iuf" or len(distinct) == 0 or distinct.min() < _FIRST_MONTH:
+        return distinct
+    for digits, pattern in ((6, "%Y%m"), (8, "%Y%m%d")):
+        if (
+            19 <= distinct.min() / 10 ** (digits - 2) <= distinct.max() / 10 ** (digits - 2) < 21
+            and not (distinct % 1).any()
+        ):
+            dates = pd.to_datetime(distinct.astype(np.int64).astype(str), format=pattern, errors="coerce")
+            return distinct if dates.hasnans else dates
+    return distinct
+
+
 def _words(label: Label) -> list[str]:
+    if isinstance(label, Calendar):
+        return []
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", str(label))]
 
 

@@ -14,7 +14,7 @@ from ..encoded_target import Output
 from ..features import column_of, take_rows
 from ..named_columns import index_level, index_names
 from ..traps.sample import MOST_ROWS, Sample, draw_sample, standard
-from .keys import Key, is_name_of_time
+from .keys import Calendar, Key, columns_in, is_name_of_time, joined
 
 _FEWEST_ROWS = 40
 _MOST_KEYS, _ROWS_TO_TELL_WHOLE = 300, 50
@@ -28,7 +28,7 @@ class Look:
     """Some rows of the table."""
 
     sample: Sample
-    levels_of_index: dict[Label, pd.Series]
+    further_keys: dict[Label, pd.Series]
 
     @cached_property
     def targets(self) -> Floats:
@@ -52,7 +52,8 @@ class Look:
 
     def columns_but(self, *labels: Label) -> tuple[Floats, list[Label]]:
         """The ranks of the other columns, and their labels."""
-        places = [place for place, label in enumerate(self.sample.labels) if label not in labels]
+        left_out = columns_in(labels)
+        places = [place for place, label in enumerate(self.sample.labels) if label not in left_out]
         ranks = self.sample.ranks if len(places) == len(self.sample.labels) else self.sample.ranks[places]
         return ranks, [self.sample.labels[place] for place in places]
 
@@ -67,7 +68,7 @@ class Look:
         is_key[kinds == "f"] = ((floats == np.round(floats)) | np.isnan(floats)).all(axis=0)
         is_named = np.array([isinstance(label, str) and is_name_of_time(label) for label in sample.labels])
         n_bins = np.where(sample.binned.is_ordered, sample.binned.n_bins, np.inf)
-        has_time = is_named.any() or (kinds == "M").any() or bool(self.levels_of_index)
+        has_time = is_named.any() or (kinds == "M").any() or bool(self.further_keys)
         places = np.flatnonzero(is_named | is_key & (n_bins > (1 if has_time else 2)))
         places = places[np.argsort(~is_named[places], kind="stable")[:_MOST_KEYS]].tolist()
         is_array = isinstance(sample.table, np.ndarray)
@@ -75,7 +76,7 @@ class Look:
             sample.labels[place]: sample.table[:, place].copy() if is_array else column_of(sample.table, place)
             for place in places
         }
-        columns |= {label: level.iloc[sample.rows] for label, level in self.levels_of_index.items()}
+        columns |= {label: level.iloc[sample.rows] for label, level in self.further_keys.items()}
         return {label: Key.of(label, column) for label, column in columns.items()}
 
 
@@ -92,7 +93,11 @@ class Inspection:
         """`None` if there is too little to look at."""
         has_enough = self.outputs and self.dataset.n_rows >= _FEWEST_ROWS
         sample = draw_sample(self.dataset, self.outputs) if has_enough else None
-        return None if sample is None else Look(sample, levels_of_index(self.dataset))
+        return None if sample is None else Look(sample, self._further_keys)
+
+    @cached_property
+    def _further_keys(self) -> dict[Label, pd.Series]:
+        return further_keys(self.dataset)
 
     @property
     def is_sampled(self) -> bool:
@@ -100,7 +105,7 @@ class Inspection:
 
     def column(self, label: Label) -> pd.Series:
         X, labels = self.dataset.features.values, self.dataset.features.labels
-        return column_of(X, labels.index(label)) if label in labels else levels_of_index(self.dataset)[label]
+        return column_of(X, labels.index(label)) if label in labels else self._further_keys[label]
 
     def closer(self, key: Key, among: Integers | None = None) -> Look:
         """All rows of a few stretches of a key's values, which an even sample of a large table tears apart."""
@@ -115,7 +120,7 @@ class Inspection:
     def at(self, rows: Integers) -> Look:
         assert self.first is not None
         sample = draw_sample(self.dataset, self.outputs, rows=rows) if len(rows) >= _FEWEST_ROWS else None
-        return self.first if sample is None else Look(sample, self.first.levels_of_index)
+        return self.first if sample is None else Look(sample, self.first.further_keys)
 
 
 def _with_dates(dataset: Dataset) -> Dataset:
@@ -149,8 +154,16 @@ def rows_near(values: Array, most: int, among: Integers | None = None) -> Intege
     return np.asarray(rows[is_near][: 2 * most])
 
 
-def levels_of_index(dataset: Dataset) -> dict[Label, pd.Series]:
-    """Those with a name or with dates. Bare row numbers tell of a file that the table may have left behind."""
-    X = dataset.features.values
+def further_keys(dataset: Dataset) -> dict[Label, pd.Series]:
+    """Levels of the index that have a name or dates, and a time that is spread over several columns.
+
+    Bare row numbers in the index tell of a file that the table may have left behind.
+    """
+    X, labels = dataset.features.values, dataset.features.labels
     named = [name for names in dataset.names.values() for name in names]
-    return {name: index_level(X, name) for name in index_names(X) if name not in named}
+    keys = {name: index_level(X, name) for name in index_names(X) if name not in named}
+    if (calendar := Calendar.among(labels)) is not None:
+        parts = [Key.of(label, column_of(X, labels.index(label))) for label in calendar.parts]
+        if all(part.numbers is not None for part in parts):
+            keys[calendar] = pd.Series(joined(*(part.codes for part in parts)))
+    return keys

@@ -18,7 +18,7 @@ from .copies import find_copies
 from .finding import find_file_order, find_groups, find_keys
 from .found import Found
 from .interpolated import interpolated_rows
-from .keys import Key, joined
+from .keys import Key, columns_in, joined
 from .looks import Inspection
 from .series import row_counters, runs_in
 from .times import find_order_in_groups
@@ -164,7 +164,7 @@ def _with_found(structure: Structure, found: Found, kind: str, read_key: KeyRead
             f"The rows are a series along {found.order[0]!r}, and another along {found.rival!r}, and the data cannot "
             f"tell which is meant. Pass order={found.order[0]!r} or order={found.rival!r}."
         )
-    dataset = structure.dataset
+    dataset, found = structure.dataset, replace(found, order=columns_in(found.order))
 
     def column(label: Label) -> pd.Series:
         if structure.inspection.dataset.n_rows == dataset.n_rows:
