@@ -91,6 +91,17 @@ def check_folds(folds: list[Split], shuffle: Shuffle) -> None:
             raise ValueError("With groups, cv must not train on a fold's own groups. Use GroupKFold, or a number.")
 
 
+def follows(cv: Splitter, dataset: Dataset, shuffle: Shuffle) -> bool:
+    """Whether a splitter's folds suit these rows. A generator is not tried, since that would use it up."""
+    if not (hasattr(cv, "split") or isinstance(cv, list | tuple)):
+        return False
+    try:
+        check_folds(splitter_folds(cv, dataset, seed=0), shuffle)
+    except ValueError:
+        return False
+    return True
+
+
 def scorable(split: Split, classes: Integers | None) -> Split:
     """Without the held-out rows of a class that the fit never sees. Their loss would swamp every difference."""
     if classes is None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.encoded_target import Task
-from .._data.folds import Split, Splitter, is_splitter
+from .._data.folds import Split, Splitter, follows, is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import warn
 from .._data.shuffles import ShuffleKind, make_shuffle
@@ -120,15 +120,22 @@ def shortlist(
         )
         dataset, params = dataset.only(split.train), params.take(split.train)
         dataset.check_has_signal("row outside the holdout")
-    has_own_folds = is_splitter(cv) and dataset.groups is None and dataset.periods is None
-    is_unaware = shuffle == "auto" and has_own_folds
     is_grouped_by_splitter = dataset.groups is not None and (is_splitter(cv) or key_for_groups(own_model))
-    asked = "rows" if is_unaware else shuffle
-    if is_grouped_by_splitter and shuffle in ("auto", "rows") and dataset.periods is None:
-        asked = "between_groups"
-    structure = find_structure(
-        dataset, dataset.kind_of_events or _task_of(own_model, task), asked, queries=params.queries
+    asked = (
+        "between_groups"
+        if is_grouped_by_splitter and shuffle in ("auto", "rows") and dataset.periods is None
+        else shuffle
     )
+    find = partial(find_structure, dataset, dataset.kind_of_events or _task_of(own_model, task), queries=params.queries)
+    structure = find(asked)
+    is_named = dataset.groups is not None or dataset.periods is not None
+    if (
+        is_unaware := is_splitter(cv)
+        and structure.was_found
+        and not is_named
+        and not follows(cv, structure.dataset, structure.shuffle)
+    ):
+        structure = find("rows")  # The caller's folds are kept.
     dataset, params = structure.dataset, params if structure.kept is None else params.take(structure.kept)
     problem = pose(dataset, fit_params=params, cv=cv, shuffle=structure.shuffle)
 
