@@ -98,12 +98,6 @@ def fwer_p_values(scores: Scores) -> Floats:
     return StepDown(scores).p_values()
 
 
-def smallest_p_value(scores: Scores) -> float:
-    """That of the best feature, which needs no stepping down."""
-    reached = np.count_nonzero(scores.null.max(axis=1) >= scores.score.max() - scores.tolerance)
-    return float((1 + reached) / (len(scores.null) + 1))
-
-
 def pooled_shares(scores: Scores, most_draws: int | None = None) -> Floats:
     """Each score's place among the null values of all features: the input of Benjamini-Hochberg."""
     pooled = np.sort(scores.null[:most_draws], axis=None)

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy import signal, stats
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import target_permutation_importances as tpi
 from benchmarks.dependent_scenarios import SCENARIOS, oversampled
@@ -85,6 +86,16 @@ FORMS = {
         frame.assign(year=frame["date"].dt.year, date=frame["date"].dt.day_of_year)[::-1],
         {"order": ["year", "date"]},
     ),
+    "a number": lambda frame: (
+        frame.assign(date=frame["date"].dt.strftime("%Y%m%d").astype(int)).sample(frac=1, random_state=1),
+        {},
+    ),
+    "in parts": lambda frame: (
+        frame.assign(**{unit: getattr(frame["date"].dt, unit) for unit in ("year", "month", "day")})
+        .drop(columns="date")
+        .sample(frac=1, random_state=1),
+        {},
+    ),
     "lazy": lambda frame: (pl.from_pandas(frame.sample(frac=1, random_state=1)).lazy(), {}),
 }
 
@@ -93,7 +104,7 @@ FORMS = {
 def test_the_order_is_found_in_any_form(daily, form):
     X, options = FORMS[form](daily)
     selection = select(X, **options)
-    assert set(selection.accepted) - {"date"} == {"weekday", "price"}
+    assert set(selection.accepted) - {"date", "year"} == {"weekday", "price"}
     assert column_of(selection, "direction")["price"] == "down"
     assert not selection.warnings
 
@@ -230,6 +241,19 @@ def test_an_effect_inside_groups_is_shown_and_checked_there(rng):
     assert [selection.check(table(slope), "y")["verdict"][0] for slope in (-1, 1)] == ["holds", "reversed"]
     with pytest.raises(ValueError, match="new rows' groups"):
         selection.check(table(1).drop(columns="store"), "y")
+
+
+def test_one_later_period_cannot_check_an_effect_inside_groups(visits):
+    selection = select(visits.assign(visit=visits.groupby("patient").cumcount()), groups="patient", order="visit")
+    verdicts = selection.check(visits.drop_duplicates("patient").assign(visit=20), "y").set_index("feature")["verdict"]
+    assert verdicts["dose"] == "unclear"
+
+
+def test_the_callers_folds_are_kept_and_warned_of_only_if_they_break_the_order(daily):
+    frame, options = daily.drop(columns=["date", "weekday"]), {"model": LinearRegression(), "progress": False}
+    assert tpi.shortlist(frame, "y", cv=TimeSeriesSplit(3), **options).settings["rows"]["is_in_time"]
+    with pytest.warns(tpi.DataWarning, match="resembles the one before"):
+        tpi.shortlist(frame, "y", cv=KFold(3), **options)
 
 
 def test_intervals_allow_for_the_groups(rng):

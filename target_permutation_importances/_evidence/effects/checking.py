@@ -87,7 +87,8 @@ def check(
         tally = _tally(dataset, effects, positions, _shuffle_of(dataset, rows_were))
         after = _measure_again(before, findings, tally, X, positions)
         for row, finding, old, new in zip(rows, findings, before, after, strict=True):
-            kept = _share_kept(old, new, effects.scales, finding) if finding.has_effect else (np.nan,) * 3
+            can_be_judged = finding.has_effect and (tally.shuffle.groups is not None or not finding.is_within)
+            kept = _share_kept(old, new, effects.scales, finding) if can_be_judged else (np.nan,) * 3
             row += [*kept, verdict(*kept)]
     return pd.DataFrame(rows, columns=columns)
 
@@ -138,8 +139,9 @@ def _with_keys(arguments: Arguments, rows_were: dict[str, Any], *, is_named: boo
 
 
 def _shuffle_of(dataset: Dataset, rows_were: dict[str, Any]) -> Shuffle:
-    shuffle = make_shuffle("auto", dataset)
-    if rows_were.get("is_in_time") and shuffle.kind != "circular":
+    is_one_period = dataset.periods is not None and np.ptp(dataset.periods) == 0
+    shuffle = make_shuffle("auto", replace(dataset, periods=None) if is_one_period else dataset)
+    if rows_were.get("is_in_time") and not is_one_period and shuffle.kind != "circular":
         shuffle = make_shuffle("circular", dataset if shuffle.groups is not None else replace(dataset, groups=None))
     return replace(shuffle, asks_between=True)
 

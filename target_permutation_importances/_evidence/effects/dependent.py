@@ -82,7 +82,10 @@ class _Regression:
         self, strata: Strata | None, shuffle: Shuffle, targets: Floats, mass: Floats, given: Floats | None
     ) -> None:
         centred = targets - np.average(targets, axis=1, weights=mass, keepdims=True)
-        self._units = np.sqrt(np.average(centred * centred, axis=1, weights=mass)) + 1e-300
+        sizes = np.abs(centred).max(axis=1) + 1e-300
+        self._units = sizes * (
+            np.sqrt(np.average(np.square(centred / sizes[:, np.newaxis]), axis=1, weights=mass)) + 1e-9
+        )
         standard = (centred / self._units[:, np.newaxis]).astype(np.float32)
         self._strata, self._shuffle = strata, shuffle
         self._waves = Waves(Layout(shuffle), mass, standard[0])
@@ -137,7 +140,8 @@ class _Regression:
             evidence += max(own @ np.linalg.pinv(covariance, rcond=1e-4, hermitian=True) @ own - len(own), 0)
             covariances.append(covariance + self._variance_of_level(target))
         units = self._units[:, np.newaxis]
-        return _Estimate(shifts * units, np.array(covariances) * units[:, :, np.newaxis] ** 2, evidence)
+        with np.errstate(over="ignore", invalid="ignore"):  # Near the largest float, the intervals are unknown.
+            return _Estimate(shifts * units, np.array(covariances) * units[:, :, np.newaxis] ** 2, evidence)
 
     def _variance_of_level(self, target: Floats) -> float:
         """All bins share the error of the overall mean."""
