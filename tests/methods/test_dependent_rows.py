@@ -201,6 +201,12 @@ def test_a_sorted_file_gives_the_result_of_independent_rows(rng, by):
     assert column_of(selection, "note")["line"] == "only counts the rows of a sorted file"
 
 
+def test_many_levels_and_a_rare_class_are_no_series(rng):
+    X = pd.DataFrame({name: pd.Categorical(rng.integers(5000, size=60_000)) for name in "abc"})
+    for _ in range(6):
+        assert select(X, rng.random(60_000) < 0.005).settings["rows"] is None
+
+
 def test_nested_and_crossed_ids(rng):
     school, room = np.divmod(np.arange(3000) // 10, 10)
     rooms, raters = school * 10 + room, rng.integers(60, size=3000)

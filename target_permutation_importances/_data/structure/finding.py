@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._utils.arrays import Integers, Label
+from ..features import stretches
 from ..traps.sample import MOST_ROWS, standard
 from .found import Found
 from .ids import Grouping, completing, grouping_by
@@ -41,9 +42,12 @@ def find_keys(inspection: Inspection) -> Found:
 
 
 def find_file_order(inspection: Inspection) -> Found:
-    if inspection.first is None or not (affected := series_along(inspection.first, None)):
+    look = inspection.first
+    if look is not None and len(look.sample.rows) > MOST_ROWS:  # The added rows of a rare class would stand in runs.
+        look = inspection.at(stretches(inspection.dataset.n_rows, MOST_ROWS))
+    if look is None or not (affected := series_along(look, None)):
         return Found()
-    return Found(follows_file=True, runs=marker_of_runs(inspection.first, affected), affected=tuple(affected))
+    return Found(follows_file=True, runs=marker_of_runs(look, affected), affected=tuple(affected))
 
 
 def find_groups(inspection: Inspection, series: Found, periods: Integers | None = None) -> Found:

@@ -34,7 +34,10 @@ class Sample:
     def ranks(self) -> Floats:
         """Columns x rows, with mean 0 and variance 1. A category's levels are in no meaningful order."""
         ranks = self.binned.codes.astype(np.float32)
-        ranks[self.binned.level_slot >= 0] = self.binned.levels % BINS
+        # Levels are numbered as they appear, so their own numbers would look like a series.
+        mixed = np.random.default_rng(0).permutation(max(self.binned.n_levels.max(initial=0), BINS)) % BINS
+        is_many = self.binned.n_levels[:, np.newaxis] > BINS
+        ranks[self.binned.level_slot >= 0] = np.where(is_many, mixed[self.binned.levels], self.binned.levels)
         return standard(ranks)
 
     @cached_property
