@@ -86,7 +86,7 @@ class Inspection:
     def __init__(self, dataset: Dataset, outputs_of: Callable[[Dataset], list[Output]]) -> None:
         self.dataset = _with_dates(dataset)
         self.outputs = outputs_of(self.dataset)
-        self._closer: dict[tuple[Label, bytes], Look] = {}
+        self._closer: dict[Label, Look] = {}
 
     @cached_property
     def first(self) -> Look | None:
@@ -107,15 +107,14 @@ class Inspection:
         X, labels = self.dataset.features.values, self.dataset.features.labels
         return column_of(X, labels.index(label)) if label in labels else self._further_keys[label]
 
-    def closer(self, key: Key, among: Integers | None = None) -> Look:
+    def closer(self, key: Key) -> Look:
         """All rows of a few stretches of a key's values, which an even sample of a large table tears apart."""
         assert self.first is not None
         if not self.is_sampled:
             return self.first
-        name = key.label, b"" if among is None else among[:100].tobytes()
-        if name not in self._closer:
-            self._closer[name] = self.at(rows_near(sortable(self.column(key.label)), MOST_ROWS, among))
-        return self._closer[name]
+        if key.label not in self._closer:
+            self._closer[key.label] = self.at(rows_near(sortable(self.column(key.label)), MOST_ROWS))
+        return self._closer[key.label]
 
     def at(self, rows: Integers) -> Look:
         assert self.first is not None
