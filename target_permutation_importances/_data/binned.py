@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.arrays import Booleans, Integers
+from .text.findings import TextFindings
 
 BINS = 32
 
@@ -55,10 +56,9 @@ class CodedTable:
     """What is kept of a table that was read in batches."""
 
     binned: Binned
-    sample: pd.DataFrame  # Some rows as they were, for the checks of the data
+    sample: pd.DataFrame  # Some rows with their text read, for the checks of the data
     sample_rows: Integers
-    readable: dict[int, str]  # As in `TextColumns`
-    untested: list[int]
+    text: TextFindings
     kinds: dict[int, str]  # Of the columns whose floats stand for something else, as in `kind_of`
     index: pd.Index | None = None  # The rows' labels, if a pandas input must match them
 

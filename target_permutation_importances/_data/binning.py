@@ -12,7 +12,8 @@ from .._utils.arrays import Array, Booleans, Floats, Integers, Table
 from .._utils.jit import kernel
 from .._utils.threads import Spread, in_turn
 from .binned import BINS, Binned, CodedTable
-from .features import check_can_be_dense, column_of, take_columns, take_rows, value_codes
+from .codes import value_codes
+from .features import check_can_be_dense, column_of, take_columns, take_rows
 
 _VALUES_PER_BLOCK = 2**17
 _ROWS_PER_TASK, _ROWS_TURNED_AT_ONCE = 16_384, 256

@@ -1,20 +1,19 @@
 """The checked input of a call. Every entry point makes it here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
+from .._utils.arrays import Array, Booleans, Floats, Integers, Label, Table, UserData
 from .binned import CodedTable
 from .events import as_counts, as_survival
 from .features import Features, as_features
 from .frames import column_names, is_frame
 from .named_columns import Arguments, take_named_columns
-from .notices import Notice
 from .target import (
     Target,
-    alignment_notices,
     as_flags,
     as_groups,
     as_periods,
@@ -22,9 +21,10 @@ from .target import (
     as_weights,
     check_varies,
     group_labels,
-    label_notices,
 )
-from .text_columns import TextColumns, find_text_columns
+from .text.arguments import ReadArguments, read_arguments
+from .text.columns import TextColumns
+from .text.forms import Form
 
 _PER_ROW = ("weights", "groups", "exposure", "event", "periods", "group_labels", "is_held_out")
 
@@ -40,7 +40,9 @@ class Dataset:
     exposure: Floats | None = None  # The target is then a count
     event: Booleans | None = None  # The target is then a duration
     periods: Integers | None = None  # A code per row, in the order of time
-    notices: tuple[Notice, ...] = ()  # About how the input was given
+    text: TextColumns  # How the built-in models read the features' text. A user's model gets it as it is.
+    read_arguments: ReadArguments
+    left_out: tuple[str, ...] = ()  # The printout's lines on the rows that are no observations
     is_kept: Booleans | None = None  # Per row of the input, if some were left out
     names: dict[str, list[Label]] = field(default_factory=dict)  # Of the columns that gave "groups" and "order"
 
@@ -62,9 +64,14 @@ class Dataset:
         return np.asarray(self.target.values > 0) if self.event is None else self.event
 
     @cached_property
-    def text_columns(self) -> TextColumns:
-        """How the built-in models read this data's text. A user's model gets it as it is."""
-        return find_text_columns(self.features.values)
+    def table(self) -> Table:
+        """The features with their text read, as far as it is clear."""
+        return self.text.put_into(self.features.values)
+
+    def clear_table(self) -> Table:
+        """For a built-in model."""
+        self.text.found.check_is_clear()
+        return self.table
 
     def in_memory(self) -> "Dataset":
         """Of a table that was read in batches, the sample whose values were kept. Else all of the data."""
@@ -81,7 +88,8 @@ class Dataset:
 
     def take(self, rows: Integers) -> "Dataset":
         taken = {name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None}
-        return replace(self, features=self.features.take_rows(rows), target=self.target.take(rows), **taken)
+        features, target, text = self.features.take_rows(rows), self.target.take(rows), self.text.take(rows)
+        return replace(self, features=features, target=target, text=text, **taken)
 
     def check_has_signal(self, rows: str) -> None:
         """After some rows were left out. `rows` says which remain."""
@@ -118,17 +126,20 @@ def make_dataset(
     order: UserData = None,
     holdout: UserData = None,
     is_part: bool = False,
+    earlier_forms: Mapping[str, Form] | None = None,
 ) -> Dataset:
+    """A part of a table cannot tell how its text is written, and reads none. `earlier_forms` are by role."""
     arguments = take_named_columns(Arguments(X, y, sample_weight, groups, exposure, event, order, holdout))
-    X, y, sample_weight, groups, exposure, event, order, holdout = arguments
-    features = replace(as_features(X), is_part=is_part)
+    features, read = replace(as_features(arguments.X), is_part=is_part), ReadArguments()
+    if not is_part:
+        arguments, read = read_arguments(arguments, features.index, earlier_forms or {})
+    _, y, sample_weight, groups, exposure, event, order, holdout = arguments
     target = as_target(y, features, may_be_constant=exposure is not None or event is not None)
     if exposure is not None:
         target, exposure = as_counts(y, target, exposure, features)
     if event is not None:
         target, event = as_survival(y, target, event, features)
-    notices = label_notices(target)
-    dataset = Dataset(
+    return Dataset(
         features=features,
         target=target,
         weights=as_weights(sample_weight, features),
@@ -139,10 +150,9 @@ def make_dataset(
         event=event,
         periods=None if order is None else as_periods(order, features),
         names={"groups": _names_of(groups), "order": _names_of(order)},
+        text=TextColumns.of(features.values),
+        read_arguments=read,
     )
-    for name in Arguments._fields[1:]:
-        notices += alignment_notices(name, getattr(arguments, name), features)
-    return replace(dataset, notices=tuple(notices))
 
 
 def _names_of(values: UserData) -> list[Label]:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .._utils.arrays import Array, Booleans, Integers, Label, Table, UserData
 from .._utils.labels import label_index
+from .._utils.text import hint_among
 from .binned import CodedTable
 from .frames import (
     LAZY_ADVICE,
@@ -23,23 +24,9 @@ from .frames import (
     select_columns,
     to_pandas,
 )
-from .ordered_values import as_dates
 
 MOST_DENSE_CELLS = 500_000_000  # Of a sparse matrix
 _STRETCH = 50
-_DATE_KINDS = {"datetime", "datetime64", "date"}
-_ORDERED_KINDS = _DATE_KINDS | {
-    "boolean",
-    "decimal",
-    "empty",
-    "floating",
-    "integer",
-    "interval",
-    "mixed-integer-float",
-    "period",
-    "time",
-    "timedelta",
-}
 
 
 @dataclass(frozen=True)
@@ -59,7 +46,7 @@ class Features:
         """Per column."""
         X = self.values
         if isinstance(X, CodedTable):
-            return np.asarray((X.binned.n_bins == 1) & ~np.isin(np.arange(X.shape[1]), X.untested))
+            return np.asarray((X.binned.n_bins == 1) & ~np.isin(np.arange(X.shape[1]), X.text.untested))
         if sparse.issparse(X):
             return np.asarray((X.max(axis=0).toarray() == X.min(axis=0).toarray()).ravel())
         first_rows = pd.DataFrame(take_rows(X, np.arange(min(self.n_rows, 8))))
@@ -154,36 +141,6 @@ def check_unique(columns: pd.Index) -> None:
         raise ValueError(f"X has duplicate column names: {repeated}. Rename or drop them.")
 
 
-def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
-    """A code per row, -1 if missing; the distinct values; and whether the codes follow an order."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":  # A Series takes three times as long.
-        codes, numbers = pd.factorize(column.to_numpy())
-        order = np.argsort(numbers)
-        return np.append(np.argsort(order), -1)[codes], pd.Index(numbers[order], copy=False), True
-    if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
-    if column.dtype.kind == "c":
-        raise ValueError(f"Column {column.name!r} holds complex numbers. Pass its two parts as columns.")
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    if kind in _DATE_KINDS and column.dtype == object:
-        column = as_dates(column)
-    if str(column.dtype) == "time64[ns][pyarrow]":  # Python's times have no nanoseconds.
-        column = column.astype("int64[pyarrow]").astype("duration[ns][pyarrow]")
-    is_ordered = column.dtype.kind in "biufmM" or kind in _ORDERED_KINDS
-    return *factorize(column, sort=is_ordered), is_ordered
-
-
-def factorize(column: pd.Series, *, sort: bool = False) -> tuple[Integers, pd.Index]:
-    try:
-        codes, distinct = pd.factorize(column, sort=sort)
-    except (TypeError, NotImplementedError) as error:  # pyarrow raises the second.
-        raise TypeError(
-            f"Column {column.name!r} holds lists, dicts or the like. Each value of the X argument must be "
-            "a string, a date or a number: expand the column, or drop it."
-        ) from error
-    return codes, distinct
-
-
 def take_rows(values: Table, rows: Integers | slice) -> Table:
     if isinstance(values, CodedTable):
         assert not isinstance(rows, slice)
@@ -207,7 +164,8 @@ def pick_columns(X: UserData, labels: Sequence[Label], is_named: bool, chosen: S
         positions = list(label_index(column_names(X)).get_indexer(label_index(wanted)))
         missing = [label for label, position in zip(wanted, positions, strict=True) if position < 0]
         if missing:
-            raise ValueError(f"X lacks the selected columns {missing}. Pass a frame that has them.")
+            hint = hint_among(missing[0], column_names(X))
+            raise ValueError(f"X lacks the selected columns {missing}. Pass a frame that has them. {hint}")
     elif (width := as_features(X).values.shape[1]) != len(labels):
         raise ValueError(
             f"X has {width} columns, but the selection was made on {len(labels)}, and without names on both "

@@ -12,6 +12,10 @@ LAZY_ADVICE = (
     "A lazy {} can be read in batches only as the X of select or boruta, without a model of your own. Collect it or "
     "a sample of it first: .collect() in polars, .to_table() in pyarrow, .compute() in Dask."
 )
+UNSTABLE_ROWS = (
+    "The table gave other rows, or another order, when it was read a second time. Sort the query, call .persist() on "
+    "a Dask frame, or write the result to a file and scan that."
+)
 
 
 def is_foreign_frame(value: UserData) -> bool:

@@ -4,19 +4,17 @@ Those are the given columns' real values and, for a column that they nearly dete
 of it. Its own 32 bins would hide that remainder, as those of a closing price hide the day's move.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from .._utils.arrays import Booleans, Floats, Integers, Table
 from .binned import Binned, CodedTable
 from .binning import apply_cuts, find_cuts
 from .features import column_of
 from .ordered_values import as_floats
-from .text_columns import READERS
 
 # From a column's position to its values in some rows, as floats
 ColumnReader: TypeAlias = Callable[[int], Floats]
@@ -56,14 +54,8 @@ class CodedTableWithGiven(CodedTable):
         return CodedTableWithGiven.of(super().take_rows(rows), self.given.take_rows(rows))
 
 
-def reader_of(X: Table, readable: Mapping[int, str]) -> ColumnReader:
-    """`readable` names the text columns that are still to be converted, as in `TextColumns`."""
-    return lambda position: numbers_of(column_of(X, position), readable.get(position))
-
-
-def numbers_of(column: pd.Series, read_as: str | None) -> Floats:
-    column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-    return as_floats(column if read_as is None else READERS[read_as](column))
+def reader_of(X: Table) -> ColumnReader:
+    return lambda position: as_floats(column_of(X, position))
 
 
 class _Scale(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from .._utils.arrays import Label, UserData
-from .._utils.text import listed
+from .._utils.text import hint_among, listed
 from .features import check_unique, pick_columns
 from .frames import column_names, is_frame, stored_index, to_pandas
 
@@ -37,9 +37,7 @@ def names_in(role: str, value: UserData, columns: list[Label]) -> list[Label]:
         isinstance(value, tuple) and pd.api.types.is_hashable(value) and value in columns
     ):
         if value not in columns:
-            raise ValueError(
-                f"{role} is {value!r}, which is not a column of X. Give a column's name, or one entry per row."
-            )
+            raise ValueError(f"{role} is {value!r}, which is not a column of X. {hint_among(value, columns)}")
         return [value]
     if (
         role not in _MAY_BE_SEVERAL

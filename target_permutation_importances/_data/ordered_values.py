@@ -28,6 +28,8 @@ def as_floats(column: pd.Series) -> Floats:
     """The same floats whatever dtype a gap has given the column. Dates and durations count in seconds."""
     if column.dtype in (np.float32, np.float64):
         return np.asarray(column)
+    if isinstance(column.dtype, pd.SparseDtype):
+        return as_floats(column.sparse.to_dense())
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if pd.api.types.infer_dtype(column) == "interval":

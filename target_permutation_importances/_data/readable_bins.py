@@ -1,15 +1,16 @@
 """A column's bins as a reader wants them: about ten, in its own units. They can be applied to later rows."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._utils.arrays import Floats, Integers
-from .features import value_codes
+from .codes import value_codes
 from .ordered_values import as_floats, kind_of
-from .text_columns import READERS
+from .text.forms import Form
+from .text.labels import places_among
+from .text.reading import find_form, read
 
 MISSING, OTHER = "(missing)", "(other)"
 _DATE_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S.%f")
@@ -36,7 +37,7 @@ class Bins:
     def codes(self, column: pd.Series) -> Integers:
         if self.kind == "levels":
             codes, distinct, _ = value_codes(column)
-            places = pd.Index(self.names, dtype=object).get_indexer([level_name(level) for level in distinct])
+            places = places_among(self.names, distinct)
             return np.asarray(np.append(np.where(places < 0, self.n_valued, places), self.n_valued + 1)[codes])
         values = self.as_floats(column)
         return np.where(np.isnan(values), self.n_valued + 1, np.searchsorted(self.edges, values, side="right"))
@@ -47,7 +48,7 @@ class Bins:
         column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
         present = column.notna().sum()
         if column.dtype.kind not in "biufmM" and not value_codes(column)[2]:
-            column = READERS["dates" if self.kind == "date" else "numbers"](column)
+            column = read(column, find_form(value_codes(column)[1]) or Form("number"))
         kinds = {kind_of(column), self.kind}
         if (len(kinds) > 1 and kinds != {"number", "flag"}) or column.notna().sum() < present / 2:
             raise ValueError(f"The column {column.name!r} held {self.kind}s, but now does not. Convert it first.")
@@ -87,8 +88,3 @@ class Bins:
         if 100 <= abs(value) < 1e12 and detail == 0:
             return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"
         return f"{value:.{3 + detail}g}"
-
-
-def level_name(level: Any) -> str:
-    """The same for 1 and 1.0, since a gap turns whole numbers into floats."""
-    return str(int(level)) if isinstance(level, float | np.floating) and float(level).is_integer() else str(level)

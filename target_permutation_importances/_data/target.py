@@ -1,6 +1,5 @@
 """`y` and the other per-row inputs, checked against `X` and turned into arrays."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +7,10 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
-from .._utils.text import listed
-from .features import Features, value_codes
+from .codes import value_codes
+from .features import Features
 from .frames import is_foreign, is_frame, to_pandas
 from .named_columns import title_of
-from .notices import Notice
 
 _FEW_CLASSES = 10
 _SMALLEST_SCALE_OF_WEIGHTS = 1e-290  # Below it, their shares underflow.
@@ -117,34 +115,6 @@ def check_classes_repeat(labels: pd.Series) -> None:
         )
 
 
-def label_notices(target: Target) -> list[Notice]:
-    """Labels that differ only in case or spaces, and blank ones."""
-    if target.values.dtype.kind not in "OU":
-        return []
-    suspects = []
-    for output in target.values.reshape(len(target.values), -1).T:
-        texts = [str(label) for label in pd.unique(output)]
-        spellings = Counter(text.strip().casefold() for text in texts)
-        suspects += [text for text in texts if spellings[text.strip().casefold()] > 1 or not text.strip()]
-    message = (
-        f"These labels of y are blank or differ only in case, spaces or type, yet each is a class: {listed(suspects)}. "
-        "Clean them, as with y.str.strip().str.lower(), and drop the rows without a label."
-    )
-    return [Notice("labels", [], message)] if suspects else []
-
-
-def alignment_notices(name: str, given: UserData, features: Features) -> list[Notice]:
-    if features.index is None or not isinstance(given, pd.Series | pd.DataFrame) or features.index.equals(given.index):
-        return []
-    ours, theirs = _index_codes(features.index, given.index)
-    n_moved = np.count_nonzero((ours != theirs) & np.isin(ours, theirs))
-    message = (
-        f"Rows are paired by position, but {n_moved:,} index labels of X sit at other positions in {name}. If the "
-        "labels identify the rows, align the two first, as with X.align(y, join='inner', axis=0). If not, pass arrays."
-    )
-    return [Notice("alignment", [], message)] if n_moved else []
-
-
 def _index_codes(ours: pd.Index, theirs: pd.Index) -> list[Integers]:
     codes, _ = pd.factorize(ours.to_flat_index().append(theirs.to_flat_index()))
     return np.split(codes, 2)
@@ -183,10 +153,11 @@ def check_aligned(name: str, ours: pd.Index, theirs: pd.Index) -> None:
     if ours.equals(theirs):
         return
     first, second = _index_codes(ours, theirs)
-    if not np.array_equal(first, second) and np.array_equal(np.sort(first), np.sort(second)):
+    if n_moved := np.count_nonzero((first != second) & np.isin(first, second)):
         raise ValueError(
-            f"X and {name} have the same index labels in another order, so pairing their rows by position "
-            f"is probably wrong. Align them ({name}.loc[X.index]), or pass arrays."
+            f"{n_moved:,} index labels of X sit at other positions in {name}, so the rows can be paired in two ways. "
+            f"To pair them by label, align them first: X.align({name}, join='inner', axis=0). To pair them by "
+            f"position, pass {name}.to_numpy()."
         )
 
 
@@ -263,16 +234,9 @@ def as_periods(given: UserData, features: Features) -> Integers:
     codes, distinct, is_ordered = value_codes(column)
     if (codes < 0).any():
         raise ValueError(f"{title} is missing at position {codes.argmin()}. Give every row a time, or drop it.")
-    if is_ordered:
-        return codes
-    if (numbers := pd.to_numeric(distinct.astype(object), errors="coerce")).notna().all():
-        return np.asarray(pd.factorize(numbers, sort=True)[0][codes])
-    dates = pd.to_datetime(distinct.astype(object), format="ISO8601", errors="coerce", utc=True)
-    if dates.hasnans:
-        raise ValueError(
-            f"{title} holds text such as {distinct[dates.isna()][0]!r}, whose order is unknown. Pass numbers or dates."
-        )
-    return np.asarray(pd.factorize(dates, sort=True)[0][codes])
+    if not is_ordered:
+        raise ValueError(f"{title} holds text such as {distinct[0]!r}, whose order is unknown. Pass numbers or dates.")
+    return codes
 
 
 def _columns_of(frame: UserData) -> list[pd.Series]:

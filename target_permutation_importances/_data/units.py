@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._utils.arrays import Array, Integers, Label
 from .._utils.labels import label_index
-from .._utils.text import listed
+from .._utils.text import hint_among, listed
 
 Blocks: TypeAlias = Mapping[Label, Iterable[Label]]
 
@@ -55,7 +55,8 @@ def _positions_in(labels: pd.Index, argument: str, wanted: Label | Iterable[Labe
         raise TypeError(f"{argument} must list names of columns of X, and not their values.")
     positions = labels.get_indexer(label_index(names))
     if unknown := [name for name, position in zip(names, positions, strict=True) if position < 0]:
-        raise ValueError(f"{argument} names {listed(unknown)}, which X does not have among its features.")
+        hint = hint_among(unknown[0], list(labels))
+        raise ValueError(f"{argument} names {listed(unknown)}, which X does not have among its features. {hint}")
     return sorted(set(positions.tolist()))
 
 

@@ -99,7 +99,7 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
     if on_workers:
         coded = dataset.features.values
         table = on_workers.table(dataset, request.outputs, display, request.seed)
-        binned, read_sample = coded.binned, reader_of(coded.sample, coded.readable)
+        binned, read_sample = coded.binned, reader_of(coded.sample)
     else:
         is_large = dataset.n_rows >= FEWEST_ROWS and not is_large_sparse(dataset.features.values)
         with display.doing("Binning"):

@@ -8,6 +8,7 @@ import numpy as np
 from .._data.dataset import Dataset, make_dataset
 from .._data.encoded_target import checked_outputs, task_name
 from .._data.notices import warn
+from .._data.text.columns import untested_notices
 from .._utils.arrays import UserData
 from .._utils.estimator_protocol import Parameters
 from .._utils.seeds import resolve_random_state
@@ -74,7 +75,7 @@ class Forest(Parameters):
         dataset, _ = make_dataset(X, y, sample_weight=sample_weight).without_weightless_rows()
         settle_task(copy.copy(self), dataset)
         if not self._is_in_a_run:
-            warn([*dataset.notices, *dataset.text_columns.notices(dataset.features.labels)])
+            warn(untested_notices(dataset.text.found.untested, dataset.features.labels))
         data = forest_input(dataset, self.task)
         rng = np.random.default_rng(resolve_random_state(self.random_state))
         columns = copy_columns(binning.bin_columns(data.table), np.arange(dataset.n_columns))

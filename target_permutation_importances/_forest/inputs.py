@@ -36,9 +36,9 @@ def forest_input(dataset: Dataset, task: str) -> ForestInput:
     is_event = rare_events(targets)
     if is_event is not None:
         corrections.append("a rare class")
-    if dataset.text_columns.readable:
-        corrections.append("numbers or dates as text")
-    table = dataset.text_columns.read(dataset.features.values)
+    if dataset.text.found.changes_values:
+        corrections.append("numbers, dates or labels written as text")
+    table = dataset.clear_table()
     return ForestInput(table=table, targets=targets, is_event=is_event, corrections=corrections)
 
 

@@ -9,7 +9,7 @@ from .._data.dataset import Dataset
 from .._data.encoded_target import Output, as_floats, split_outputs
 from .._data.events import survival_notices
 from .._data.notices import Notice, UnclearRowsError
-from .._data.text_columns import category_notices
+from .._data.text.columns import category_notices, untested_notices
 from .._forest.estimator import Forest
 from .._forest.outliers import without_dominating_outliers
 from .._models.types import Estimator
@@ -44,10 +44,10 @@ def outputs_for(dataset: Dataset, task: str | None) -> list[Output]:
 
 def input_notices(dataset: Dataset, model: Estimator, task: str | None) -> list[Notice]:
     """What every entry point warns of. `model` is `None` for a built-in one that reads raw data."""
-    notices = [*dataset.notices, *survival_notices(dataset.target)]
     if model is None or isinstance(model, Forest):
-        return notices + dataset.text_columns.notices(dataset.features.labels)
-    notices += category_notices(dataset.features.values, dataset.text_columns, dataset.features.labels)
+        return untested_notices(dataset.text.found.untested, dataset.features.labels)
+    notices = survival_notices(dataset.target)
+    notices += category_notices(dataset.features.values, dataset.text.found, dataset.features.labels)
     return notices + outlier_notices(dataset, task)
 
 

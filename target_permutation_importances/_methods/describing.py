@@ -52,10 +52,12 @@ def describe_call(
         summary=(
             *summary,
             f"Data: {', '.join(counts)}",
-            *(dataset.text_columns.summary(labels) if is_built_in else []),
+            *dataset.left_out,
+            *dataset.read_arguments.lines,
+            *(dataset.text.found.summary(labels) if is_built_in else []),
         ),
         settings=record_settings(method, dataset, model, options) | {"n_rows": size.n_rows},
         notices=tuple(notices),
         constant=tuple(np.flatnonzero(dataset.features.is_constant()).tolist()),
-        text_ids=tuple(dataset.text_columns.untested) if is_built_in else (),
+        text_ids=tuple(dataset.text.found.untested) if is_built_in else (),
     )

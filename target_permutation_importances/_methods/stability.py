@@ -201,7 +201,7 @@ class _Resamples:
         part.check_has_signal("row of a subsample (raise fraction)")
         with silenced():  # The whole data has had its warnings.
             result = self.method(
-                part.features.values,
+                part.clear_table() if self._reads_text else part.features.values,
                 part.target.as_given(),
                 groups=part.group_labels,
                 fit_params=self.fit_params.take(rows).params,
@@ -218,6 +218,11 @@ class _Resamples:
         said = {notice.kind: notice.message for notice in result.warnings}
         return {"decisions": decisions, "messages": np.array([said.get(kind, "") for kind in _KINDS_OF_A_RUN])}
 
+    @property
+    def _reads_text(self) -> bool:
+        """A subsample may not show how the text is written, so a built-in model gets it as all rows were read."""
+        return isinstance(self.options.get("model"), Forest | None)
+
     def identity(self) -> list[object]:
         dataset = self.dataset
         return [
@@ -232,6 +237,7 @@ class _Resamples:
             self.seed,
             *_further_rows(dataset).items(),
             *self.found,
+            *(dataset.text.found.summary(dataset.features.labels) if self._reads_text else []),
         ]
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._data.codes import value_codes
 from .._data.dataset import Dataset
 from .._data.encoded_target import Output
-from .._data.features import value_codes
 from .._utils.arrays import Table
 from .._utils.imports import require
 from .events import CoxBooster

@@ -136,9 +136,9 @@ def test_a_users_model_needs_the_rows_in_memory(table, library, tmp_path):
 def test_a_dask_frames_index_must_match_that_of_y(data):
     X, y = data[0], pd.Series(data[1])
     assert tpi.select(dd.from_pandas(X.assign(w=1), 3), y, sample_weight="w", progress=False).accepted == ["b"]
-    with pytest.raises(ValueError, match="another order"):
+    with pytest.raises(ValueError, match="other positions"):
         tpi.select(dd.from_pandas(X[::-1], 3), y[::-1], progress=False)  # Dask sorts by the index.
-    with pytest.warns(tpi.DataWarning, match="other positions"):
+    with pytest.raises(ValueError, match="other positions"):
         tpi.select(dd.from_pandas(X[1:], 3), y[:-1], progress=False)
 
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import target_permutation_importances as tpi
 from benchmarks.scenarios import SCENARIOS
 
-from ..helpers import EVERY, QUICK, Correlation, chosen, each_once, small
+from ..helpers import EVERY, QUICK, Correlation, chosen, small
 
 BUILT_IN = ["default", "select", "boruta", "compute"]
 
@@ -60,51 +60,11 @@ def test_more_rows_do_not_hide_a_rare_class(rng, entry):
     assert chosen(entry, X, y) == [0]
 
 
-def timestamps(x):
-    return pd.Timestamp("2020") + pd.to_timedelta(x, "D")
-
-
-READABLE = {
-    "text": lambda x: x.astype(str),
-    "one question mark": lambda x: x.astype(object).mask(x.index == 3, "?"),
-    "many markers": lambda x: x.astype(str).mask(x.index % 3 == 0, "n/a"),
-    "category": lambda x: x.astype("category"),
-    "ISO timestamps": lambda x: timestamps(x).dt.strftime("%Y-%m-%d %H:%M:%S"),
-    "ISO with zones": lambda x: timestamps(x).dt.strftime("%Y-%m-%dT%H:%M:%S") + np.where(x.index % 2, "Z", "+01:00"),
-}
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("entry", "form"), each_once(BUILT_IN, READABLE))
-def test_numbers_and_dates_as_text_are_read(measured, entry, form):
-    X, y = measured
-    X = X.assign(x=READABLE[form](X["x"]))
-    assert chosen(entry, X, y) == ["x"]
-    assert f"Text read as {'dates' if 'ISO' in form else 'numbers'}: 'x'" in repr(tpi.select(X, y, progress=False))
-
-
-UNREADABLE = {
-    "decimal commas": lambda x: x.astype(str).str.replace(".", ","),
-    "thousands": lambda x: (100 * x).map("{:,.2f}".format),
-    "mostly markers": lambda x: x.astype(str).str.replace(".", ",").mask(x.index % 5 < 3, "?"),
-    "units": lambda x: x.astype(str) + " kg",
-    "local dates": lambda x: timestamps(x).dt.strftime("%d/%m/%Y %H:%M"),
-}
-
-
-@pytest.mark.parametrize(("entry", "form"), each_once([*BUILT_IN, "BorutaShap"], UNREADABLE))
-def test_other_text_is_named_as_not_tested(measured, entry, form):
-    X, y = measured
-    with pytest.warns(tpi.DataWarning, match="Not tested.*'x'.*convert it") as caught:
-        chosen(entry, X.assign(x=UNREADABLE[form](X["x"])), y)
-    assert len(caught) == 1
-
-
 @pytest.mark.parametrize("entry", [*EVERY, "default"])
 def test_a_target_whose_classes_have_one_row_is_refused(measured, entry):
     X, y = measured
     with pytest.raises(ValueError, match=r"only one row.*to_numeric"):
-        chosen(entry, X, y.round(2).astype(str))
+        chosen(entry, X, "class " + y.round(2).astype(str))
 
 
 def test_a_classifier_on_quantities_is_refused(measured):
@@ -112,19 +72,10 @@ def test_a_classifier_on_quantities_is_refused(measured):
         chosen("select", *measured, LogisticRegression())
 
 
-def test_labels_that_differ_in_spelling(data):
-    X, y = data
-    labels = np.r_[["YES", "yes ", ""], np.array(["no", "yes"])[y[3:]]]
-    with pytest.warns(tpi.DataWarning, match="'YES', 'yes ', '', 'yes'"):
-        assert "5 classes" in repr(tpi.select(X, labels, progress=False))
-    with pytest.warns(tpi.DataWarning, match="'YES'"):
-        chosen("compute", X, labels)
-
-
 @pytest.mark.parametrize("entry", ["default", "boruta", "compute", "BorutaShap"])
 def test_labels_at_other_positions(measured, entry):
     X, y = measured
-    with pytest.warns(tpi.DataWarning, match="598 index labels of X sit at other positions in y"):
+    with pytest.raises(ValueError, match=r"598 index labels of X sit at other positions in y.*align.*to_numpy"):
         chosen(entry, X.drop(index=0), y.drop(index=599), None if entry == "default" else Correlation())
 
 

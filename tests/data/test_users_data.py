@@ -229,7 +229,7 @@ def test_names_that_cannot_be_sorted_keep_their_order_and_type(data):
 
 BROKEN = {
     "duplicate names": (lambda X, y: (X.set_axis(list("abab"), axis=1), y), r"duplicate.*\['a', 'b'\]"),
-    "another order": (lambda X, y: (X, pd.Series(y)[::-1]), "Align"),
+    "another order": (lambda X, y: (X, pd.Series(y)[::-1]), "align them"),
     "lengths": (lambda X, y: (X, y[:-1]), "120 rows, but y has length 119"),
     "no rows": (lambda X, y: (X[:0], y[:0]), "no rows"),
     "no columns": (lambda X, y: (X[[]], y), "no columns"),

@@ -26,7 +26,7 @@ def test_covariances_and_statistics_are_those_of_the_flags_remainders(rng, n_gro
     z, own, errors = rng.normal(size=(3, 5000))
     groups, weights, variance = rng.integers(n_groups, size=5000), *rng.uniform(0.5, 1.5, (2, 5000)).astype("float32")
     X = np.column_stack([z, np.where(own > 2, np.nan, z + own + groups / 20)])
-    binned, read = bin_columns(X), reader_of(X, {})
+    binned, read = bin_columns(X), reader_of(X)
     shard = Shard(
         binned=binned,
         outputs=[Output(pd.Series(errors), is_classes=False)],

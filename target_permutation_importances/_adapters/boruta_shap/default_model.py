@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..._data.features import value_codes
+from ..._data.codes import value_codes
 from ..._forest.outliers import without_dominating_outliers
 from ..._utils.arrays import Array
 from ..._utils.private_apis import sklearn_is_at_least

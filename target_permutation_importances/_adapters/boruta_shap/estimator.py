@@ -17,7 +17,7 @@ from ..._data.named_columns import Arguments, take_named_columns
 from ..._data.notices import warn
 from ..._data.shuffles import Shuffle
 from ..._data.target import as_groups
-from ..._data.text_columns import find_text_columns
+from ..._data.text.columns import TextColumns, untested_notices
 from ..._evidence.shadows.boruta_test import Record, boruta_test
 from ..._evidence.shadows.history import spread_out
 from ..._evidence.shadows.study import Study, checked_task
@@ -239,9 +239,10 @@ class BorutaShap(Parameters):
             model = own_copy(
                 forests.RandomForestClassifier() if self.classification else forests.RandomForestRegressor()
             )
-            text = find_text_columns(X)
-            warn(text.notices(features.labels))
-            X = as_numbers(text.read(X))
+            text = TextColumns.of(X)
+            text.found.check_is_clear()
+            warn(untested_notices(text.found.untested, features.labels))
+            X = as_numbers(text.put_into(X))
         else:
             model = own_copy(self._given_model)
             X = declare_categories(model, X)
@@ -254,7 +255,8 @@ class BorutaShap(Parameters):
             )
 
         task = checked_task(model, dataset)
-        warn(dataset.notices if self._given_model is None else input_notices(dataset, model, task))
+        if self._given_model is not None:
+            warn(input_notices(dataset, model, task))
 
         importance = _IMPORTANCES[_lower(self.importance_measure)]
         check_can_measure(importance, model)

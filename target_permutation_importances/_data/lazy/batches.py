@@ -9,9 +9,12 @@ import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label
 from ..binning import apply_cuts, bounds_of
-from ..features import factorize
-from ..given import ColumnReader, numbers_of
+from ..codes import factorize
+from ..given import ColumnReader
 from ..ordered_values import as_floats
+from ..text.forms import Form
+from ..text.labels import key_codes
+from ..text.reading import read
 
 
 class Surveyed(NamedTuple):
@@ -41,9 +44,16 @@ class Survey:
             batch[name] = as_floats(after) - as_floats(before)
         return batch
 
-    def reader(self, shifted: pd.DataFrame, readable: dict[int, str]) -> ColumnReader:
-        """The batch need have only the columns that are read."""
-        return lambda position: numbers_of(shifted[self.features[position]], readable.get(position))
+    def reader(self, shifted: pd.DataFrame, forms: dict[int, Form]) -> ColumnReader:
+        """The batch need have only the columns that are read. Its text may have been read already."""
+
+        def numbers(position: int) -> Floats:
+            column = shifted[self.features[position]]
+            return as_floats(
+                read(column, forms[position]) if position in forms and column.dtype.kind == "O" else column
+            )
+
+        return numbers
 
     def __call__(self, batch: pd.DataFrame, start: int) -> Surveyed:
         batch = self.shifted(batch)
@@ -68,7 +78,7 @@ class Coding:
     """Codes some of the ordered columns. The text columns' levels are known from the survey."""
 
     survey: Survey
-    readable: dict[int, str]
+    forms: dict[int, Form]
     cuts: dict[int, Floats]  # By position
     kept_as_values: Sequence[int] = ()  # Positions
 
@@ -80,17 +90,18 @@ class Coding:
     def __call__(self, batch: pd.DataFrame, start: int) -> tuple[Integers, dict[int, Floats]]:
         """Its columns x rows of codes, and the values of those that are kept."""
         batch = self.survey.shifted(batch)
-        read = self.survey.reader(batch, self.readable)
-        return self.of_shifted(batch), {position: read(position) for position in self.kept_as_values}
+        numbers = self.survey.reader(batch, self.forms)
+        return self.of_shifted(batch), {position: numbers(position) for position in self.kept_as_values}
 
     def of_shifted(self, batch: pd.DataFrame) -> Integers:
-        read, codes = self.survey.reader(batch, self.readable), np.empty((len(self.cuts), len(batch)), np.uint8)
+        numbers, codes = self.survey.reader(batch, self.forms), np.empty((len(self.cuts), len(batch)), np.uint8)
         for place, (position, cuts) in enumerate(self.cuts.items()):
-            codes[place] = apply_cuts(np.array(read(position), ndmin=2), cuts[np.newaxis])[0]
+            codes[place] = apply_cuts(np.array(numbers(position), ndmin=2), cuts[np.newaxis])[0]
         return codes
 
 
 def hashed_levels(column: pd.Series) -> tuple[Integers, Integers]:
-    """A code per row, -1 if missing, and the hash of each code's value."""
+    """A code per row, -1 if missing, and the hash of each code's label, whatever its spelling or dtype."""
     codes, distinct = factorize(column)
-    return codes, pd.util.hash_array(np.asarray(distinct, object), categorize=False)
+    of_spellings, keys = key_codes(distinct.tolist())
+    return np.append(of_spellings, -1)[codes], pd.util.hash_array(np.asarray(keys, object), categorize=False)

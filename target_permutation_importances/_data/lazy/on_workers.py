@@ -20,7 +20,6 @@ from ..sharded.far_codes import FarCodes
 from ..sharded.on_dask import ShardsOnDask
 from ..sharded.shards import Display, Shard
 from ..sharded.table import FEWEST_ROWS, ShardedTable, Sharding
-from ..text_columns import TextColumns
 from .batches import Coding, hashed_levels
 from .opening import Opened, Roles
 from .reading import with_names
@@ -38,7 +37,7 @@ class _Coder:
     given: GivenCoder | None = None
 
     def given_values(self, shifted: pd.DataFrame, binned: Binned) -> GivenValues | None:
-        read = self.coding.survey.reader(shifted, self.coding.readable)
+        read = self.coding.survey.reader(shifted, self.coding.forms)
         return None if self.given is None else self.given(read, binned)
 
     def __call__(self, shifted: pd.DataFrame) -> Binned:
@@ -108,12 +107,13 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
         return None
 
     examples, sample_rows = summary.features, np.flatnonzero(summary.is_sampled)
-    sample, text = examples.iloc[sample_rows].reset_index(drop=True), TextColumns({}, [])
-    for position, levels in summary.levels.items():
-        column = sample.iloc[:, position]
-        sizes_of_levels = (column.value_counts() if levels.is_cut else levels.sizes).to_numpy()
-        text.consider(position, sizes_of_levels, column, is_category=opened.is_category(position))
-    rules = {position: own.rule() for position, own in summary.levels.items() if position not in text.readable}
+    sample = examples.iloc[sample_rows].reset_index(drop=True)
+    sizes_of_levels = {
+        position: (sample.iloc[:, position].value_counts() if levels.is_cut else levels.sizes).to_numpy()
+        for position, levels in summary.levels.items()
+    }
+    text, sample = opened.read_text(sample, sizes_of_levels)
+    rules = {position: own.rule() for position, own in summary.levels.items() if position not in text.forms}
     if any(len(summary.levels[own].sizes) > MOST_FLAGGED_LEVELS for own in rules.keys() & opened.given):
         return None
     binner = opened.binner(sample, summary.bounds, text)
@@ -124,9 +124,9 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
         binned.binner.rules[position] = with_names(rule, hashes[codes[codes >= 0]], sample.iloc[codes >= 0, position])
     table = opened.coded_table(binned, sample, sample_rows, text)
     if opened.given:
-        given = GivenCoder.fit(reader_of(sample, text.readable), binned.take_rows(sample_rows), opened.given)
+        given = GivenCoder.fit(reader_of(sample), binned.take_rows(sample_rows), opened.given)
         coder = replace(coder, given=given)
-        table = CodedTableWithGiven.of(table, given(reader_of(examples, text.readable), binned))
+        table = CodedTableWithGiven.of(table, given(survey.reader(examples, text.forms), binned))
 
     filled = np.flatnonzero(summary.sizes).tolist()
     return OnWorkers(

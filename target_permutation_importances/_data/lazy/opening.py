@@ -10,13 +10,15 @@ import pandas as pd
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binned import Binned, CodedTable
 from ..binning import Binner, find_cuts, sampled_cuts, with_bounds
-from ..features import value_codes
+from ..codes import value_codes
 from ..frames import stored_index
 from ..named_columns import Arguments, names_in
 from ..ordered_values import as_floats
 from ..sharded.examples import sampled_rows
 from ..target import check_aligned
-from ..text_columns import TextColumns
+from ..text.columns import read_sampled
+from ..text.findings import TextFindings
+from ..text.forms import Form
 from ..units import positions_of
 from .batches import Coding, Survey
 from .sources import Source, open_source
@@ -47,20 +49,27 @@ class Opened:
     given: list[int]  # Positions among the features
     is_for_scan: bool  # The forest's bins are part of its checkpoints, and come from the whole sample.
 
-    def is_category(self, position: int) -> bool:
-        return self.source.schema[self.survey.features[position]] in (nw.Categorical, nw.Enum)
+    def read_text(self, sample: pd.DataFrame, sizes: dict[int, Integers]) -> tuple[TextFindings, pd.DataFrame]:
+        """What the text columns are, given the sizes of their levels in all rows. And the sample, read."""
+        text, sample = TextFindings(), sample.copy(deep=False)
+        for position, of_levels in sorted(sizes.items()):
+            is_category = self.source.schema[self.survey.features[position]] in (nw.Categorical, nw.Enum)
+            column = read_sampled(sample.iloc[:, position], position, text, of_levels, is_category=is_category)
+            sample.isetitem(position, as_floats(column) if position in text.forms else column.astype(object))
+        text.check_is_clear()
+        return text, sample
 
     @property
     def codes_early(self) -> bool:
         """Whether the sample's first rows may give the cuts."""
         return self.is_for_scan and len(self.survey.sample_rows) < self.source.n_rows
 
-    def binner(self, sample: pd.DataFrame, bounds: Floats, text: TextColumns) -> Binner:
+    def binner(self, sample: pd.DataFrame, bounds: Floats, text: TextFindings) -> Binner:
         """For the ordered columns, from what the first pass has found."""
-        read, rules = self.survey.reader(sample, text.readable), []
+        read, rules = self.survey.reader(sample, text.forms), []
         # A column at a time, since copies of the whole sample would raise the peak of memory.
         for position in range(len(self.survey.features)):
-            is_text, is_readable = position in self.survey.text, position in text.readable
+            is_text, is_readable = position in self.survey.text, position in text.forms
             values = np.zeros(1, np.float32) if is_text and not is_readable else read(position)
             if self.codes_early and not is_text:
                 rules.append(sampled_cuts(np.array(values, ndmin=2), bounds[:, [position]]))
@@ -71,13 +80,15 @@ class Opened:
         cuts, has_missing, lowest = map(np.concatenate, zip(*rules, strict=True))
         return Binner(cuts, has_missing, lowest, {})
 
-    def coding(self, binner: Binner, text: TextColumns) -> Coding:
+    def coding(self, binner: Binner, text: TextFindings) -> Coding:
         """Of all ordered columns."""
-        ordered = set(range(len(self.survey.features))) - (self.survey.text - text.readable.keys())
+        ordered = set(range(len(self.survey.features))) - (self.survey.text - text.forms.keys())
         cuts = {position: binner.cuts[position] for position in sorted(ordered)}
-        return Coding(survey=self.survey, readable=text.readable, cuts=cuts)
+        return Coding(survey=self.survey, forms=text.forms, cuts=cuts)
 
-    def coded_table(self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextColumns) -> CodedTable:
+    def coded_table(
+        self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextFindings
+    ) -> CodedTable:
         features, shifts = self.survey.features, np.zeros(len(self.survey.features))
         for name, origin in self.survey.origins.items():  # The effects are labelled in the column's own units.
             shifts[features.index(name)] = as_floats(pd.Series([origin]))[0]
@@ -87,10 +98,9 @@ class Opened:
             binned=binned._replace(binner=binner),
             sample=sample,
             sample_rows=sample_rows,
-            readable=text.readable,
-            untested=text.untested,
+            text=text,
             kinds={
-                position: _kind_of(self.source.schema[name], text.readable.get(position))
+                position: _kind_of(self.source.schema[name], text.forms.get(position))
                 for position, name in enumerate(features)
             },
         )
@@ -154,7 +164,9 @@ def _is_text(name: Label, dtype: nw.dtypes.DType, head: pd.Series) -> bool:
     return not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean)
 
 
-def _kind_of(dtype: nw.dtypes.DType, read_as: str | None) -> str:
-    if dtype in (nw.Date, nw.Datetime) or read_as == "dates":
+def _kind_of(dtype: nw.dtypes.DType, form: Form | None) -> str:
+    if form is not None:
+        return form.kind
+    if dtype in (nw.Date, nw.Datetime):
         return "date"
     return "duration" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"

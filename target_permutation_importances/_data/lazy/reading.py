@@ -9,17 +9,12 @@ import pandas as pd
 from ..._utils.arrays import Floats, Integers
 from ..binned import CodedTable
 from ..binning import Levels, early_cuts, joined_bounds, n_early_rows, put_codes
+from ..frames import UNSTABLE_ROWS
 from ..given import CodedTableWithGiven, GivenCoder, reader_of
 from ..named_columns import Arguments
 from ..sharded.shards import Display
-from ..text_columns import TextColumns
 from .batches import Coding, Survey, Surveyed
 from .opening import Opened
-
-_UNSTABLE = (
-    "The table gave other rows, or another order, when it was read a second time. Sort the query, or write its "
-    "result to a file and scan that."
-)
 
 
 def read_lazy(arguments: Arguments, opened: Opened, display: Display) -> Arguments:
@@ -36,7 +31,7 @@ def read_lazy(arguments: Arguments, opened: Opened, display: Display) -> Argumen
         display.advance(part.n_rows)
     sample = _joined_samples(parts)
     if start != source.n_rows or not np.array_equal(early.of_shifted(head), early.of_shifted(sample[: len(head)])):
-        raise ValueError(_UNSTABLE)
+        raise ValueError(UNSTABLE_ROWS)
     columns = pd.concat([part.others for part in parts], ignore_index=True)
     taken = opened.roles.take(columns if opened.index is None else columns.set_axis(opened.index))
     table = _coded(opened, parts, sample, codes, early, display)
@@ -47,7 +42,7 @@ def _early_coding(opened: Opened) -> tuple[Coding, pd.DataFrame]:
     """The cuts of the sample's first rows, and those rows. Columns that keep these cuts need no second pass."""
     survey, n_early = opened.survey, n_early_rows(len(opened.survey.sample_rows))
     if not opened.codes_early:
-        return Coding(survey=survey, readable={}, cuts={}), pd.DataFrame()
+        return Coding(survey=survey, forms={}, cuts={}), pd.DataFrame()
     parts, n_sampled = [], 0
     for part in opened.source.map(survey):
         parts.append(part)
@@ -57,7 +52,7 @@ def _early_coding(opened: Opened) -> tuple[Coding, pd.DataFrame]:
     read = survey.reader(head, {})
     ordered = (position for position in range(len(survey.features)) if position not in survey.text)
     cuts = {position: early_cuts(np.array(read(position), ndmin=2))[0][0] for position in ordered}
-    return Coding(survey=survey, readable={}, cuts=cuts), head
+    return Coding(survey=survey, forms={}, cuts=cuts), head
 
 
 def _survey_and_code(
@@ -72,7 +67,7 @@ def _joined_samples(parts: list[Surveyed]) -> pd.DataFrame:
 
 def _rows_from(start: int, n_rows: int, n_in_table: int) -> slice:
     if start + n_rows > n_in_table:
-        raise ValueError(_UNSTABLE)
+        raise ValueError(UNSTABLE_ROWS)
     return slice(start, start + n_rows)
 
 
@@ -80,13 +75,10 @@ def _coded(
     opened: Opened, parts: list[Surveyed], sample: pd.DataFrame, codes: Integers, early: Coding, display: Display
 ) -> CodedTable:
     """After the first pass, which has filled `codes` with those of the `early` coding."""
-    survey, text, levels = opened.survey, TextColumns({}, []), {}
-    for position in sorted(survey.text):
-        joined = _joined([part.levels.pop(position) for part in parts])
-        sizes = np.bincount(joined[joined >= 0])
-        text.consider(position, sizes, sample.iloc[:, position], is_category=opened.is_category(position))
-        if position not in text.readable:
-            levels[position] = joined
+    survey = opened.survey
+    levels = {position: _joined([part.levels.pop(position) for part in parts]) for position in sorted(survey.text)}
+    text, sample = opened.read_text(sample, {own: np.bincount(joined + 1)[1:] for own, joined in levels.items()})
+    levels = {position: joined for position, joined in levels.items() if position not in text.forms}
     binner = opened.binner(sample, joined_bounds([part.bounds for part in parts]), text)
     parts.clear()
 
@@ -113,9 +105,7 @@ def _after_second_pass(opened: Opened, table: CodedTable, coding: Coding, displa
     binned, n_rows, coded = table.binned, opened.source.n_rows, list(coding.cuts)
     of_sample, coder, given = coding.of_shifted(table.sample), None, None
     if opened.given:
-        coder = GivenCoder.fit(
-            reader_of(table.sample, table.readable), binned.take_rows(table.sample_rows), opened.given
-        )
+        coder = GivenCoder.fit(reader_of(table.sample), binned.take_rows(table.sample_rows), opened.given)
         coding, given = replace(coding, kept_as_values=coder.positions), coder.empty(n_rows)
     if coding.names:
         start = 0
@@ -127,7 +117,7 @@ def _after_second_pass(opened: Opened, table: CodedTable, coding: Coding, displa
                 given.put(rows, coder(values.__getitem__, binned.take_rows(rows)))
             display.advance(codes.shape[1])
         if start != n_rows or not np.array_equal(binned.codes[:, table.sample_rows][coded], of_sample):
-            raise ValueError(_UNSTABLE)
+            raise ValueError(UNSTABLE_ROWS)
     return table if given is None else CodedTableWithGiven.of(table, given)
 
 

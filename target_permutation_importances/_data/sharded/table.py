@@ -114,15 +114,15 @@ def code_rows(
     dataset: Dataset, given: list[int], spread: Spread, *, by_sample: bool, binned: Binned | None = None
 ) -> CodedRows:
     """With `by_sample`, the bins' edges come from an even sample of the rows. `binned` spares that work."""
-    X = dataset.text_columns.read(dataset.features.values)
+    X = dataset.clear_table()
     if isinstance(X, CodedTable):
         values = X.given if isinstance(X, CodedTableWithGiven) else None
-        read_sample = reader_of(X.sample, X.readable)
+        read_sample = reader_of(X.sample)
         return CodedRows(binned=X.binned, given=values, sampled=X.sample_rows, read_sample=read_sample)
 
     sampled = sampled_rows(*X.shape) if by_sample else np.arange(X.shape[0])
     X = X.tocsc() if sparse.issparse(X) else X
-    read = reader_of(X, {})
+    read = reader_of(X)
 
     def read_sampled(position: int) -> Floats:
         return np.asarray(read(position)[sampled])
@@ -140,13 +140,13 @@ def code_rows(
 def _code_given(X: Table, binned: Binned, given: list[int], sampled: Integers, spread: Spread) -> GivenValues:
     n_rows = X.shape[0]
     sample = X if len(sampled) == n_rows else take_rows(X, sampled)
-    coder = GivenCoder.fit(reader_of(sample, {}), binned.take_rows(sampled), given)
+    coder = GivenCoder.fit(reader_of(sample), binned.take_rows(sampled), given)
     del sample
     values = coder.empty(n_rows)
 
     def code(start: int) -> None:
         rows = slice(start, start + _MOST_ROWS_PER_SHARD)
-        values.put(rows, coder(reader_of(take_rows(X, rows), {}), binned.take_rows(rows)))
+        values.put(rows, coder(reader_of(take_rows(X, rows)), binned.take_rows(rows)))
 
     spread(code, range(0, n_rows, _MOST_ROWS_PER_SHARD))
     return values

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from ..._utils.arrays import Floats, Integers, Table
 from ..binned import CodedTable
+from ..codes import value_codes
 from ..dataset import Dataset
-from ..features import column_of, value_codes
+from ..features import column_of
 from ..traps.sample import plain_part
 
 _MOST_ROWS = 50_000
@@ -69,7 +70,7 @@ def _seen_copies(dataset: Dataset, *, is_strict: bool) -> _Seen:
     rows = np.sort(rng.choice(dataset.n_rows, min(dataset.n_rows, _MOST_ROWS), replace=False))
     sampled = len(rows) / dataset.n_rows  # A copy is seen only if its original is in the sample too.
     fewest = max(_HARMFUL_SHARE * sampled * len(rows), _FEWEST_COPIES)
-    if _has_fine_numbers(dataset.features.values, rows, fewest):
+    if _has_fine_numbers(dataset.table, rows, fewest):
         return _Seen(0, [])
     repeating, added = _repeating_columns(_comparable(dataset, rows, rng), fewest, is_strict)
     if not repeating:
@@ -109,7 +110,7 @@ def _n_rises(values: Floats) -> int:
 
 def _comparable(dataset: Dataset, rows: Integers, rng: np.random.Generator) -> Table:
     """Rows are equal in it if they are in X. A sparse column tells too few rows apart, so blocks of them stand in."""
-    X = dataset.features.values
+    X = dataset.table
     if not sparse.issparse(X):
         return plain_part(dataset, rows)[0]
     columns = np.arange(X.shape[1])

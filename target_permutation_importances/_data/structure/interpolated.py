@@ -61,7 +61,7 @@ def _may_be_oversampled(classes: pd.Series) -> bool:
 
 def _floats_of(dataset: Dataset) -> Floats:
     """Rows x the columns that hold fine fractions."""
-    X = dataset.features.values
+    X = dataset.table
     if not isinstance(X, pd.DataFrame | np.ndarray):
         return np.empty((0, 0))
     dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]

@@ -1,6 +1,5 @@
 """Columns that might say which group a row is in, or when it was."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,17 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Array, Floats, Integers, Label
-from ..features import value_codes
+from ..codes import value_codes
+from ..names import is_name_of_id, is_name_of_row_number, is_name_of_time, words_in
 from ..ordered_values import as_floats, kind_of
-from ..text_columns import READERS
+from ..text.forms import UnclearTextError
+from ..text.reading import find_form, read_distinct
 
-_WORDS_OF_TIME = {
-    *("t", "time", "timestamp", "date", "datetime", "period", "step", "cycle", "visit", "wave"),
-    *("year", "yr", "quarter", "month", "week", "day", "hour", "hr", "minute"),
-}
-_WORDS_OF_A_COUNT = {"id", "idx", "index", "no", "nr", "num", "number"}
-_WORDS_OF_IDS = {"id", "group", "patient", "subject", "customer", "user", "store", "site", "school", "machine", "unit"}
-_WORDS_OF_ROW_NUMBERS = {"id", "order", "row", "index", "line", "number", "unnamed"}
 _MOSTLY_DISTINCT, _ROWS_PER_VALUE = 0.75, 3
 _FIRST_MONTH = 190001
 _UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
@@ -33,7 +27,7 @@ class Calendar:
 
     @classmethod
     def among(cls, labels: list[Label]) -> "Calendar | None":
-        by_unit = {words[0]: label for label in labels if isinstance(label, str) and len(words := _words(label)) == 1}
+        by_unit = {words[0]: label for label in labels if isinstance(label, str) and len(words := words_in(label)) == 1}
         parts = tuple(by_unit[unit] for unit in _UNITS if unit in by_unit)
         return cls(parts) if len(parts) > 1 else None
 
@@ -60,7 +54,7 @@ class Key:
         codes, distinct, is_ordered = value_codes(column)
         values = pd.Series(distinct)
         if not is_ordered:
-            values = _converted(pd.Series(np.asarray(distinct, object), dtype=object))
+            values = _converted(distinct.astype(object))
             is_ordered = values.dtype != object
             sortable = values if is_ordered else np.array([repr(value) for value in values], object)
             ranks, values = pd.factorize(sortable, sort=True)
@@ -96,13 +90,12 @@ class Key:
 
     @cached_property
     def is_named_as_id(self) -> bool:
-        words = _words(self.label)
-        return bool(words) and (words[-1] in _WORDS_OF_IDS or words[0] == "id") and not self.is_named_as_time
+        return not self.is_named_as_time and is_name_of_id(self.label)
 
     @property
     def is_named_as_row_number(self) -> bool:
         """It tells of a file that the table may have left behind, and of no time."""
-        return not _WORDS_OF_ROW_NUMBERS.isdisjoint(_words(self.label)) and not self.is_named_as_time
+        return not self.is_named_as_time and is_name_of_row_number(self.label)
 
     @property
     def is_even(self) -> bool:
@@ -142,12 +135,6 @@ class Key:
 
 def columns_in(labels: tuple[Label, ...]) -> tuple[Label, ...]:
     return tuple(part for label in labels for part in (label.parts if isinstance(label, Calendar) else [label]))
-
-
-def is_name_of_time(label: Label) -> bool:
-    """Such as "week" or "visit_date", but not "year_built" or "hours_per_week"."""
-    words = [word for word in _words(label) if word not in _WORDS_OF_A_COUNT]
-    return bool(words) and words[-1] in _WORDS_OF_TIME and "per" not in words
 
 
 def joined(*each: Integers) -> Integers:
@@ -192,16 +179,11 @@ def _digits_as_dates(distinct: pd.Series) -> pd.Series:
     return distinct
 
 
-def _words(label: Label) -> list[str]:
-    if isinstance(label, Calendar):
-        return []
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", str(label))]
-
-
-def _converted(distinct: pd.Series) -> pd.Series:
-    """As numbers or as dates, if all the text is."""
-    has_digits = len(distinct) > 0 and str(distinct.iloc[0]).strip("+-. ")[:1].isdigit()
-    for read in READERS.values() if has_digits else ():
-        if read(distinct.iloc[:1]).notna().all() and (values := read(distinct)).notna().all():
-            return values
-    return distinct
+def _converted(distinct: pd.Index) -> pd.Series:
+    """As numbers or as dates, if all the text is. Codes such as "007" have an order as keys, though not as columns."""
+    try:
+        form = find_form(distinct)
+    except UnclearTextError:
+        form = None
+    values = None if form is None else read_distinct(distinct, form)
+    return pd.Series(distinct, dtype=object) if values is None or values.hasnans else values

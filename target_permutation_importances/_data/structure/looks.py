@@ -13,8 +13,9 @@ from ..dataset import Dataset
 from ..encoded_target import Output
 from ..features import column_of, take_rows
 from ..named_columns import index_level, index_names
+from ..names import is_name_of_time
 from ..traps.sample import MOST_ROWS, Sample, draw_sample, standard
-from .keys import Calendar, Key, columns_in, is_name_of_time, joined
+from .keys import Calendar, Key, columns_in, joined
 
 _FEWEST_ROWS = 40
 _MOST_KEYS, _ROWS_TO_TELL_WHOLE = 300, 50
@@ -104,7 +105,7 @@ class Inspection:
         return self.dataset.n_rows > MOST_ROWS
 
     def column(self, label: Label) -> pd.Series:
-        X, labels = self.dataset.features.values, self.dataset.features.labels
+        X, labels = self.dataset.table, self.dataset.features.labels
         return column_of(X, labels.index(label)) if label in labels else self._further_keys[label]
 
     def closer(self, key: Key) -> Look:
@@ -158,7 +159,7 @@ def further_keys(dataset: Dataset) -> dict[Label, pd.Series]:
 
     Bare row numbers in the index tell of a file that the table may have left behind.
     """
-    X, labels = dataset.features.values, dataset.features.labels
+    X, labels = dataset.table, dataset.features.labels
     named = [name for names in dataset.names.values() for name in names]
     keys = {name: index_level(X, name) for name in index_names(X) if name not in named}
     if (calendar := Calendar.among(labels)) is not None:

@@ -10,15 +10,19 @@ import pandas as pd
 from ..._utils.arrays import Integers, Label
 from ..._utils.text import counted
 from ..binned import CodedTable
+from ..codes import factorize
 from ..dataset import Dataset
 from ..encoded_target import Output
+from ..frames import UNSTABLE_ROWS
 from ..notices import UnclearRowsError
 from ..shuffles import Shuffle, make_shuffle
+from ..text.labels import Spellings
+from ..text.reading import is_text, read
 from .copies import find_copies
 from .finding import find_file_order, find_groups, find_keys
 from .found import Found
 from .interpolated import interpolated_rows
-from .keys import Key, columns_in, joined
+from .keys import Key, columns_in, is_function_of, joined
 from .looks import Inspection
 from .series import row_counters, runs_in
 from .times import find_order_in_groups
@@ -170,7 +174,7 @@ def _with_found(structure: Structure, found: Found, kind: str, read_key: KeyRead
         if structure.inspection.dataset.n_rows == dataset.n_rows:
             return structure.inspection.column(label)
         assert read_key is not None
-        return read_key(label) if dataset.is_kept is None else read_key(label)[dataset.is_kept]
+        return _read_again(read_key(label), label, dataset, structure.inspection)
 
     def codes(labels: tuple[Label, ...]) -> Integers | None:
         return joined(*(Key.of(label, column(label)).codes for label in labels)) if labels else None
@@ -185,3 +189,17 @@ def _with_found(structure: Structure, found: Found, kind: str, read_key: KeyRead
     shuffle = make_shuffle("circular" if is_in_time else "auto", replace(dataset, groups=groups, periods=periods))
     shuffle = replace(shuffle, subgroups=codes(found.subgroups), asks_between=kind != "within_groups")
     return replace(structure, shuffle=shuffle, found=found)
+
+
+def _read_again(key: pd.Series, label: Label, dataset: Dataset, inspection: Inspection) -> pd.Series:
+    """A key of a lazy table in the dataset's rows, read as its sample was."""
+    key = key if dataset.is_kept is None else key[dataset.is_kept]
+    if (form := dataset.text.found.forms.get(dataset.features.labels.index(label))) is not None:
+        key = read(key, form)
+    elif is_text(key):
+        codes, distinct = factorize(key)
+        key = pd.Series(Spellings.of(distinct, np.bincount(codes + 1)[1:]).column(codes))
+    again = pd.factorize(key.iloc[dataset.features.values.sample_rows], use_na_sentinel=False)[0]
+    if not is_function_of(pd.factorize(inspection.column(label), use_na_sentinel=False)[0], again):
+        raise ValueError(UNSTABLE_ROWS)
+    return key

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Booleans, Floats, Integers, Label
+from ..codes import factorize
 from ..encoded_target import as_floats
-from ..features import column_of, factorize
+from ..features import column_of
 from ..traps.sample import Sample, standard
 from .keys import Key
 from .likeness import is_persistent, means_by_code, shared_persistence, within

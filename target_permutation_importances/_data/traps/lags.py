@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label
+from ..codes import value_codes
 from ..dataset import Dataset
 from ..encoded_target import Output
-from ..features import column_of, value_codes
+from ..features import column_of
 from ..ordered_values import as_floats
 from ..structure.series import is_sorted_by_target
 from .sample import Sample
@@ -25,7 +26,7 @@ def follow_changes(dataset: Dataset, outputs: list[Output], in_order: Integers, 
     """Those of the columns that change when a target does, more than after it has."""
 
     def follows(label: Label) -> bool:
-        column = column_of(dataset.features.values, dataset.features.labels.index(label))
+        column = column_of(dataset.table, dataset.features.labels.index(label))
         for values, is_classes in outputs:
             is_number = not is_classes and value_codes(column)[2]
             own, of_target = (pd.Series(_changes(one, in_order, is_number)).rank() for one in (column, values))

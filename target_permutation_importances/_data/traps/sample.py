@@ -10,10 +10,10 @@ from scipy import sparse
 from ..._utils.arrays import Booleans, Floats, Integers, Label, Table
 from ..binned import BINS, Binned
 from ..binning import bin_columns
+from ..codes import value_codes
 from ..dataset import Dataset
 from ..encoded_target import Output, as_floats
-from ..features import column_of, stretches, take_columns, take_rows, value_codes
-from ..text_columns import find_text_columns
+from ..features import column_of, stretches, take_columns, take_rows
 
 MOST_ROWS = 10_000
 _MOST_OUTPUTS = 5
@@ -96,7 +96,7 @@ def _dense_part(X: Table, target: Floats) -> tuple[Floats, Integers]:
 
 def plain_part(dataset: Dataset, rows: Integers, target: Output | None = None) -> tuple[Table, list[Label]]:
     """Some rows of the columns that can be checked: not lists, and with the rows' `target`, a part of sparse data."""
-    X = dataset.features.values
+    X = dataset.table
     X = take_rows(X, rows) if len(rows) < X.shape[0] else X
     columns = np.arange(X.shape[1])
     if sparse.issparse(X) and target is not None:
@@ -130,5 +130,4 @@ def draw_sample(dataset: Dataset, outputs: list[Output], rows: Integers | None =
     table, labels = plain_part(dataset, rows, outputs[0])
     if not labels:
         return None
-    table = find_text_columns(table).read(table)
     return Sample(table=table, labels=labels, binned=bin_columns(table), rows=rows, outputs=outputs)

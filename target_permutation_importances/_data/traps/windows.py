@@ -23,7 +23,7 @@ def find_windows(dataset: Dataset, sample: Sample, target: Output) -> Booleans:
     if target.values.dtype.kind not in "biuf" or len(candidates) == 0:
         return is_window
     rows = np.arange(min(dataset.n_rows, _MOST_ROWS))
-    head, n_lags = take_rows(dataset.features.values, rows), min(len(rows) // _ROWS_PER_LAG, _MOST_LAGS)
+    head, n_lags = take_rows(dataset.table, rows), min(len(rows) // _ROWS_PER_LAG, _MOST_LAGS)
     history = sliding_window_view(target.values.to_numpy(np.float64)[rows], n_lags + 1)
     for position in candidates.tolist():
         column = column_of(head, dataset.features.labels.index(sample.labels[position]))

@@ -14,11 +14,11 @@ from ..._data.features import as_features, column_of, pick_columns
 from ..._data.frames import collected, column_names, is_frame, is_lazy
 from ..._data.given import reader_of
 from ..._data.named_columns import Arguments, index_names, names_in, take_named_columns
-from ..._data.readable_bins import level_name
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable, Sharding, code_rows
 from ..._data.shuffles import Shuffle, make_shuffle
 from ..._data.target import as_weights
+from ..._data.text.labels import level_name
 from ..._execution.progress import Progress
 from ..._stats.persistence import project, share_kept, stability_index, verdict
 from ..._utils.arrays import Floats, Integers, Label, Table
@@ -193,7 +193,7 @@ def _tally(dataset: Dataset, effects: Effects, positions: list[int], shuffle: Sh
         scales = effects.scales
     given = [positions.index(position) for position in effects.given]
     table, adjustment = _table_of(dataset, outputs, given)
-    return Tally(table, scales, adjustment, reader_of(dataset.features.values, dataset.text_columns.readable), shuffle)
+    return Tally(table, scales, adjustment, reader_of(dataset.table), shuffle)
 
 
 def _table_of(dataset: Dataset, outputs: list[Output], given: list[int]) -> tuple[ShardedTable, Adjustment | None]:

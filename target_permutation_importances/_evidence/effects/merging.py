@@ -7,8 +7,9 @@ from ..._data.binned import Binned, CodedTable
 from ..._data.binning import Levels
 from ..._data.features import column_of
 from ..._data.ordered_values import as_floats, kind_of
-from ..._data.readable_bins import Bins, level_name
+from ..._data.readable_bins import Bins
 from ..._data.sparse_binning import SparseBinned
+from ..._data.text.labels import level_name
 from ..._utils.arrays import Floats, Integers, Table
 
 _FEW_VALUES = 10  # So many keep a bin each, however few the rows.

@@ -11,11 +11,12 @@ from ..._data.binned import Binned
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output, as_floats
 from ..._data.given import ColumnReader
-from ..._data.readable_bins import Bins, level_name
+from ..._data.readable_bins import Bins
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
+from ..._data.text.labels import level_name
 from ..._utils.arrays import Array, Floats, Integers
 from ..given.adjustment import Adjustment
 from ..scan.encoding import flagged_classes

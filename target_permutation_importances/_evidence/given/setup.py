@@ -30,7 +30,7 @@ _ROWS_TO_TRY, _ROWS_PER_VALUE = 2000, 3
 def check_given(dataset: Dataset, given: list[int]) -> None:
     """What can be refused before any row is coded."""
     labels = dataset.features.labels
-    if ids := [labels[position] for position in given if position in dataset.text_columns.untested]:
+    if ids := [labels[position] for position in given if position in dataset.text.found.untested]:
         raise ValueError(
             f"The given column {ids[0]!r} holds text in which most rows have a value of their own, so nothing would "
             "be left to test. Convert it to numbers or dates, or leave it out."

@@ -90,7 +90,7 @@ def search_lists(
 def score_held_out(problem: Problem, lists: list[list[int]], seed: int) -> list[FoldScores]:
     """Of a problem whose one fold is the holdout. Nothing is stored, since that is not part of a search's identity."""
     dataset = problem.dataset
-    job = SubsetFits.of(problem, problem.folds, bin_columns(dataset.text_columns.read(dataset.features.values)), seed)
+    job = SubsetFits.of(problem, problem.folds, bin_columns(dataset.table), seed)
     with Engine(n_jobs=1, progress=False) as engine:
         return Fitter(engine, job).scores([[tuple(sorted(units))] for units in lists])
 
@@ -106,7 +106,7 @@ def _start(
         plans.append((np.sort(fold.train), dict(enumerate(inner, start=len(all_splits)))))
         all_splits += inner
     with engine.progress.doing("Scanning"), Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as compiled:
-        binned = bin_columns(dataset.text_columns.read(dataset.features.values), compiled.spread)
+        binned = bin_columns(dataset.table, compiled.spread)
         starts = [
             start_search(compiled, problem, binned, rows=rows, splits=splits, sizes=sizes, keep=keep, seed=seed)
             for rows, splits in plans

@@ -110,7 +110,7 @@ def pose_problem(
         if dataset.weights is not None:  # The booster's limits are absolute.
             dataset = replace(dataset, weights=dataset.weights / dataset.weights.mean())
             fit_params = fit_params.with_weights(model, np.asarray(dataset.weights))
-        X = for_booster(dataset.text_columns.read(X))
+        X = for_booster(dataset.clear_table())
         names = [f"column{position}" for position in range(len(labels))]
     else:
         names = accepted_names(model, labels) if dataset.features.is_named else labels
