@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils.arrays import Booleans, Integers
+from .meanings import Meaning
 from .text.findings import TextFindings
 
 BINS = 32
@@ -59,7 +60,7 @@ class CodedTable:
     sample: pd.DataFrame  # Some rows with their text read, for the checks of the data
     sample_rows: Integers
     text: TextFindings
-    kinds: dict[int, str]  # Of the columns whose floats stand for something else, as in `kind_of`
+    meanings: list[Meaning]  # Per column
     index: pd.Index | None = None  # The rows' labels, if a pandas input must match them
 
     @property

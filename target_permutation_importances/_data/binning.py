@@ -13,6 +13,7 @@ from .._utils.jit import kernel
 from .._utils.threads import Spread, in_turn
 from .binned import BINS, Binned, CodedTable
 from .codes import value_codes
+from .far_values import may_have_far_values, set_apart
 from .features import check_can_be_dense, column_of, take_columns, take_rows
 
 _VALUES_PER_BLOCK = 2**17
@@ -92,7 +93,7 @@ class Binner:
     rules: dict[int, OrderedValues | Levels]  # By position, for the columns that `cuts` cannot describe
 
     @classmethod
-    def fit(cls, X: Table, spread: Spread = in_turn) -> Self:
+    def fit(cls, X: Table, spread: Spread = in_turn, *, for_scan: bool = False) -> Self:
         X = X.tocsc() if sparse.issparse(X) else X
         dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
         kinds = np.array([dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes])
@@ -102,7 +103,7 @@ class Binner:
 
         def fit_block(positions: Integers) -> None:
             block = as_block(X, positions)
-            cuts[positions], has_missing[positions], lowest[positions] = find_cuts(block)
+            cuts[positions], has_missing[positions], lowest[positions] = find_cuts(block, for_scan=for_scan)
             is_whole = np.isin(kinds[positions], list("iu"))
             if is_whole.any():
                 is_plain[positions] = ~is_whole | (np.abs(block).max(axis=1) < _LARGEST_EXACT_INTEGER)
@@ -167,19 +168,19 @@ def put_codes(binned: Binned, position: int, codes: Integers) -> None:
         binned.codes[position] = codes
 
 
-def bin_columns(X: Table, spread: Spread = in_turn) -> Binned:
+def bin_columns(X: Table, spread: Spread = in_turn, *, for_scan: bool = False) -> Binned:
     """Fit on all rows, and transform them."""
     if isinstance(X, CodedTable):
         return X.binned
     check_can_be_dense(X, bytes_per_cell=3, purpose="This method")  # One for the codes, and two for each trial
-    return Binner.fit(X, spread).transform(X, spread)
+    return Binner.fit(X, spread, for_scan=for_scan).transform(X, spread)
 
 
 def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
     """The cuts of plain numbers come from these rows, and from the bounds of all. Other columns need all rows."""
     check_can_be_dense(X, bytes_per_cell=3, purpose="This method")
     if len(rows) == X.shape[0] or sparse.issparse(X):
-        return bin_columns(X, spread)
+        return bin_columns(X, spread, for_scan=True)
     dtypes = list(X.dtypes) if isinstance(X, pd.DataFrame) else [X.dtype] * X.shape[1]
     plain = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes])
     cuts = np.full((len(dtypes), BINS), np.nan)
@@ -198,7 +199,7 @@ def bin_by_sample(X: Table, rows: Integers, spread: Spread) -> Binned:
         spread(fit_block, np.array_split(np.arange(len(plain)), -(-len(plain) // _COLUMNS_PER_CACHE_LINE)))
     others, rules = np.flatnonzero(~is_done), {}
     if len(others):
-        exact = Binner.fit(X if len(others) == len(dtypes) else take_columns(X, others), spread)
+        exact = Binner.fit(X if len(others) == len(dtypes) else take_columns(X, others), spread, for_scan=True)
         cuts[others], has_missing[others], lowest[others] = exact.cuts, exact.has_missing, exact.lowest
         rules = {int(others[place]): rule for place, rule in exact.rules.items()}
     return Binner(cuts, has_missing, lowest, rules).transform(X, spread)
@@ -243,7 +244,7 @@ def n_early_rows(n_sampled: int) -> int:
 
 def early_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
     """`find_cuts` of a sample's first rows. In a column of many values, no later one can fall among the gaps."""
-    cuts, has_missing, lowest = find_cuts(block)
+    cuts, has_missing, lowest = find_cuts(block, for_scan=True)
     cuts[has_missing & np.isnan(lowest), 0] = -np.inf
     return cuts, has_missing, lowest
 
@@ -265,7 +266,7 @@ def sampled_cuts(block: Floats, bounds: Floats) -> tuple[Floats, Booleans, Float
     is_redone = is_drifting | ~np.isnan(lowest) | (has_missing != np.isnan(bounds[2]))
     if is_redone.any():
         with_all = with_bounds(block[is_redone].T, bounds[:, is_redone]).T
-        cuts[is_redone], has_missing[is_redone], lowest[is_redone] = find_cuts(with_all)
+        cuts[is_redone], has_missing[is_redone], lowest[is_redone] = find_cuts(with_all, for_scan=True)
     return cuts, has_missing, lowest
 
 
@@ -303,8 +304,11 @@ def _dense(values: Table) -> Array:
     return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
-def find_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
-    """For columns x rows of values: the `cuts`, `has_missing` and `lowest` of a `Binner`."""
+def find_cuts(block: Floats, *, for_scan: bool = False) -> tuple[Floats, Booleans, Floats]:
+    """For columns x rows of values: the `cuts`, `has_missing` and `lowest` of a `Binner`.
+
+    The scan's far values get bins of their own. The forest's bins cannot change, since checkpoints rest on them.
+    """
     ordered = np.sort(block, axis=1)
     n_present = block.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1)
     places = np.full((len(block), BINS), -1)
@@ -312,6 +316,8 @@ def find_cuts(block: Floats) -> tuple[Floats, Booleans, Floats]:
     _place_cuts(changes, n_present, _QUANTILES, places)
     n_gaps = block.shape[1] - n_present  # Each counts as a change.
     has_few_values = np.count_nonzero(changes, axis=1) - n_gaps + (n_gaps > 0) < BINS
+    for column in np.flatnonzero(for_scan & ~has_few_values & may_have_far_values(ordered, n_present)).tolist():
+        set_apart(places[column], ordered[column, : n_present[column]], has_gaps=bool(n_gaps[column]))
     cuts = np.where(places < 0, np.nan, np.take_along_axis(ordered, places, axis=1))
     return cuts, (n_present > 0) & (n_gaps > 0), np.where(has_few_values, ordered[:, 0], np.nan)
 

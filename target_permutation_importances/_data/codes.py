@@ -1,5 +1,7 @@
 """A column's distinct values, and a code for each row."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -40,6 +42,10 @@ def value_codes(column: pd.Series) -> tuple[Integers, pd.Index, bool]:
     return *factorize(column, sort=is_ordered), is_ordered
 
 
+def has_order(column: pd.Series) -> bool:
+    return column.dtype.kind in "biufmM" or pd.api.types.infer_dtype(column, skipna=True) in _ORDERED_KINDS
+
+
 def factorize(column: pd.Series, *, sort: bool = False) -> tuple[Integers, pd.Index]:
     try:
         codes, distinct = pd.factorize(column, sort=sort)
@@ -49,3 +55,8 @@ def factorize(column: pd.Series, *, sort: bool = False) -> tuple[Integers, pd.In
             "a string, a date or a number: expand the column, or drop it."
         ) from error
     return codes, distinct
+
+
+def declared_order(column: pd.Series) -> list[Any] | None:
+    """The levels of an ordered category."""
+    return list(column.dtype.categories) if getattr(column.dtype, "ordered", False) else None

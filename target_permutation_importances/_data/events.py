@@ -77,16 +77,28 @@ def as_records(times: Floats, is_event: Booleans) -> Array:
 
 
 def survival_notices(target: Target) -> list[Notice]:
-    """If two outputs look like a time and a flag."""
+    """For a user's model, which says by itself that two outputs are meant."""
+    message = (
+        "y looks like a time and a flag for an event, but is tested as two outputs. A column that changes "
+        "only the follow-up then gets accepted. For survival, pass the time as y, and the flag as event=."
+    )
+    return [Notice("survival", [], message)] if _is_time_and_flag(target) else []
+
+
+def refuse_time_and_flag(target: Target) -> None:
+    if _is_time_and_flag(target):
+        raise ValueError(
+            "y looks like a time and a flag for an event. For survival, pass the time as y, and the flag as event=. To "
+            "test them as two outputs, pass task='regression'."
+        )
+
+
+def _is_time_and_flag(target: Target) -> bool:
     if target.values.shape[1:] != (2,):
-        return []
+        return False
     columns = [pd.Series(column).infer_objects() for column in target.values.T]
     for time, flag in (columns, columns[::-1]):
         is_time = time.dtype.kind in "iufm" and (time >= 0 * time).all() and time.nunique() >= _FEWEST_DISTINCT_TIMES
         if is_time and flag.dtype.kind in "biuf" and set(flag) == {0, 1}:
-            message = (
-                "y looks like a time and a flag for an event, but is tested as two outputs. A column that changes "
-                "only the follow-up then gets accepted. For survival, pass the time as y, and the flag as event=."
-            )
-            return [Notice("survival", [], message)]
-    return []
+            return True
+    return False

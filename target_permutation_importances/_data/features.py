@@ -20,7 +20,9 @@ from .frames import (
     is_foreign_frame,
     is_frame,
     is_lazy,
+    is_odd_arrow,
     library_of,
+    off_arrow,
     select_columns,
     to_pandas,
 )
@@ -84,8 +86,7 @@ def as_features(X: UserData) -> Features:
 
 def _as_container(X: UserData) -> Table:
     if isinstance(X, pd.DataFrame):
-        odd = {name: own for name, dtype in X.dtypes.items() if (own := _native(dtype)) is not dtype}
-        return X.astype(odd) if odd and X.columns.is_unique else X
+        return _with_plain_dtypes(X)
     if is_lazy(X):
         raise TypeError(LAZY_ADVICE.format(type(X).__name__))
     if is_foreign(X):
@@ -106,6 +107,17 @@ def _as_container(X: UserData) -> Table:
         raise TypeError(f"X must be a data frame, an array, a sparse matrix or a list of rows; got {type(X).__name__}.")
     values = np.asarray(X)
     return values.astype(_native(values.dtype), copy=False)
+
+
+def _with_plain_dtypes(X: pd.DataFrame) -> pd.DataFrame:
+    odd = {
+        position: dtype for position, dtype in enumerate(X.dtypes) if _native(dtype) is not dtype or is_odd_arrow(dtype)
+    }
+    X = X.copy(deep=False) if odd else X
+    for position, dtype in odd.items():
+        column = X.iloc[:, position]
+        X.isetitem(position, off_arrow(column) if is_odd_arrow(dtype) else column.astype(_native(dtype)))
+    return X
 
 
 def _native(dtype: Any) -> Any:

@@ -104,6 +104,8 @@ def to_pandas(data: UserData, *, copy: bool = True) -> pd.DataFrame | pd.Series:
 
 def _series_to_pandas(series: UserData) -> pd.Series:
     dtype = series.dtype
+    if dtype == nw.Categorical and str(series.implementation) == "pyarrow":  # narwhals loses the order and the type.
+        return series.to_native().to_pandas().rename(series.name)
     if dtype in (nw.Categorical, nw.Enum):
         kind = pd.CategoricalDtype(dtype.categories, ordered=True) if dtype == nw.Enum else "category"
         return pd.Series(series.cast(nw.String).to_numpy(), name=series.name).astype(kind)
@@ -120,7 +122,23 @@ def _series_to_pandas(series: UserData) -> pd.Series:
         return series.to_native().cast(sys.modules["pyarrow"].time64("us"), safe=False).to_pandas().rename(series.name)
     values = series.to_list() if dtype in (nw.Array, nw.Struct, nw.Int128, nw.UInt128) else series.to_numpy()
     column = pd.Series(values, name=series.name, copy=False)
+    if column.dtype == np.float16:  # pandas can neither sort nor count those.
+        return column.astype(np.float32)
+    if zone := getattr(dtype, "time_zone", None):
+        return pd.to_datetime(column, utc=True).dt.tz_convert(zone)
     return column.astype("boolean") if dtype == nw.Boolean and series.null_count() else column
+
+
+def off_arrow(column: pd.Series) -> pd.Series:
+    """pandas takes Arrow's dictionaries for no categories, and can sort neither those nor its narrowest floats."""
+    if not is_odd_arrow(column.dtype):
+        return column
+    plain = sys.modules["pyarrow"].array(column).to_pandas().set_axis(column.index).rename(column.name)
+    return plain.astype(np.float32) if plain.dtype == np.float16 else plain
+
+
+def is_odd_arrow(dtype: object) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(("dictionary", "halffloat"))
 
 
 def collected(table: UserData) -> UserData:

@@ -11,7 +11,7 @@ from .._utils.arrays import Label
 
 _PACKAGE = __name__.partition(".")[0]
 _IS_SILENCED = ContextVar("is_silenced", default=False)
-# With these, the rows are not what the shuffle assumes.
+# With these, the rows are not what the shuffle assumes. Only results of earlier releases have "odd_rows".
 KINDS_THAT_VOID_THE_RATE = ("repeated_rows", "time_order", "groups", "odd_rows", "weights", "few_rows", "panel")
 
 
@@ -40,9 +40,14 @@ def silenced() -> Iterator[None]:
         _IS_SILENCED.reset(token)
 
 
+def is_silenced() -> bool:
+    """Whether this call is on a part of data that has been checked whole."""
+    return _IS_SILENCED.get()
+
+
 def warn(notices: Iterable[Notice]) -> None:
     """Raise each as a `DataWarning`, at the first line outside this package."""
-    if _IS_SILENCED.get():
+    if is_silenced():
         return
     frame, level = inspect.currentframe(), 1
     while frame is not None and str(frame.f_globals.get("__name__")).partition(".")[0] == _PACKAGE:

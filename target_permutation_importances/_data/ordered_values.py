@@ -38,7 +38,25 @@ def as_floats(column: pd.Series) -> Floats:
     if kind == "date":
         column = as_dates(column).dt.as_unit("us") - pd.Timestamp(0, tz="UTC").as_unit("us")
     elif kind == "duration" and column.dtype.kind != "m":
-        column = pd.to_timedelta(column.map(str, na_action="ignore"))
+        codes, distinct = pd.factorize(column)
+        seconds = pd.to_timedelta([str(value) for value in distinct]).total_seconds()
+        return np.asarray(np.append(seconds, np.nan)[codes])
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
+
+
+def zone_of(dtype: object) -> object:
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+
+
+def name_of_zone(zone: object) -> str | None:
+    """As pandas takes it again."""
+    if zone is None:
+        return None
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or str(zone)
+    try:
+        pd.Timestamp(0, tz=name)
+    except (KeyError, ValueError):  # dateutil's zones have no name, so their offset must do.
+        return f"UTC{pd.Timestamp(0, tz=zone).isoformat()[-6:]}"
+    return str(name)

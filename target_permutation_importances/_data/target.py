@@ -1,6 +1,7 @@
 """`y` and the other per-row inputs, checked against `X` and turned into arrays."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from scipy import sparse
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .codes import value_codes
 from .features import Features
-from .frames import is_foreign, is_frame, to_pandas
+from .frames import is_foreign, is_frame, is_odd_arrow, off_arrow, to_pandas
 from .named_columns import title_of
+from .ordered_values import as_dates, as_floats, kind_of, name_of_zone, zone_of
 
 _FEW_CLASSES = 10
 _SMALLEST_SCALE_OF_WEIGHTS = 1e-290  # Below it, their shares underflow.
@@ -22,6 +24,7 @@ class Target:
     is_categorical: tuple[bool, ...]  # Per output: what the array no longer shows
     order: tuple[Label, ...] = ()  # Of the classes of one output, if they were declared with one
     names: tuple[Label, ...] = ()  # Of the outputs, if they came with any
+    zone: str | None = None  # Of dates, whose values are in UTC
 
     def take(self, rows: Integers) -> "Target":
         return replace(self, values=self.values[rows])
@@ -55,12 +58,9 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         raise ValueError("This method requires y to be passed, but the target y is None.")
     title = title_of("y", y)
     y = to_pandas(y) if is_foreign(y) else y
-    y = (
-        y.apply(_without_intervals)
-        if isinstance(y, pd.DataFrame) and (y.dtypes == "category").any()
-        else _without_intervals(y)
-    )
-    dtypes = list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
+    zones = [name_of_zone(zone_of(dtype)) for dtype in _dtypes_of(y)]
+    y = _with_plain_columns(y)
+    dtypes = _dtypes_of(y)
     values = per_row("y", y, features)
     if values.ndim > 2 or values.size == 0:
         raise ValueError(f"y must be one column, or one column per output; its shape is {values.shape}.")
@@ -85,6 +85,7 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         tuple(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes),
         order,
         tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", None),),
+        next(filter(None, zones), None),
     )
     if features.is_part:
         return target
@@ -94,6 +95,33 @@ def as_target(y: UserData, features: Features, *, may_be_constant: bool = False)
         if pd.api.types.infer_dtype(output) == "string":
             check_classes_repeat(output)
     return target
+
+
+def _dtypes_of(y: UserData) -> list[Any]:
+    return list(y.dtypes) if isinstance(y, pd.DataFrame) else [getattr(y, "dtype", None)]
+
+
+def _with_plain_columns(y: UserData) -> UserData:
+    if isinstance(y, pd.Series):
+        return _without_intervals(_as_times(off_arrow(y)))
+    if not isinstance(y, pd.DataFrame):
+        return _without_intervals(y)
+    y = y.copy(deep=False)
+    for position, dtype in enumerate(y.dtypes):
+        if dtype.kind not in "biuf" or is_odd_arrow(dtype):
+            y.isetitem(position, _with_plain_columns(y.iloc[:, position]))
+    return y
+
+
+def _as_times(y: pd.Series) -> pd.Series:
+    """Dates and times of day in NumPy's types, whichever a container gave them."""
+    is_plain = y.dtype.kind in "biuf" or y.dtype == "category" or (isinstance(y.dtype, np.dtype) and y.dtype != object)
+    kind = None if is_plain else kind_of(y)
+    if kind == "date":
+        return as_dates(y.dt.to_timestamp() if isinstance(y.dtype, pd.PeriodDtype) else y).dt.tz_localize(None)
+    if kind == "duration" and y.dtype.kind != "m":
+        return pd.Series(pd.to_timedelta(as_floats(y), "s"), y.index, name=y.name)
+    return y
 
 
 def _without_intervals(y: UserData) -> UserData:
@@ -226,7 +254,7 @@ def as_periods(given: UserData, features: Features) -> Integers:
     values = per_row(title, given, features)
     if values.size != len(values):
         raise ValueError(f"{title} must be one time per row; its shape is {values.shape}.")
-    given = to_pandas(given) if is_foreign(given) else given
+    given = _with_plain_columns(to_pandas(given) if is_foreign(given) else given)
     is_declared = getattr(getattr(given, "dtype", None), "ordered", False)
     column = (
         pd.Series(pd.Categorical(given).codes).where(pd.notna(values)) if is_declared else pd.Series(values.ravel())

@@ -11,7 +11,8 @@ from .._utils.arrays import Floats
 from .._utils.threads import Spread
 from .effects.effect import Effects
 from .effects.measuring import measure_effects
-from .effects.summing import Tally, scales_of
+from .effects.scales import as_stored, scales_of
+from .effects.summing import Tally
 from .given.setup import fit_given
 from .plan import Plan, null_for
 from .scan.blocks import BlockSearch
@@ -54,7 +55,7 @@ def carry_out(plan: Plan, spread: Spread) -> Outcome:
     return Outcome(
         verdict=verdict,
         shares_explained=shares_explained,
-        effects=effects,
+        effects=as_stored(effects, request.dataset, plan.outputs),
         determined=dict.fromkeys(search.determined().tolist() if request.given else []) | plan.determined,
         unadjusted=[] if request.is_dependent else held_back,
         only_following=[own for own in held_back if request.is_dependent and verdict.decisions[own] == REJECTED],

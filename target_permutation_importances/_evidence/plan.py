@@ -21,7 +21,7 @@ from .._data.sharded.table import FEWEST_ROWS, ShardedTable, Sharding, code_rows
 from .._data.shuffles import Shuffle
 from .._data.sparse_binning import SparseBinned, is_large_sparse
 from .._data.strata import Strata
-from .._data.traps.odd_rows import refuse_stray_rows
+from .._data.stray_rows import refuse_lone_value
 from .._data.units import Units
 from .._execution.progress import Progress
 from .._utils.arrays import Integers
@@ -120,7 +120,7 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
         follows_a_column=None if given else partial(_follows_a_column, table, tested, request.seed, spread),
     )
     if isinstance(question.targets[0], Means):
-        refuse_stray_rows(dataset, request.outputs, has_all_rows=on_workers is None)
+        refuse_lone_value(dataset, request.outputs, has_all_rows=on_workers is None)
     if request.shuffle.is_within and (given or dataset.kind_of_events):  # Each group has a baseline of its own.
         table = table.with_shard(strata=Strata(request.shuffle.group_codes))
     table = with_absorbed(table, absorbed, labels)

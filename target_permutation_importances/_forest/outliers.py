@@ -36,3 +36,11 @@ def without_dominating_outliers(values: Floats) -> Floats | None:
         if is_far.sum() >= _ROWS_OF_A_TAIL
     ]
     return np.array([cut / cut.std(), *((is_far - is_far.mean()) / is_far.std() for is_far in tails)])
+
+
+def clipped_if_dominated(values: Floats) -> Floats | None:
+    """The values in their own units, cut off where they turn wild; `None` for ordinary values."""
+    if without_dominating_outliers(values) is None:
+        return None
+    low, high = np.quantile(np.unique(values), [0.25, 0.75])
+    return np.asarray(np.clip(values, low - _WILD * (high - low), high + _WILD * (high - low)))

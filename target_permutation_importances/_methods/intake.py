@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from .._data.dataset import Dataset
 from .._data.encoded_target import TASKS
-from .._data.events import is_records, split_records
+from .._data.events import is_records, refuse_time_and_flag, split_records
 from .._data.features import pick_columns
 from .._data.frames import collected, is_dask_frame, is_lazy, to_pandas
+from .._data.lazy.together import with_lazy_arguments
 from .._data.named_columns import Arguments
+from .._data.notices import is_silenced
 from .._data.shuffles import ShuffleKind, check_shuffle
+from .._data.stray_rows import without_stray_rows
 from .._evidence.shadows.study import Study, checked_task, plan_study
 from .._execution.progress import Progress
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
-from .._models.rows import dataset_for
+from .._models.rows import FitParams, dataset_for
 from .._models.types import Estimator, Importance, Keywords, Model
 from .._models.wrappers import task_of
 from .._utils.arrays import Label, UserData
@@ -84,6 +88,24 @@ def read_if_lazy(
         return read_lazy(arguments, opened, display), None
 
 
+def observations(
+    model: Estimator | None, arguments: Arguments, fit_params: Keywords | None, task: str
+) -> tuple[Dataset, FitParams]:
+    """The rows that a method judges the columns on, and the keywords of the model's `fit` for them."""
+    dataset, params = dataset_for(model, arguments, fit_params)
+    if is_silenced():
+        return dataset, params
+    if model is not None:
+        task = model.task if isinstance(model, Forest) else task_of(model) or task
+    if task == "auto" and isinstance(model, Forest | None):
+        refuse_time_and_flag(dataset.target)
+    dataset, kept = without_stray_rows(dataset, task)
+    if kept is None:
+        return dataset, params
+    dataset.check_has_signal("other row")
+    return dataset, params.take(kept)
+
+
 def read_column(X: UserData, label: Label) -> pd.Series:
     """Of a lazy table."""
     column = collected(pick_columns(X, [label], is_named=True, chosen=[0]))
@@ -101,12 +123,13 @@ def study_of(
     progress: bool,
     task: str = "auto",
 ) -> "tuple[Study, Structure]":
+    arguments = with_lazy_arguments(arguments)
     source = arguments.X
     model = own_copy(Forest() if model is None else model)
     check_task_agrees(model, task)
     if getattr(type(model), "fit", None) is Forest.fit and importance == "model":
         arguments, _ = read_if_lazy(arguments, shuffle=shuffle, progress=progress)
-    dataset, params = dataset_for(model, arguments, fit_params)
+    dataset, params = observations(model, arguments, fit_params, task)
     structure = find_structure(
         dataset, checked_task(model, dataset), shuffle, queries=params.queries, read_key=partial(read_column, source)
     )

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._data.encoded_target import checked_outputs, task_name
+from .._data.events import refuse_time_and_flag
 from .._data.frames import column_names, is_dask_frame, is_lazy
+from .._data.lazy.together import with_lazy_arguments
 from .._data.named_columns import Arguments
 from .._data.notices import warn
 from .._data.sharded.far_codes import is_far
 from .._data.shuffles import Shuffle
+from .._data.stray_rows import may_have_stray_rows
 from .._data.units import Units, make_units, positions_of
 from .._execution.engine import Engine
 from .._execution.progress import Progress
@@ -23,7 +26,7 @@ from .._utils.arrays import Array, Label
 from .._utils.text import counted, listed, printable
 from .caveats import find_structure, input_notices, trap_notices, without_given
 from .describing import Size, describe_call
-from .intake import read_column, read_if_lazy, with_events
+from .intake import observations, read_column, read_if_lazy, with_events
 from .select_call import Call
 
 if TYPE_CHECKING:
@@ -45,7 +48,7 @@ def select_by_scan(call: Call) -> Selection:
 
     if is_lazy(call.arguments.X):  # Reading is the long work.
         _given_and_units(call, column_names(call.arguments.X))
-    arguments = with_events(call.arguments, call.task)
+    arguments = with_events(with_lazy_arguments(call.arguments), call.task)
     has_events = arguments.exposure is not None or arguments.event is not None
     task_of_outputs = "regression" if has_events else call.task
     structure, on_workers = _read(call, arguments, task_of_outputs)
@@ -77,6 +80,8 @@ def select_by_scan(call: Call) -> Selection:
     task = dataset.kind_of_events or task_name(plan.outputs)
     summary = [call.error_rate(request.shuffle.kind, notices, has_given=bool(given)), *structure.lines()]
     summary += _method_lines(plan, task)
+    if outcome.effects.is_binary:
+        summary.append(f"Direction: up means more of class {outcome.effects.scales[0].level!r}")
     if outcome.within:
         inside = [dataset.features.labels[position] for position in outcome.within]
         summary.append(f"Effects inside the groups: {listed(inside)}")
@@ -112,19 +117,25 @@ def _read(call: Call, arguments: Arguments, task: str) -> "tuple[Structure, OnWo
     )
     may_stay = not call.fit_params and arguments.y is not None and not (is_named and call.given)
     examples, on_workers = read(task_on_workers=task if may_stay else None)
-    dataset, _ = dataset_for(None, examples, call.fit_params)
+    if on_workers is None:
+        dataset, _ = observations(None, examples, call.fit_params, task)
+    else:
+        dataset, _ = dataset_for(None, examples, None)
+        if task == "auto":
+            refuse_time_and_flag(dataset.target)
     given, _ = _given_and_units(call, dataset.features.labels)
     _check_level(call.alpha, dataset.n_columns)
     kind_of_target = dataset.kind_of_events or task_name(checked_outputs(dataset.target, task))
     find = partial(find_structure, task=kind_of_target, kind=call.shuffle, completes_groups=True)
     if on_workers is None:
         return find(dataset, read_key=partial(read_column, arguments.X)), None
-    if not is_named and not (of_sample := find(dataset.sample_alone())).was_found:
+    needs_all_rows = is_named or may_have_stray_rows(dataset, task)
+    if not needs_all_rows and not (of_sample := find(dataset.sample_alone())).was_found:
         return replace(of_sample, dataset=dataset, shuffle=Shuffle("rows", dataset.n_rows)), on_workers
     if given:  # Their fit looks at many columns at once.
-        return find(dataset_for(None, read()[0], None)[0], read_key=partial(read_column, arguments.X)), None
+        return find(observations(None, read()[0], None, task)[0], read_key=partial(read_column, arguments.X)), None
     with Progress(is_shown=call.progress, unit=" rows") as display:
-        dataset, _ = dataset_for(None, on_workers.with_all_rows(display), None)
+        dataset, _ = observations(None, on_workers.with_all_rows(display), None, task)
         return find(dataset, read_key=partial(on_workers.read_key, display=display)), None
 
 

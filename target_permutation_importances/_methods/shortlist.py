@@ -18,18 +18,18 @@ from .._evidence.subsets.problem import Problem, pose_problem
 from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder
 from .._models.estimators import own_copy
-from .._models.rows import dataset_for
 from .._models.scoring import Scoring
 from .._models.types import Estimator, Keywords, Model
 from .._models.wrappers import key_for_groups, task_of
 from .._results.shortlist import Shortlist
+from .._results.wording import COUNTS_ROWS
 from .._utils.arrays import Label, UserData
 from .._utils.checks import check_count
 from .._utils.seeds import resolve_random_state
-from .._utils.text import counted
+from .._utils.text import counted, listed
 from .caveats import find_structure, input_notices, outlier_notices, trap_notices, unaware_notices
 from .describing import describe_call
-from .intake import check_task_agrees, with_events
+from .intake import check_task_agrees, observations, with_events
 
 # Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
 _SEARCH_VERSION = 2
@@ -102,7 +102,7 @@ def shortlist(
     arguments = with_events(Arguments(X, y, sample_weight, groups, exposure, event, order, holdout), task)
     if own_model is not None:
         check_task_agrees(own_model, task)
-    dataset, params = dataset_for(own_model, arguments, fit_params)
+    dataset, params = observations(own_model, arguments, fit_params, task)
     labels = dataset.features.labels
     units = make_units(blocks, labels)
     asked_for = _units_to_keep(keep, labels, units, blocks, max_features)
@@ -137,10 +137,11 @@ def shortlist(
     ):
         structure = find("rows")  # The caller's folds are kept.
     dataset, params = structure.dataset, params if structure.kept is None else params.take(structure.kept)
-    problem = pose(dataset, fit_params=params, cv=cv, shuffle=structure.shuffle)
+    counters = [labels.index(label) for label in structure.counters]
+    counters = [position for position in counters if units.of_column[position] not in asked_for]
+    problem = pose(dataset, fit_params=params, cv=cv, shuffle=structure.shuffle, counters=counters)
 
-    from .._data.traps.checks import counter_notices  # These load numba.
-    from .._evidence.subsets.choice import score_held_out, search_lists
+    from .._evidence.subsets.choice import score_held_out, search_lists  # These load numba.
     from .shortlist_summary import as_choice, constant_notices, score_lines
 
     kind = dataset.kind_of_events or ("classification" if problem.scorer.is_classification else "regression")
@@ -148,8 +149,7 @@ def shortlist(
     with Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine:
         notices = input_notices(dataset, own_model, kind)
         notices += unaware_notices(dataset, kind) if is_unaware else trap_notices(structure, asked)
-        notices += counter_notices(structure)
-        notices += outlier_notices(dataset, kind) if own_model is None else []
+        notices += outlier_notices(dataset, kind) if own_model is None and scoring is not None else []
         warn(notices)
         searched = search_lists(
             engine,
@@ -183,6 +183,10 @@ def shortlist(
     if problem.dataset.n_rows < dataset.n_rows:
         bias = ", with more than their share of the rare classes" if problem.favours_rare_classes else ""
         summary.append(f"Searched and scored on a sample of {problem.dataset.n_rows:,} rows{bias}")
+    if counters:
+        summary.append(f"Not used, since it {COUNTS_ROWS}: {listed([labels[own] for own in counters])}")
+    if problem.is_clipped:
+        summary.append("A few extreme values hold most of the variance of y. They were clipped, in the scores too")
     if n_unscored := problem.n_unscored + (final_check.n_unscored if final_check else 0):
         summary.append(f"Not scored: {counted(n_unscored, 'row')} of a class that their fold never trained on")
     context = describe_call(
@@ -237,4 +241,6 @@ def _identity(problem: Problem, seed: int) -> list[object]:
         problem.inner_splits,
         seed,
         *([problem.units.of_column] if problem.units.has_blocks else []),
+        *problem.dataset.text.found.summary(problem.dataset.features.labels),
+        *problem.unused,
     ]

@@ -21,7 +21,7 @@ from .._execution.checkpoint import open_checkpoint
 from .._execution.engine import Engine, Folder, Run, Stored
 from .._forest.estimator import Forest
 from .._models.estimators import own_copy
-from .._models.rows import FitParams, dataset_for
+from .._models.rows import FitParams
 from .._models.wrappers import key_for_groups
 from .._results.report import name_of_method
 from .._results.selection import Selection
@@ -33,7 +33,7 @@ from .._utils.labels import label_index
 from .._utils.seeds import RESAMPLE_STREAM, resolve_random_state, run_rng, run_seed
 from .boruta import boruta
 from .caveats import find_structure, input_notices, outputs_for, trap_notices, unaware_notices
-from .intake import check_task_agrees, with_events
+from .intake import check_task_agrees, observations, with_events
 from .select import asks_for_scan, select
 from .shortlist import shortlist
 
@@ -99,7 +99,7 @@ def stability(
         arguments = with_events(arguments, options.get("task", "auto"))
     model = own_copy(Forest() if options.get("model") is None else options["model"])
     check_task_agrees(model, options.get("task", "auto"))
-    dataset, fit_params = dataset_for(model, arguments, options.pop("fit_params", None))
+    dataset, fit_params = observations(model, arguments, options.pop("fit_params", None), options.get("task", "auto"))
     kind = options.get("shuffle", "rows" if method is boruta else "auto")
     has_splitter = is_splitter(options.get("cv")) or (method is shortlist and key_for_groups(model))
     is_grouped_by_splitter = kind == "rows" and dataset.groups is not None and has_splitter

@@ -9,12 +9,15 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.notices import Notice
+from .._models.columns import base_name
+from .._models.frameworks import FIXED_ROW_PARAMS, QUERY_LABEL_PARAMS, ROW_PARAMS
 from .._utils.arrays import Label
 from .._utils.estimator_protocol import params_of
 from .._utils.version import VERSION
 
 Settings: TypeAlias = dict[str, Any]  # Only text, numbers, booleans, None, lists and dicts
 _LONGEST_LIST = 100
+_PER_ROW = {*ROW_PARAMS, *FIXED_ROW_PARAMS, *QUERY_LABEL_PARAMS}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ def record_settings(method: str, dataset: Dataset, model: object, options: Mappi
     }
 
 
-def _plain(value: object) -> Any:
+def _plain(value: object, *, has_rows: bool = False) -> Any:
     """Objects become their name and `repr`. Arrays are only described, since they may hold a value per row."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -69,8 +72,8 @@ def _plain(value: object) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, Mapping):
-        return {str(name): _plain(member) for name, member in value.items()}
-    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST:
+        return {str(name): _plain(member, has_rows=base_name(str(name)) in _PER_ROW) for name, member in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST and not has_rows:
         return [_plain(member) for member in value]
     if isinstance(value, list | tuple):
         return f"{type(value).__name__} of length {len(value)}"

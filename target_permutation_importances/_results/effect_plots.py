@@ -40,7 +40,7 @@ def draw_effects(figure: "Figure", effects: Effects, positions: Sequence[int], l
     for ax, effect in zip(axes, panels, strict=False):
         names = [labels[position] for position in effect.positions]
         if len(effect.bins) == 1:
-            _draw_column(ax, effects, effect, limits)
+            _draw_column(ax, effects, effect, _with_every_mean(limits, effects, effect))
         else:
             _draw_pair(figure, ax, effects, effect, names)
         title = textwrap.wrap(" and ".join(map(printable, names)), _LONGEST_TITLE_LINE, max_lines=2, placeholder="…")
@@ -60,16 +60,24 @@ def draw_effects(figure: "Figure", effects: Effects, positions: Sequence[int], l
 
 
 def _limits(effects: Effects, panels: list[Effect]) -> tuple[float, float]:
-    """One scale for all panels, which the wide interval of a tiny bin does not stretch."""
+    """One scale for all panels, which a nearly empty bin does not stretch."""
     values = [0.0] * (not panels)
     for effect in panels:
         is_large = effect.rows >= 0.02 * effect.rows.sum()
         for dimension, scale in enumerate(effects.scales[: len(_LINES)]):
             own = effect.estimates(dimension, scale)
-            values += [*own.mean, *own.low[is_large], *own.high[is_large]]
+            values += [*own.mean[is_large], *own.low[is_large], *own.high[is_large]]
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     span = high - low or 1
     return low - 0.3 * span, high + 0.05 * span
+
+
+def _with_every_mean(limits: tuple[float, float], effects: Effects, effect: Effect) -> tuple[float, float]:
+    """A panel whose small bin lies beyond the common scale gets a wider one of its own."""
+    means = [effect.estimates(dimension, scale).mean for dimension, scale in enumerate(effects.scales[: len(_LINES)])]
+    low, high = min(limits[0], float(np.nanmin(means))), max(limits[1], float(np.nanmax(means)))
+    margin = 0.05 * (high - low)
+    return low - margin * (low < limits[0]), high + margin * (high > limits[1])
 
 
 def _draw_column(ax: "Axes", effects: Effects, effect: Effect, limits: tuple[float, float]) -> None:
@@ -93,7 +101,9 @@ def _draw_column(ax: "Axes", effects: Effects, effect: Effect, limits: tuple[flo
     least = -np.inf if any(scale.kind == "mean" for scale in scales) else 0
     lowest = max(limits[0] + 0.1 * (limits[1] - limits[0]), least)
     ax.set_yticks([tick for tick in ax.get_yticks() if lowest <= tick <= limits[1]])
-    if max(map(abs, limits)) >= 10_000 and limits[1] - limits[0] > 10:
+    if len({scale.unit for scale in scales}) == 1 and scales[0].unit != "number":
+        ax.set_yticks(ax.get_yticks(), Bins(kind=scales[0].unit, zone=scales[0].zone).texts(ax.get_yticks()))
+    elif max(map(abs, limits)) >= 10_000 and limits[1] - limits[0] > 10:
         ax.yaxis.set_major_formatter("{x:,.0f}")
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=8)
@@ -104,7 +114,7 @@ def _label_bins(ax: "Axes", bins: Bins, filled: Integers, places: Array) -> None
     labels = bins.labels()
     ticks = {place: labels[code] for place, code in zip(places.tolist(), filled, strict=True)}
     if bins.kind != "levels" and bins.ends is None and len(bins.edges):
-        edges = {place + 0.5: text for place, text in enumerate(bins.texts(bins.edges))}
+        edges = {place + 0.5: text for place, text in enumerate(bins.texts_of_edges())}
         ticks = edges | {place: text for place, text in ticks.items() if place > len(edges)}
     texts = short_labels(ticks.values(), _LONGEST_TICK + 2 * (bins.kind == "date"))
     is_crowded = (max(map(len, texts)) + 0.5) * len(places) > _LETTERS_ACROSS

@@ -87,10 +87,14 @@ def check_section(check: pd.DataFrame, accepted: list[Label]) -> str:
 
 def _intervals(frame: pd.DataFrame) -> list[str]:
     return [
-        "" if np.isnan(low) else f"{_number(low)} to {_number(high)}"
+        "" if pd.isna(low) else f"{_number(low)} to {_number(high)}"
         for low, high in zip(frame["low"], frame["high"], strict=True)
     ]
 
 
-def _number(value: float) -> str:
+def _number(value: float | pd.Timestamp | pd.Timedelta) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value.strftime("%Y-%m-%d %H:%M:%S"))
+    if isinstance(value, pd.Timedelta):
+        return str(value.round("s") if abs(value) > pd.Timedelta(minutes=1) else value)
     return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}").replace("inf", "∞")

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._evidence.effects.effect import Effects
+from .._evidence.effects.effect import Effects, Scale
 from .._utils.arrays import Floats, Label
 from .._utils.labels import label_index
 
 _OF_A_MEAN = {"mean": "mean of {}", "rate": "events per exposure", "ratio": "observed / expected events"}
+_MOST_SECONDS = 9e12  # That fit in microseconds
 
 
 def effects_frame(effects: Effects, positions: Sequence[int], labels: Sequence[Label]) -> pd.DataFrame:
@@ -25,12 +26,23 @@ def effects_frame(effects: Effects, positions: Sequence[int], labels: Sequence[L
             values["bin"] += [names[code] for code in filled]
             values["rows"] += np.round(effect.rows[filled]).astype(np.int64).tolist()
             for name, own in zip(("mean", "low", "high"), effect.estimates(dimension, scale), strict=False):
-                values[name] += own[filled].tolist()
+                values[name] += in_own_units(own[filled], scale)
         if effects.is_binary:
             values["woe"] += effect.evidence_weights(effects.scales[0])[0][filled].tolist()
     return pd.DataFrame(
         {name: label_index(values[name]) if name in ("feature", "target") else values[name] for name in columns}
     )
+
+
+def in_own_units(values: Floats, scale: Scale) -> list[object]:
+    if scale.unit == "number":
+        return list(values.tolist())
+    microseconds = pd.Series(np.round(values * 1e6)).where(np.abs(values) < _MOST_SECONDS)
+    spans = microseconds.astype("timedelta64[us]")
+    if scale.unit == "duration":
+        return list(spans)
+    dates = spans + pd.Timestamp(0, tz="UTC").as_unit("us")
+    return list(dates.dt.tz_convert(scale.zone))
 
 
 def information_values(effects: Effects, n_columns: int) -> Floats:

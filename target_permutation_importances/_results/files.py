@@ -9,7 +9,7 @@ from typing import Any
 from .._utils.atomic import replacing
 from .._utils.json_values import decode, encode
 
-_FORMAT, _VERSION = "target_permutation_importances result", 2
+_FORMAT, _VERSION = "target_permutation_importances result", 3
 
 
 def write_state(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:

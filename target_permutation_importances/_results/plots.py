@@ -128,8 +128,8 @@ def plot_curve(
         ax.minorticks_off()
     else:
         ax.locator_params(axis="x", integer=True)
-    # The first sizes are far below the rest, and would flatten the part that decides.
-    low = min(scores[max(chosen - 4, 0)], score_of_all, score_to_reach, scores[chosen:].min())
+    # The empty list is far below the rest, and would flatten the part that decides.
+    low = min(scores[min(chosen, int(sizes[0] == 0)) :].min(), score_of_all, score_to_reach)
     low = low if score_of_kept is None else min(low, score_of_kept)
     margin = 0.15 * (scores.max() - low) or 1
     ax.set(

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PICKLE_VERSION = 3
+_PICKLE_VERSION = 4
 _ROWS_SHOWN = 16
 _ORDER = ("hits", "trials", "p_fwer", "p_fdr", "found_by", "partner", "direction", "block", "note")
 

@@ -207,6 +207,7 @@ class Shortlist(Result):
     def _printed_table(self) -> pd.DataFrame:
         table = self.table.drop(columns=["kept", "loss_low", "loss_high"], errors="ignore")
         shown = pd.concat([table[: min(len(self._kept), _KEPT_SHOWN)], table[len(self._kept) :][:_OTHERS_SHOWN]])
+        shown = table if len(table) <= _KEPT_SHOWN + _OTHERS_SHOWN else shown
         printed = pd.DataFrame({name: [as_text(value) for value in column] for name, column in shown.items()})
         printed["feature"] = [printable(label) for label in shown["feature"]]
         if len(shown) < len(table):

@@ -38,7 +38,7 @@ def test_outliers_in_the_target_give_the_clean_result(measured, rng, entry, faul
 
 
 def test_outliers_with_other_models(measured):
-    X, y = measured[0], np.r_[-9999, measured[1][1:]]
+    X, y = measured[0], np.r_[-12_345, measured[1][1:]]
     assert tpi.Forest(random_state=0).fit(X, y).feature_importances_[0] > 0.7
     history = tpi.BorutaShap(None, "gini", False).fit(X, y, n_trials=1, normalize=False, verbose=False).history_x
     assert history["x"][1] > 0.6

@@ -153,15 +153,6 @@ def test_an_id_with_gaps_still_shows_groups(rng):
     assert found(X, data.y) == {"groups": data.columns}
 
 
-@pytest.mark.parametrize("form", ["subtotals", "placeholders"])
-def test_rows_that_are_no_observations(rng, form):
-    table = noise(rng, 400)
-    odd = table.groupby(table.index % 3).sum() if form == "subtotals" else 0 * table[:3] - 9999
-    table = pd.concat([table, odd], ignore_index=True)
-    assert found(table.drop(columns=0), table[0]) == {"odd_rows": set()}
-    assert found(noise(rng, 403), table[0]) == {}
-
-
 @pytest.mark.parametrize("kind", ["random walks", "seasons"])
 def test_a_series_of_a_few_long_swings_gets_a_warning_and_its_changes_none(kind, rng):
     values = rng.normal(size=(600, 11))

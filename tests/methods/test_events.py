@@ -75,9 +75,10 @@ def test_a_column_that_sets_only_the_follow_up_is_left_out(patients, tmp_path):
 
 
 @pytest.mark.parametrize("columns", [["months", "died"], ["died", "months"]])
-def test_a_time_and_a_flag_as_two_outputs_get_a_warning(patients, columns):
-    with pytest.warns(tpi.DataWarning, match="event="):
+def test_a_time_and_a_flag_as_two_outputs_are_refused(patients, columns):
+    with pytest.raises(ValueError, match=r"event=.*task='regression'"):
         tpi.select(patients, columns, **QUIET)
+    assert "multi-output regression" in repr(tpi.select(patients, columns, task="regression", **QUIET))
 
 
 def z_of(selection):

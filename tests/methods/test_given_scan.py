@@ -79,23 +79,10 @@ def test_a_declared_category_of_numeric_ids_is_a_category(rng, container, share_
     assert select(container(frame), "y", given=["id"]).accepted == ["real"]
 
 
-def with_totals(X, y):
-    return pd.concat([X, X.sum().to_frame().T], ignore_index=True), np.r_[y, y.sum()]
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda X, y: (X, np.r_[y[:7], -9999, y[8:]]), r"-9999.* at position 7, .*code for a gap"),
-        (lambda X, y: (X, np.r_[y[:7], -32768, y[8:]]), r"-32768.* at position 7"),
-        (with_totals, "at position 3000, which is the sum of the other rows"),
-        (lambda X, y: with_totals(X, 1 * (y > 5)), "at position 3000, which is the sum"),
-    ],
-)
-def test_a_row_that_is_no_observation_is_named(rng, spoil, message):
+def test_one_far_whole_number_is_named(rng):
     X = pd.DataFrame(rng.normal(size=(3000, 3)))
-    with pytest.raises(ValueError, match=message):
-        select(*spoil(X, (5 + X[0] + X[1]).to_numpy()), given=[0])
+    with pytest.raises(ValueError, match=r"-32768.* at position 7"):
+        select(X, (5 + X[0] + X[1]).mask(X.index == 7, -32768), given=[0])
 
 
 def test_a_heavy_tail_is_no_such_row(rng):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.base import clone
 
 import target_permutation_importances as tpi
 
-from . import calls, calls_of_3_1_0, calls_of_3_2_0
+from . import calls, calls_of_3_1_0, calls_of_3_2_0, calls_of_4_0_0
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -39,9 +40,10 @@ def test_runs_that_3_0_0_got_wrong_are_left_on_disk_and_computed_anew(fault, tmp
     job = calls.faulty_jobs()[fault]
     folder = shutil.copytree(calls.STORED / "checkpoint-1-faulty", tmp_path / "old")
     before = {path: path.read_bytes() for path in folder.rglob("*.npz")}
-    with pytest.warns(tpi.DataWarning) as caught:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         beside_old_runs = job(folder, 3)
-    assert any("runs of release 3.0.0" in str(warning.message) for warning in caught)
+    is_another_job = fault == "outlier"  # Its row of -9999 is now left out.
+    assert any("runs of release 3.0.0" in str(warning.message) for warning in caught) != is_another_job
     assert all(path.read_bytes() == content for path, content in before.items())
     pd.testing.assert_frame_equal(beside_old_runs, job(None, 3))
 
@@ -76,3 +78,20 @@ def test_results_of_3_2_0_open_whole(name):
         for part, frame in calls_of_3_2_0.readings(name, result).items():
             expected = pd.DataFrame(stored[part])
             pd.testing.assert_frame_equal(pd.DataFrame(calls_of_3_2_0.as_records(frame))[list(expected)], expected)
+
+
+def test_a_result_of_3_2_0_refuses_other_labels():
+    X, y = calls_of_3_2_0.data()
+    selection = tpi.load(calls_of_3_2_0.path_of("classes"))
+    assert set(selection.check(X, 1 * (y > 0))["verdict"]) <= {"holds", "unclear"}
+    with pytest.raises(ValueError, match="same labels"):
+        selection.check(X, 1 + (y > 0))
+
+
+@pytest.mark.parametrize("name", calls_of_4_0_0.NAMES)
+def test_results_of_4_0_0_open_whole(name):
+    stored = json.loads(calls_of_4_0_0.READINGS.read_text())[name]
+    for result in (pickle.loads(calls_of_4_0_0.RESULTS.read_bytes())[name], tpi.load(calls_of_4_0_0.path_of(name))):
+        for part, frame in calls_of_4_0_0.readings(name, result).items():
+            expected = pd.DataFrame(stored[part])
+            pd.testing.assert_frame_equal(pd.DataFrame(calls_of_4_0_0.as_records(frame))[list(expected)], expected)

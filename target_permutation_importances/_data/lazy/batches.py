@@ -11,6 +11,7 @@ from ..._utils.arrays import Floats, Integers, Label
 from ..binning import apply_cuts, bounds_of
 from ..codes import factorize
 from ..given import ColumnReader
+from ..meanings import less_origin
 from ..ordered_values import as_floats
 from ..text.forms import Form
 from ..text.labels import key_codes
@@ -38,10 +39,7 @@ class Survey:
     def shifted(self, batch: pd.DataFrame) -> pd.DataFrame:
         batch = batch.copy(deep=False) if self.origins else batch
         for name in (name for name in self.origins if name in batch):
-            column, origin = batch[name], self.origins[name]
-            is_after = (column >= origin).fillna(True)  # Unsigned numbers have no negative differences.
-            after, before = column.where(is_after, origin) - origin, origin - column.mask(is_after, origin)
-            batch[name] = as_floats(after) - as_floats(before)
+            batch[name] = less_origin(batch[name], self.origins[name])
         return batch
 
     def reader(self, shifted: pd.DataFrame, forms: dict[int, Form]) -> ColumnReader:
@@ -63,6 +61,7 @@ class Survey:
             if position in self.text:
                 codes, hashes = hashed_levels(batch[name])
                 levels[position] = codes.astype(np.min_scalar_type(-len(hashes) - 1)), hashes
+                bounds[2, position] = np.nan if (codes < 0).any() else 0
                 sample[name] = pd.Series(np.asarray(batch[name].iloc[rows], object), dtype=object)
             else:
                 values = as_floats(batch[name])

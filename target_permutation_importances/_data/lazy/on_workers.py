@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import dask
@@ -13,20 +14,23 @@ from ..binned import Binned
 from ..binning import Binner, Levels, put_codes
 from ..dataset import Dataset
 from ..encoded_target import Output, split_outputs
-from ..frames import is_foreign, to_pandas
+from ..frames import UNSTABLE_ROWS, is_foreign, to_pandas
 from ..given import MOST_FLAGGED_LEVELS, CodedTableWithGiven, GivenCoder, GivenValues, reader_of
 from ..named_columns import Arguments
 from ..sharded.far_codes import FarCodes
 from ..sharded.on_dask import ShardsOnDask
 from ..sharded.shards import Display, Shard
 from ..sharded.table import FEWEST_ROWS, ShardedTable, Sharding
+from ..text.arguments import needs_reading
+from ..text.reading import is_text
 from .batches import Coding, hashed_levels
 from .opening import Opened, Roles
 from .reading import with_names
 from .sources import DaskSource
-from .summaries import PerRow, summarise
+from .summaries import PerRow, digest_of, summarise
 
 _FEWEST_SAMPLED_ROWS = 2000  # With a weight
+_MOST_LABELS = 10_000  # Of one partition
 
 
 @dataclass(frozen=True)
@@ -76,10 +80,11 @@ class OnWorkers:
 
     def with_all_rows(self, display: Display) -> Arguments:
         """For dependent rows. The per-row arguments come to the caller, and the codes stay on the workers."""
-        partitions = self._partitions(display)
-        shards = partitions.derive(partial(_binned, self.coder, self.per_row))
+        # From one reading, since another may order the rows otherwise.
+        both = self._partitions(display).derive(partial(_binned_and_per_row, self.coder, self.per_row))
+        shards = both.derive(itemgetter(0))
         shards.total(_n_coded, activity="Binning")
-        others, are_sampled = zip(*partitions.collect(partial(_per_row_values, self.coder, self.per_row)), strict=True)
+        others, are_sampled = zip(*both.collect(itemgetter(1)), strict=True)
         table = self.arguments.X
         codes, levels = (
             FarCodes(shards, field, np.arange(len(getattr(table.binned, field))), self.sizes)
@@ -97,11 +102,17 @@ class OnWorkers:
 
 
 def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Display) -> OnWorkers | None:
-    """`None` if too few rows have a weight, or a given category has so many levels that it needs all its rows."""
+    """`None` if the caller needs all rows.
+
+    That is so if too few have a weight, if a per-row argument is text that must be read, or if a given category has
+    many levels.
+    """
     source = opened.source
     assert isinstance(source, DaskSource)
     parts, sizes, roles = _with_per_row_values(source, arguments, opened.roles)
     survey, per_row = replace(opened.survey, others=roles.columns), PerRow(roles, task)
+    if _has_text_to_read(parts, sizes, roles, display):
+        return None
     summary = ShardsOnDask(parts, sizes, display).total(partial(summarise, survey, per_row), activity="Reading")
     if sum(summary.sizes) < FEWEST_ROWS or summary.is_sampled.sum() < _FEWEST_SAMPLED_ROWS:
         return None
@@ -128,6 +139,8 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
         coder = replace(coder, given=given)
         table = CodedTableWithGiven.of(table, given(survey.reader(examples, text.forms), binned))
 
+    if len(roles.names) > len(opened.roles.names):  # Values that pair with the rows by position
+        parts = [dask.delayed(_unchanged, pure=False)(*both) for both in zip(parts, summary.digests, strict=True)]
     filled = np.flatnonzero(summary.sizes).tolist()
     return OnWorkers(
         arguments=arguments._replace(X=table, **roles.take(summary.others.reset_index(drop=True))),
@@ -141,6 +154,31 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
     )
 
 
+def _has_text_to_read(parts: list[Any], sizes: list[int], roles: Roles, display: Display) -> bool:
+    """No partition can tell by itself how such text is written."""
+    head = parts[0][0][roles.columns].head().compute()
+    names = [name for name in roles.columns if is_text(head[name])]
+    if not names:
+        return False
+    by_partition = ShardsOnDask(parts, sizes, display).collect(partial(_distinct_rows, names))
+    for role, own in roles.names.items():
+        for name in set(own) & set(names):
+            column = pd.concat([distinct[name] for distinct in by_partition], ignore_index=True)
+            if needs_reading(role, column, is_category=name in roles.categories):
+                return True
+    return False
+
+
+def _distinct_rows(names: list[Label], partition: tuple[pd.DataFrame, int]) -> dict[Label, pd.Series]:
+    return {name: partition[0][name].drop_duplicates().head(_MOST_LABELS).astype(object) for name in names}
+
+
+def _unchanged(partition: tuple[pd.DataFrame, int], digest: int) -> tuple[pd.DataFrame, int]:
+    if digest_of(partition[0]) != digest:
+        raise ValueError(UNSTABLE_ROWS)
+    return partition
+
+
 def _shard(
     coder: _Coder, per_row: PerRow, sharding: Sharding, order: tuple[Label, ...], partition: tuple[pd.DataFrame, int]
 ) -> Shard:
@@ -152,18 +190,14 @@ def _shard(
     return sharding(dataset, outputs, binned, coder.given_values(shifted, binned))
 
 
-def _binned(coder: _Coder, per_row: PerRow, partition: tuple[pd.DataFrame, int]) -> Binned:
-    batch = partition[0]
-    return coder(coder.coding.survey.shifted(batch.iloc[per_row.dataset(batch)[1]]))._replace(binner=None)
-
-
-def _per_row_values(
+def _binned_and_per_row(
     coder: _Coder, per_row: PerRow, partition: tuple[pd.DataFrame, int]
-) -> tuple[pd.DataFrame, Booleans]:
-    """Of the rows that have a weight, and which of those are in the sample."""
+) -> tuple[Binned, tuple[pd.DataFrame, Booleans]]:
+    """Of the rows that have a weight: their codes, their per-row values, and which of them are in the sample."""
     batch, start = partition
-    kept = per_row.dataset(batch)[1]
-    return batch[per_row.roles.columns].iloc[kept], np.isin(kept + start, coder.coding.survey.sample_rows)
+    kept, survey = per_row.dataset(batch)[1], coder.coding.survey
+    binned = coder(survey.shifted(batch.iloc[kept]))._replace(binner=None)
+    return binned, (batch[per_row.roles.columns].iloc[kept], np.isin(kept + start, survey.sample_rows))
 
 
 def _key(per_row: PerRow, label: Label, partition: tuple[pd.DataFrame, int]) -> pd.Series:

@@ -1,7 +1,7 @@
 """What is settled about a lazy table before it is read, and between its two passes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import narwhals as nw
 import numpy as np
@@ -9,16 +9,16 @@ import pandas as pd
 
 from ..._utils.arrays import Floats, Integers, Label, UserData
 from ..binned import Binned, CodedTable
-from ..binning import Binner, find_cuts, sampled_cuts, with_bounds
+from ..binning import Binner, bounds_of, find_cuts, sampled_cuts, with_bounds
 from ..codes import value_codes
 from ..frames import stored_index
+from ..meanings import Meaning
 from ..named_columns import Arguments, names_in
 from ..ordered_values import as_floats
 from ..sharded.examples import sampled_rows
 from ..target import check_aligned
 from ..text.columns import read_sampled
 from ..text.findings import TextFindings
-from ..text.forms import Form
 from ..units import positions_of
 from .batches import Coding, Survey
 from .sources import Source, open_source
@@ -43,6 +43,7 @@ class Roles:
 @dataclass(frozen=True, kw_only=True)
 class Opened:
     source: Source
+    meanings: list[Meaning]  # Per feature
     survey: Survey
     roles: Roles
     index: pd.Index | None  # The rows' labels, if a pandas input must match them
@@ -69,14 +70,17 @@ class Opened:
         read, rules = self.survey.reader(sample, text.forms), []
         # A column at a time, since copies of the whole sample would raise the peak of memory.
         for position in range(len(self.survey.features)):
-            is_text, is_readable = position in self.survey.text, position in text.forms
-            values = np.zeros(1, np.float32) if is_text and not is_readable else read(position)
-            if self.codes_early and not is_text:
-                rules.append(sampled_cuts(np.array(values, ndmin=2), bounds[:, [position]]))
+            if position in self.survey.text and position not in text.forms:
+                rules.append(find_cuts(np.zeros((1, 1), np.float32)))
                 continue
-            if len(sample) < self.source.n_rows:
-                values = with_bounds(values, np.full(3, np.nan) if is_readable else bounds[:, position])
-            rules.append(find_cuts(values[np.newaxis]))
+            values, of_all = read(position), bounds[:, position]
+            if position in text.forms:  # The first pass knows only whether it has gaps.
+                of_all = bounds_of(np.append(values, of_all[2:][np.isnan(of_all[2:])]))
+            if self.codes_early:
+                rules.append(sampled_cuts(np.array(values, ndmin=2), of_all[:, np.newaxis]))
+                continue
+            values = with_bounds(values, of_all) if len(sample) < self.source.n_rows else values
+            rules.append(find_cuts(values[np.newaxis], for_scan=self.is_for_scan))
         cuts, has_missing, lowest = map(np.concatenate, zip(*rules, strict=True))
         return Binner(cuts, has_missing, lowest, {})
 
@@ -89,21 +93,11 @@ class Opened:
     def coded_table(
         self, binned: Binned, sample: pd.DataFrame, sample_rows: Integers, text: TextFindings
     ) -> CodedTable:
-        features, shifts = self.survey.features, np.zeros(len(self.survey.features))
-        for name, origin in self.survey.origins.items():  # The effects are labelled in the column's own units.
-            shifts[features.index(name)] = as_floats(pd.Series([origin]))[0]
-        binner = binned.binner
-        binner = replace(binner, cuts=binner.cuts + shifts[:, np.newaxis], lowest=binner.lowest + shifts)
-        return CodedTable(
-            binned=binned._replace(binner=binner),
-            sample=sample,
-            sample_rows=sample_rows,
-            text=text,
-            kinds={
-                position: _kind_of(self.source.schema[name], text.forms.get(position))
-                for position, name in enumerate(features)
-            },
-        )
+        meanings = [
+            meaning._replace(kind=text.forms[position].kind) if position in text.forms else meaning
+            for position, meaning in enumerate(self.meanings)
+        ]
+        return CodedTable(binned=binned, sample=sample, sample_rows=sample_rows, text=text, meanings=meanings)
 
 
 def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is_for_scan: bool) -> Opened:
@@ -117,6 +111,7 @@ def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is
     index = _checked_index(source, {role: getattr(arguments, role) for role, names in named.items() if not names})
     unsettled = [name for name in features if not source.schema[name].is_float()]
     head = source.head(unsettled) if unsettled else pd.DataFrame()
+    meanings = [_meaning_of(source.schema[name], head[name]) if name in head else Meaning() for name in features]
     survey = Survey(
         features=features,
         text=frozenset(
@@ -124,12 +119,24 @@ def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is
             for position, name in enumerate(features)
             if name in head and _is_text(name, source.schema[name], head[name])
         ),
-        origins={name: origin for name in unsettled if (origin := _origin(head[name])) is not None},
+        origins={
+            name: origin
+            for name, meaning in zip(features, meanings, strict=True)
+            if (origin := meaning.origin) is not None
+        },
         others=roles.columns,
         sample_rows=sampled_rows(source.n_rows, len(features)),
     )
     positions = [] if given is None else positions_of("given", given, features)
-    return Opened(source=source, survey=survey, roles=roles, index=index, given=positions, is_for_scan=is_for_scan)
+    return Opened(
+        source=source,
+        meanings=meanings,
+        survey=survey,
+        roles=roles,
+        index=index,
+        given=positions,
+        is_for_scan=is_for_scan,
+    )
 
 
 def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | None:
@@ -145,17 +152,6 @@ def _checked_index(source: Source, per_row: dict[str, UserData]) -> pd.Index | N
     return index
 
 
-def _origin(head: pd.Series) -> object:
-    """A value of the column, if it has huge whole numbers or times that are nanoseconds apart."""
-    if head.dtype.kind not in "iuM" or len(present := head.dropna()) == 0:
-        return None
-    if head.dtype.kind == "M":
-        is_fine = any(getattr(time, "nanosecond", 0) for time in present)  # Dates have none.
-    else:
-        is_fine = abs(int(present.iloc[0])) > 2**52
-    return present.iloc[0] if is_fine else None
-
-
 def _is_text(name: Label, dtype: nw.dtypes.DType, head: pd.Series) -> bool:
     if dtype == nw.Unknown or dtype == nw.Object:
         return not value_codes(head)[2]
@@ -164,9 +160,9 @@ def _is_text(name: Label, dtype: nw.dtypes.DType, head: pd.Series) -> bool:
     return not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean)
 
 
-def _kind_of(dtype: nw.dtypes.DType, form: Form | None) -> str:
-    if form is not None:
-        return form.kind
+def _meaning_of(dtype: nw.dtypes.DType, head: pd.Series) -> Meaning:
+    """The first rows may all be gaps."""
+    meaning = Meaning.of(head)
     if dtype in (nw.Date, nw.Datetime):
-        return "date"
-    return "duration" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else "number"
+        return meaning._replace(kind="date")
+    return meaning._replace(kind="duration" if dtype.is_temporal() else "flag" if dtype == nw.Boolean else meaning.kind)

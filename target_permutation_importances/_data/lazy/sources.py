@@ -11,11 +11,11 @@ import pandas as pd
 from ..._utils.arrays import Label, UserData
 from ..._utils.imports import require
 from ..frames import is_arrow_dataset, is_dask_frame, select_columns, to_pandas
+from ..meanings import ROWS_OF_A_HEAD
 
 Result = TypeVar("Result")
 _CELLS_PER_BATCH = 2**23
 _PARTITIONS_AT_ONCE = 16
-_ROWS_OF_A_HEAD = 1000
 # Reading ahead would fill the memory faster than the batches are binned.
 _WITHOUT_READING_AHEAD = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
 
@@ -63,7 +63,7 @@ class _Polars(_LocalSource):
         self.n_rows = int(nw.from_native(frame).select(nw.len()).collect().item())
 
     def head(self, names: list[Label]) -> pd.DataFrame:
-        return to_pandas(self._frame.head(_ROWS_OF_A_HEAD).collect()[names])
+        return to_pandas(self._frame.head(ROWS_OF_A_HEAD).collect()[names])
 
     def _batches(self, n_rows: int, names: list[Label]) -> Iterator[UserData]:
         frame = select_columns(self._frame, [position for position, name in enumerate(self.schema) if name in names])
@@ -81,7 +81,7 @@ class _Arrow(_LocalSource):
 
     def head(self, names: list[Label]) -> pd.DataFrame:
         options = _WITHOUT_READING_AHEAD | {"use_threads": True}  # Without threads, it goes on to read every file.
-        return to_pandas(self._dataset.head(_ROWS_OF_A_HEAD, columns=names, batch_size=_ROWS_OF_A_HEAD, **options))
+        return to_pandas(self._dataset.head(ROWS_OF_A_HEAD, columns=names, batch_size=ROWS_OF_A_HEAD, **options))
 
     def _batches(self, n_rows: int, names: list[Label]) -> Iterator[UserData]:
         pyarrow = require("pyarrow", "A pyarrow Dataset")
@@ -108,7 +108,7 @@ class DaskSource(Source):
         self.n_rows = int(self.sizes.sum())
 
     def head(self, names: list[Label]) -> pd.DataFrame:
-        return self.parts[int(np.flatnonzero(self.sizes)[0])].head(_ROWS_OF_A_HEAD).compute()[names]
+        return self.parts[int(np.flatnonzero(self.sizes)[0])].head(ROWS_OF_A_HEAD).compute()[names]
 
     def index(self) -> pd.Index | None:
         labels = self._frame.index.compute()

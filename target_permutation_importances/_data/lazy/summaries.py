@@ -1,5 +1,6 @@
 """What a partition tells the caller in the first pass. However many are added, the size stays bounded."""
 
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from .batches import Survey
 from .opening import Roles
 
 _MOST_LEVELS = 2**17  # Of one column. The rarest beyond these count as one.
+_ROWS_OF_A_DIGEST = 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class PerRow:
 class Summary:
     per_row: PerRow
     sizes: list[int]  # Of each partition, without its weightless rows
+    digests: list[int]
     n_events: float
     features: pd.DataFrame  # Of the examples, like the next two
     others: pd.DataFrame
@@ -72,6 +75,7 @@ class Summary:
         return Summary(
             per_row=self.per_row,
             sizes=self.sizes + other.sizes,
+            digests=self.digests + other.digests,
             n_events=self.n_events + other.n_events,
             features=pd.concat([own.features for own in with_rows], ignore_index=True)[is_kept],
             others=others[is_kept],
@@ -79,6 +83,12 @@ class Summary:
             bounds=joined_bounds([self.bounds, other.bounds]),
             levels={position: own + other.levels[position] for position, own in self.levels.items()},
         )
+
+
+def digest_of(batch: pd.DataFrame) -> int:
+    """It changes with the order of the rows."""
+    some = batch.iloc[:: len(batch) // _ROWS_OF_A_DIGEST + 1]
+    return zlib.crc32(pd.util.hash_pandas_object(some, index=False).to_numpy().tobytes())
 
 
 def summarise(survey: Survey, per_row: PerRow, partition: tuple[pd.DataFrame, int]) -> Summary:
@@ -94,6 +104,7 @@ def summarise(survey: Survey, per_row: PerRow, partition: tuple[pd.DataFrame, in
     return Summary(
         per_row=per_row,
         sizes=[len(kept)],
+        digests=[digest_of(batch)],
         n_events=0 if events is None else float(events.sum()),
         features=surveyed.sample,
         others=surveyed.others.iloc[rows],

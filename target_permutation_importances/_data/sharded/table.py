@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..._utils.arrays import Floats, Integers, Table
@@ -16,6 +17,7 @@ from ..dataset import Dataset
 from ..encoded_target import Output
 from ..features import take_rows
 from ..given import CodedTableWithGiven, ColumnReader, GivenCoder, GivenValues, reader_of
+from ..meanings import with_plain_floats
 from ..sparse_binning import SparseBinned, as_large_sparse, bin_sparse
 from .examples import sampled_rows
 from .shards import Display, Shard, Shards, ShardsInMemory
@@ -120,6 +122,7 @@ def code_rows(
         read_sample = reader_of(X.sample)
         return CodedRows(binned=X.binned, given=values, sampled=X.sample_rows, read_sample=read_sample)
 
+    X = with_plain_floats(X) if isinstance(X, pd.DataFrame) else X
     sampled = sampled_rows(*X.shape) if by_sample else np.arange(X.shape[0])
     X = X.tocsc() if sparse.issparse(X) else X
     read = reader_of(X)
@@ -132,7 +135,7 @@ def code_rows(
         values = GivenCoder.of_given_alone(read, given)(read, stored.take(np.array(given))) if given else None
         return CodedRows(binned=stored, given=values, sampled=sampled, read_sample=read_sampled)
     if binned is None:
-        binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread)
+        binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread, for_scan=True)
     values = _code_given(X, binned, given, sampled, spread) if given else None
     return CodedRows(binned=binned, given=values, sampled=sampled, read_sample=read_sampled)
 

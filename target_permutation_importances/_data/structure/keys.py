@@ -105,7 +105,7 @@ class Key:
     @cached_property
     def unevenness(self) -> float:
         """The largest gap between a value's share of the rows below it and its place in the range."""
-        if self.numbers is None or len(self.numbers) < 2 or not np.isfinite(self.numbers).all():
+        if self.numbers is None or len(self.numbers) < 2 or not 0 < np.ptp(self.numbers / 2) < np.inf:
             return 1
         shares = (self.sizes.cumsum() - self.sizes / 2)[: len(self.numbers)] / len(self.codes)
         places = (self.numbers - self.numbers[0]) / (self.numbers[-1] - self.numbers[0])

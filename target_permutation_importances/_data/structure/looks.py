@@ -129,8 +129,8 @@ def _with_dates(dataset: Dataset) -> Dataset:
     if not isinstance(table, CodedTable):
         return seen
     frame = seen.features.values.copy(deep=False)
-    for position, kind in table.kinds.items():
-        if kind == "date" and frame.dtypes.iloc[position].kind == "f":
+    for position, meaning in enumerate(table.meanings):
+        if meaning.kind == "date" and frame.dtypes.iloc[position].kind == "f":
             frame.isetitem(position, pd.to_datetime(frame.iloc[:, position], unit="s", errors="coerce"))
     return replace(seen, features=replace(seen.features, values=frame))
 

@@ -198,7 +198,7 @@ def _read_again(key: pd.Series, label: Label, dataset: Dataset, inspection: Insp
         key = read(key, form)
     elif is_text(key):
         codes, distinct = factorize(key)
-        key = pd.Series(Spellings.of(distinct, np.bincount(codes + 1)[1:]).column(codes))
+        key = Spellings.of(distinct, np.bincount(codes + 1)[1:]).respelled(key, codes)
     again = pd.factorize(key.iloc[dataset.features.values.sample_rows], use_na_sentinel=False)[0]
     if not is_function_of(pd.factorize(inspection.column(label), use_na_sentinel=False)[0], again):
         raise ValueError(UNSTABLE_ROWS)

@@ -13,7 +13,7 @@ from ..named_columns import Arguments, title_of
 from .findings import TextFindings
 from .forms import Form, UnclearTextError
 from .labels import GAPS, Spellings, label_key
-from .reading import find_form, is_text, read_distinct, spread_over_rows
+from .reading import are_codes, find_form, is_text, read_distinct, spread_over_rows
 
 _ROLES = ("y", "sample_weight", "exposure", "order")
 
@@ -46,6 +46,20 @@ def read_arguments(
             frame.index = index
         arguments = arguments._replace(**{role: frame if frame.shape[1] > 1 else frame.iloc[:, 0]})
     return arguments, done
+
+
+def needs_reading(role: str, labels: pd.Series, *, is_category: bool) -> bool:
+    """Whether an argument with these labels may be changed or refused."""
+    if role not in _ROLES:
+        return False
+    distinct = factorize(labels)[1].astype(object)
+    spellings = Spellings.of(distinct, np.ones(len(distinct), np.int64))
+    if spellings.has_merged or spellings.has_gaps or (role != "y" and not is_category):
+        return True
+    try:
+        return not is_category and not are_codes(labels.name, distinct) and find_form(distinct) is not None
+    except UnclearTextError:
+        return True
 
 
 def _as_frame_of_text(given: UserData) -> pd.DataFrame | None:
@@ -86,7 +100,8 @@ def _read(role: str, column: pd.Series, earlier: Form | None, done: ReadArgument
         found.note_spellings(0, spellings)
         if not spellings.has_merged:
             return None
-        read = _respelled(column, spellings.column(codes))
+        read = spellings.respelled(column, codes)
+        read = read if column.dtype == "category" else read.astype(object)
     else:
         return None
     done.lines.extend(found.summary([role if column.name is None else column.name]))
@@ -99,14 +114,6 @@ def _narrowed(values: pd.Series) -> pd.Series:
         return values.astype(bool)
     is_whole = values.dtype.kind == "f" and ((values.abs() < 2**53) & (values.round() == values)).all()
     return values.astype(np.int64) if is_whole else values
-
-
-def _respelled(column: pd.Series, labels: pd.Categorical) -> pd.Series:
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        labels = labels.set_categories(dtype.categories[dtype.categories.isin(labels.categories)], dtype.ordered)
-        return pd.Series(labels, column.index, name=column.name)
-    return pd.Series(np.asarray(labels, object), column.index, dtype=object, name=column.name)
 
 
 def _refuse_gaps(title: str, distinct: pd.Index, codes: Integers, is_gap: Booleans, why: str) -> None:

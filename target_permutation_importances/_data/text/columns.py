@@ -89,7 +89,7 @@ class _Coded(NamedTuple):
             return None
         spellings = Spellings.of(self.distinct, self.sizes)
         found.note_spellings(position, spellings)
-        return pd.Series(spellings.column(self.codes), self.column.index, name=self.column.name)
+        return spellings.respelled(self.column, self.codes)
 
 
 def untested_notices(positions: list[int], labels: list[Label]) -> list[Notice]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.arrays import Integers
+from ..codes import declared_order
 
 GAPS = frozenset(
     {"", "?", "??", "???", "n/a", "#n/a", "nan", "null", "<na>", "\\n", "#value!", "#div/0!", "#ref!", "#num!"}
@@ -91,10 +92,13 @@ class Spellings(NamedTuple):
     def has_gaps(self) -> bool:
         return bool((self.codes < 0).any())
 
-    def column(self, codes: Integers) -> pd.Categorical:
-        """From each row's spelling, or -1."""
+    def respelled(self, column: pd.Series, codes: Integers) -> pd.Series:
+        """As a category, from each row's spelling or -1. A declared order stays."""
         narrow = np.append(self.codes, -1).astype(np.min_scalar_type(-len(self.names) - 1))
-        return pd.Categorical.from_codes(narrow[codes], self.names, validate=False)
+        labels = pd.Categorical.from_codes(narrow[codes], self.names, validate=False)
+        if (declared := declared_order(column)) is not None:
+            labels = labels.reorder_categories([level for level in declared if level in self.names], ordered=True)
+        return pd.Series(labels, column.index, name=column.name)
 
 
 def places_among(names: list[str], labels: pd.Index) -> Integers:

@@ -67,7 +67,7 @@ def read_distinct(distinct: pd.Index, form: Form) -> pd.Series:
     """What cannot be read is missing."""
     texts = _texts(distinct)
     if form.kind == "date":
-        return as_dates(texts, form)
+        return as_dates(texts, form).dt.tz_localize(None)
     if form.kind == "duration":
         return as_durations(texts)
     if form.kind == "flag":

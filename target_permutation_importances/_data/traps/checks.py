@@ -5,14 +5,11 @@ from scipy import special
 
 from ..._utils.arrays import Floats, Label
 from ..._utils.text import listed
-from ..dataset import Dataset
-from ..encoded_target import Output
 from ..notices import Notice
 from ..structure.copies import share_of_copies
 from ..structure.rows import Structure
 from .lags import follow_changes, is_like_the_last
 from .leaks import find_leaks
-from .odd_rows import find_odd_rows
 from .sample import Sample
 from .windows import find_windows
 
@@ -37,7 +34,6 @@ def find_traps(structure: Structure, unfair_weights: Floats | None = None) -> li
             "or only known afterwards, drop it."
         )
         notices.append(Notice("leak", leaks, message))
-    notices += _odd_rows(dataset, outputs[0])
     if windows := [
         own for own in sample.names(find_windows(dataset, sample, outputs[0])) if own not in leaks + harmless
     ]:
@@ -95,16 +91,6 @@ def _copies(finding: str) -> list[Notice]:
         "accepted. Drop them, or pass their counts as sample_weight."
     )
     return [Notice("repeated_rows", [], message)]
-
-
-def _odd_rows(dataset: Dataset, target: Output) -> list[Notice]:
-    rows = find_odd_rows(dataset, target)
-    message = (
-        f"{len(rows):,} rows lie far from all others in the target and in most columns, as totals or a placeholder do. "
-        f"Their targets are {listed(target.values.iloc[rows].unique().tolist())}. Such rows make noise look "
-        "important: drop them."
-    )
-    return [Notice("odd_rows", [], message)] if len(rows) else []
 
 
 def swing_notices(structure: Structure) -> list[Notice]:

@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ..._data.dataset import Dataset, make_dataset
-from ..._data.encoded_target import Output, split_outputs
+from ..._data.encoded_target import Output
 from ..._data.events import is_records, split_records
 from ..._data.features import as_features, column_of, pick_columns
+from ..._data.few_rows import FEWEST_ROWS_SHOWN, hosts_of
 from ..._data.frames import collected, column_names, is_frame, is_lazy
 from ..._data.given import reader_of
+from ..._data.lazy.together import with_lazy_arguments
 from ..._data.named_columns import Arguments, index_names, names_in, take_named_columns
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable, Sharding, code_rows
 from ..._data.shuffles import Shuffle, make_shuffle
+from ..._data.stray_rows import without_stray_rows
 from ..._data.target import as_weights
-from ..._data.text.labels import level_name
+from ..._data.text.arguments import read_arguments
 from ..._execution.progress import Progress
 from ..._stats.persistence import project, share_kept, stability_index, verdict
 from ..._utils.arrays import Floats, Integers, Label, Table
@@ -29,7 +32,9 @@ from ..scan.question import pose_question
 from .adjusting import FineBins
 from .dependent import Binning
 from .effect import Effect, Effects, Scale
-from .summing import Tally, dimensions_of, effect_of
+from .later_rows import forms_of_arguments, outputs_as_before, read_columns_as_before
+from .scales import centred, dimensions_of
+from .summing import Tally, effect_of
 
 
 class Finding(NamedTuple):
@@ -61,19 +66,23 @@ def check(
     if not findings:
         return pd.DataFrame(columns=columns)
     positions = sorted(needed)
-    arguments = _checked_events(arguments, effects.scales[0])
+    arguments = _checked_events(with_lazy_arguments(arguments), effects.scales[0])
     if has_target:
         arguments = _with_keys(
             arguments, rows_were, is_named=is_named, needs_groups=any(own.is_within for own in findings)
         )
     arguments = _picked(arguments, labels, is_named, positions)
+    arguments = arguments._replace(X=read_columns_as_before(arguments.X, effects, positions))
 
     if has_target:
-        dataset = make_dataset(**arguments._asdict()).without_weightless_rows()[0]
+        order = [labels.index(name) for name in rows_were.get("order", []) if name in labels]
+        dataset = make_dataset(**arguments._asdict(), earlier_forms=forms_of_arguments(effects, order))
+        dataset = without_stray_rows(dataset.without_weightless_rows()[0])[0]
         X, weights = dataset.features.values, dataset.weights
     else:
         features = as_features(arguments.X)
-        X, weights = features.values, as_weights(arguments.sample_weight, features)
+        weights = read_arguments(arguments, features.index, forms_of_arguments(effects, []))[0].sample_weight
+        X, weights = features.values, as_weights(weights, features)
 
     rows: list[list[object]] = []
     for finding in findings:
@@ -171,26 +180,11 @@ def _picked(arguments: Arguments, labels: list[Label], is_named: bool, positions
 
 
 def _tally(dataset: Dataset, effects: Effects, positions: list[int], shuffle: Shuffle) -> Tally:
-    outputs = split_outputs(dataset.target, "regression" if effects.scales[0].level is None else "auto")
-    if len(outputs) != effects.scales[-1].output + 1:
-        raise ValueError(
-            f"y_new has {len(outputs)} columns, but the selection's target had {effects.scales[-1].output + 1}."
-        )
-    dimensions = dimensions_of(outputs, effects.scales)
-    for number, output in enumerate(outputs):
-        flags = [
-            own for own, scale in zip(dimensions, effects.scales, strict=True) if scale.output == number and scale.level
-        ]
-        if flags and (not np.any(flags) or (len(flags) == 1 and output.values.nunique() > 2)):
-            raise ValueError(
-                f"y_new has the classes {sorted(map(level_name, output.values.unique()))[:8]}, which are not "
-                "those of the selection's target. Give it the same labels."
-            )
+    outputs = outputs_as_before(dataset, effects)
+    scales = [centred(scale, outputs) for scale in effects.scales]
     if effects.given:  # Each dimension is a target of its own, whichever classes these rows have.
-        scales = [scale._replace(output=number, level=None, centre=0) for number, scale in enumerate(effects.scales)]
-        outputs = [Output(pd.Series(dimension), is_classes=False) for dimension in dimensions]
-    else:
-        scales = effects.scales
+        outputs = [Output(pd.Series(dimension), is_classes=False) for dimension in dimensions_of(outputs, scales)]
+        scales = [scale._replace(output=number, level=None, centre=0) for number, scale in enumerate(scales)]
     given = [positions.index(position) for position in effects.given]
     table, adjustment = _table_of(dataset, outputs, given)
     return Tally(table, scales, adjustment, reader_of(dataset.table), shuffle)
@@ -221,7 +215,11 @@ def _codes(effect: Effect, X: Table, positions: list[int]) -> Integers:
     codes = [
         bins.codes(column_of(X, positions.index(own))) for own, bins in zip(effect.positions, effect.bins, strict=True)
     ]
-    return np.asarray(np.ravel_multi_index(codes, [bins.count for bins in effect.bins]))
+    shape = [bins.count for bins in effect.bins]
+    cells = np.ravel_multi_index(codes, shape)
+    # A few rows in an empty cell go where the first rows' went. More of them are a change.
+    is_few = np.bincount(cells, minlength=len(effect.rows)) < FEWEST_ROWS_SHOWN
+    return np.asarray(np.where(is_few, hosts_of(effect.rows.reshape(shape) > 0), np.arange(len(is_few)))[cells])
 
 
 def _share_kept(old: Effect, new: Effect, scales: list[Scale], finding: Finding) -> tuple[float, float, float]:

@@ -1,12 +1,13 @@
 """What a result keeps of each column's effect, and the estimates that follow from it. No row is kept."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..._data.readable_bins import Bins
+from ..._data.text.forms import Form
 from ..._utils.arrays import Floats, Label
 
 Z = 1.959964  # For 95%
@@ -23,6 +24,8 @@ class Scale(NamedTuple):
     name: Label  # What the frame calls it
     centre: float  # Taken off a number before it is summed, so that its squares stay exact
     is_whole: bool = False  # Events are whole numbers, whose variance is at least Poisson's.
+    unit: str = "number"  # Of a mean. A "date" or a "duration" counts in seconds.
+    zone: str | None = None
 
 
 class Estimates(NamedTuple):
@@ -94,13 +97,18 @@ class Effects:
     of_pairs: dict[int, Effect]  # For the columns that were found with a partner
     given: list[int]
     is_binary: bool
+    # What `check` needs to read later rows as these were read. Results of earlier releases lack it.
+    outputs: list[Label] = field(default_factory=list)  # Their names
+    classes: dict[int, list[str]] = field(default_factory=dict)  # By output: the common ones, or all in their order
+    forms: dict[int | str, Form] = field(default_factory=dict)  # By the column's position, or the argument's name
 
     def to_state(self) -> dict[str, Any]:
         def plain(effects: dict[int, Effect]) -> list[dict[str, Any]]:
             return [vars(own) | {"bins": [vars(bins) for bins in own.bins]} for own in effects.values()]
 
         parts = {"of_columns": plain(self.of_columns), "of_pairs": plain(self.of_pairs)}
-        return vars(self) | parts | {"scales": [tuple(scale) for scale in self.scales]}
+        forms = {key: tuple(form) for key, form in self.forms.items()}
+        return vars(self) | parts | {"scales": [tuple(scale) for scale in self.scales], "forms": forms}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Effects":
@@ -113,6 +121,7 @@ class Effects:
             scales=[Scale(*scale) for scale in state["scales"]],
             of_columns=built(state["of_columns"]),
             of_pairs=built(state["of_pairs"]),
+            forms={key: Form(*form) for key, form in state.get("forms", {}).items()},
         )
 
 
@@ -131,8 +140,9 @@ def _means(scale: Scale, sizes: Floats, sums: Floats) -> Estimates:
     pooled = max(pooled, 1e-12 * sums[1].sum() / sizes[3].sum(), _TINY)
     variance = np.where(has_own, scatter / mass**2 * n_rows / (n_rows - 1), pooled / n_rows)
     half = special.stdtrit(np.where(has_own, n_rows - 1, n_free), 0.975) * np.sqrt(variance)
-    mean = sums[0] / mass + scale.centre
-    return Estimates(mean, mean - half, mean + half, mean, np.diag(variance), n_rows / pooled)
+    effect = sums[0] / mass
+    mean = effect + scale.centre
+    return Estimates(mean, mean - half, mean + half, effect, np.diag(variance), n_rows / pooled)
 
 
 def _shares(scale: Scale, sizes: Floats, sums: Floats) -> Estimates:

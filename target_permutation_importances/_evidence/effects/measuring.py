@@ -1,21 +1,22 @@
 """The effects of the columns that a scan has found."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._data.binned import Binned
 from ..._data.dataset import Dataset
+from ..._data.few_rows import hosts_by_rows
 from ..._data.readable_bins import Bins
 from ..._data.sharded.shards import Shard
 from ..._data.sparse_binning import SparseBinned
-from ..._utils.arrays import Integers
+from ..._utils.arrays import Floats, Integers
 from ..scan.fit import ColumnCells
 from .adjusting import FineBins
 from .dependent import Binning
 from .effect import Effect, Effects
-from .merging import readable_bins
+from .merging import readable_bins, without_small_bins
 from .summing import Tally, effect_of
 
 _FEWEST_BINS, _MOST_BINS, _ROWS_PER_BIN = 4, 10, 30
@@ -29,6 +30,7 @@ class Cells:
     positions: list[int]
     bins: list[Bins]
     bin_of_code: list[Integers]
+    hosts: Integers | None = None  # Of a pair: for each cell, the one that holds its rows
 
     @property
     def size(self) -> int:
@@ -38,7 +40,14 @@ class Cells:
         """Each row's cell."""
         by_column = zip(self.positions, self.bin_of_code, strict=True)
         each = [bin_of_code[shard.binned.column(position)[0]] for position, bin_of_code in by_column]
-        return np.asarray(np.ravel_multi_index(each, [bins.count for bins in self.bins]))
+        cells = np.asarray(np.ravel_multi_index(each, [bins.count for bins in self.bins]))
+        return cells if self.hosts is None else self.hosts[cells]
+
+    def without_small_cells(self, sums: Floats) -> tuple["Cells", Effect]:
+        """From addends x cells."""
+        hosts = hosts_by_rows(sums[0].reshape([bins.count for bins in self.bins]))
+        joined = np.array([np.bincount(hosts, own, self.size) for own in sums])
+        return replace(self, hosts=hosts), effect_of(self.positions, self.bins, joined)
 
 
 def measure_effects(
@@ -63,7 +72,9 @@ def measure_effects(
         for position in positions:
             width = binned.n_bins[position] if binned.level_slot[position] < 0 else None
             rows = by_code[position][0, :width]
-            bins, bin_of_code = readable_bins(dataset.features.values, binned, position, rows, most)
+            bins, bin_of_code = readable_bins(dataset, binned, tally.read_sample, position, rows, most)
+            if len(positions) == 1:
+                bins, bin_of_code = without_small_bins(bins, bin_of_code, rows)
             cells.bins.append(bins)
             cells.bin_of_code.append(bin_of_code)
         return cells
@@ -84,7 +95,7 @@ def measure_effects(
 
     pairs = [cells_of(pair, _BINS_IN_A_PAIR) for pair in np.column_stack([columns, partners])[partners >= 0].tolist()]
     by_cell = tally.by_cell([(cells, cells.size) for cells in pairs])
-    of_pairs = [effect_of(cells.positions, cells.bins, sums) for cells, sums in zip(pairs, by_cell, strict=True)]
+    joined = [cells.without_small_cells(sums) for cells, sums in zip(pairs, by_cell, strict=True)]
     within: dict[int, bool] = {}
 
     def allowing_for_structure(cells: Cells, effect: Effect) -> Effect:
@@ -97,7 +108,7 @@ def measure_effects(
         return effect
 
     effects = [allowing_for_structure(*both) for both in zip(singles, effects, strict=True)]
-    of_pairs = [allowing_for_structure(*both) for both in zip(pairs, of_pairs, strict=True)]
+    of_pairs = [allowing_for_structure(*both) for both in joined]
     measured = Effects(
         scales=tally.scales,
         of_columns={effect.positions[0]: effect for effect in effects},

@@ -5,68 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 
 from ..._data.binned import Binned
-from ..._data.dataset import Dataset
-from ..._data.encoded_target import Output, as_floats
 from ..._data.given import ColumnReader
 from ..._data.readable_bins import Bins
 from ..._data.sharded.shards import Shard
 from ..._data.sharded.table import ShardedTable
 from ..._data.shuffles import Shuffle
 from ..._data.sparse_binning import SparseBinned
-from ..._data.text.labels import level_name
 from ..._utils.arrays import Array, Floats, Integers
 from ..given.adjustment import Adjustment
-from ..scan.encoding import flagged_classes
 from ..scan.sums import sheets_of
 from ..scan.targets import Encoded, Survival
 from .adjusting import FineBins, adjust_effects
 from .dependent import DependentEffects
 from .effect import Effect, Scale
+from .scales import dimensions_of
 
 _N_SIZES = 5
-
-
-def scales_of(dataset: Dataset, outputs: list[Output]) -> list[Scale]:
-    """In the order of the scan's views of the mean."""
-    if dataset.kind_of_events:
-        is_whole = dataset.event is not None or bool((dataset.target.values % 1 == 0).all())
-        return [Scale("rate" if dataset.event is None else "ratio", 0, None, None, 0.0, is_whole)]
-    scales = []
-    for number, (values, is_classes) in enumerate(outputs):
-        output = dataset.target.names[number] if len(dataset.target.names) == len(outputs) else number
-        output = output if isinstance(output, str | int | None) else str(output)  # Any name must fit in a saved file.
-        if not is_classes:
-            scales.append(
-                Scale("mean", number, None, output, float(np.median(_numbers(values)[:: len(values) // 1000 + 1])))
-            )
-            continue
-        classes = flagged_classes(values)[1]
-        if len(classes) == 1 and dataset.target.is_reversed:
-            classes = [level for level in pd.unique(values) if level != classes[0]]
-        for level in map(level_name, classes):
-            name = level if len(outputs) == 1 else output if len(classes) == 1 else f"{output}: {level}"
-            scales.append(Scale("share", number, level, name, 0.0))
-    return scales
-
-
-def dimensions_of(outputs: list[Output], scales: list[Scale]) -> list[Floats]:
-    """The target's values on each scale, less its centre."""
-    dimensions = []
-    for scale in scales:
-        values = outputs[scale.output].values
-        if scale.level is None:
-            dimensions.append(_numbers(values) - scale.centre)
-            continue
-        codes, classes = pd.factorize(values)
-        dimensions.append(np.array([level_name(level) == scale.level for level in classes], np.float64)[codes])
-    return dimensions
-
-
-def _numbers(values: pd.Series) -> Floats:
-    return np.asarray(values.to_numpy(np.float64)) if values.dtype.kind in "biuf" else as_floats(values)[0]
 
 
 class Addends:

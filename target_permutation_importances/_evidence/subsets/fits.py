@@ -78,7 +78,7 @@ class SubsetFits:
     def __call__(self, request: FitRequest, *, threads: int | None) -> Stored:
         problem, units = self.problem, self.problem.units
         train, test = self.splits[request.split]
-        columns = np.sort(units.columns_of(request.subset))
+        columns = np.setdiff1d(units.columns_of(request.subset), problem.unused).astype(np.int64)
         weights, scorer = problem.fit_params.weights, problem.scorer
         layout = Layout(problem.dataset.features.labels, columns, [problem.names[column] for column in columns])
         X = layout.arrange(problem.X) if len(columns) else take_columns(problem.X, [0])

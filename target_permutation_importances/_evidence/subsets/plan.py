@@ -53,6 +53,7 @@ def start_search(
         alpha=_ALPHA,
         fdr=_FDR,
         seed=seed,
+        counters=problem.unused,
     )
     firsts = np.array([members[0] for members in units.members])
     plan = make_plan(request, engine.spread, Progress(is_shown=False))

@@ -1,6 +1,6 @@
 """The checked input of `shortlist`: the rows to search on, their folds, and our copy of the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from ..._data.shuffles import Shuffle
 from ..._data.target import check_classes_repeat
 from ..._data.units import Units
 from ..._forest.inputs import forest_input
+from ..._forest.outliers import clipped_if_dominated
 from ..._models import estimators
 from ..._models.columns import accepted_names
 from ..._models.default_booster import default_booster, for_booster, needs_positive_predictions
@@ -47,6 +48,8 @@ class Problem:
     scorer: Scorer
     folds: list[Split]
     inner_splits: list[list[Split]]  # Inside each fold's training rows
+    unused: list[int]  # Columns that only count the rows of a sorted file. No model gets them.
+    is_clipped: bool  # A few extreme values of y would have ruled the squared error.
     favours_rare_classes: bool  # In a sample
     n_unscored: int  # Held-out rows of a class that their fold does not train on
 
@@ -72,6 +75,7 @@ def pose_problem(
     cv: int | Splitter | None,
     shuffle: Shuffle,
     seed: int,
+    counters: Sequence[int] = (),
     may_sample: bool = True,
 ) -> Problem:
     """`model` is our own copy, or `None` for the default."""
@@ -117,6 +121,10 @@ def pose_problem(
     if not is_classification and (is_default or y.dtype == object):
         numbers = [as_floats(values)[0] if values.dtype.kind in "mM" else values for values, _ in outputs]
         y = np.column_stack(numbers).reshape(y.shape)
+    clipped = None
+    if is_default and scoring is None and not is_classification and not dataset.kind_of_events:
+        clipped = _without_outliers(y)
+        y = y if clipped is None else clipped
     if dataset.exposure is not None:  # For a Poisson loss, rates weighed by their exposure are counts with an offset.
         y = y / dataset.exposure
         fit_params = fit_params.with_weights(
@@ -148,9 +156,20 @@ def pose_problem(
         scorer=make_scorer(scoring, model, y, is_classification=is_classification, events=dataset.kind_of_events),
         folds=folds,
         inner_splits=[inner_splits(fold.train, folds, rows, strata, rng) for fold in folds],
+        unused=list(counters),
+        is_clipped=clipped is not None,
         favours_rare_classes=favours_rare_classes,
         n_unscored=n_held_out - sum(len(fold.test) for fold in folds),
     )
+
+
+def _without_outliers(y: Array) -> Array | None:
+    outputs = y.reshape(len(y), -1).T.astype(np.float64)
+    clipped = [clipped_if_dominated(values) for values in outputs]
+    if all(values is None for values in clipped):
+        return None
+    kept = [values if own is None else own for values, own in zip(outputs, clipped, strict=True)]
+    return np.column_stack(kept).reshape(y.shape)
 
 
 def _outputs(dataset: Dataset, model: Estimator | None, scoring: Scoring | None, task: str) -> list[Output]:
