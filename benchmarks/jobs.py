@@ -118,6 +118,44 @@ def effects(X, y, seed=0):
     return {"seconds": seconds, "share_of_effects": own / seconds}
 
 
+def reading_numbers(X, y, seed=0):
+    """All that `select` does before it looks at the columns: the checks, the reader, and the search for totals."""
+    import target_permutation_importances as tpi
+    from target_permutation_importances._data.named_columns import Arguments
+    from target_permutation_importances._methods.intake import observations
+
+    warm(tpi, X.dtype)
+    arguments = Arguments(named(X), y, None, None)
+    return {"seconds": min(timed(lambda: observations(None, arguments, None, "auto"))[0] for _ in range(3))}
+
+
+def text(n_rows, is_written, seed=0):
+    """Twenty columns of 1,000 texts each: plain labels, or numbers, dates and spellings as people write them."""
+    import target_permutation_importances as tpi
+    from target_permutation_importances._data.text.columns import TextColumns
+
+    rng, numbers = np.random.default_rng(seed), np.arange(1000)
+    forms = [
+        [f"{number} kg" if number else "?" for number in numbers],
+        [f"${37.5 * number:,.2f}" for number in numbers],
+        list(pd.date_range("2020", periods=1000).strftime("%d/%m/%Y")),
+        [f"{'Shop' if number % 2 else 'SHOP'} {number // 2}" for number in numbers],
+    ]
+    forms = forms if is_written else [[f"shop {number}" for number in numbers]]
+    codes = rng.integers(1000, size=(20, n_rows))
+    X = pd.DataFrame({f"x{j}": pd.Series(forms[j % len(forms)]).array.take(own) for j, own in enumerate(codes)})
+    y = codes[:4].sum(axis=0) / 1000 + rng.normal(size=n_rows)
+    tpi.select(X[:60_000], y[:60_000], shuffle="rows", progress=False)
+    runs = [timed(lambda: tpi.select(X, y, shuffle="rows", random_state=seed, progress=False)) for _ in range(2)]
+    hashing = min(timed(lambda: [pd.factorize(column) for _, column in X.items()])[0] for _ in range(3))
+    reading = min(timed(lambda: TextColumns.of(X))[0] for _ in range(3))
+    return {
+        "seconds": min(seconds for seconds, _ in runs),
+        "found": positions(runs[0][1].accepted),
+        "beyond_hashing": reading - hashing,
+    }
+
+
 def question(kind, X, seed=0):
     """The first ten columns move a number, a rate or a hazard."""
     import target_permutation_importances as tpi

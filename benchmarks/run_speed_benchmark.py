@@ -196,6 +196,21 @@ class Benchmark:
             for kind in ("groups", "series", "panel"):
                 yield race.compare(kind, "independent")
 
+    def reading(self) -> Iterator[Row]:
+        data = twenty_causes(1_000_000 // self.shrink, 100)
+        contestants = {"reading": ours("reading_numbers", **data), "select": ours("repeated", times=2, **data)}
+        race = self.race("1,000,000 x 100 numbers", contestants)
+        reading, whole = (race.runs[name]["seconds"].median() for name in contestants)
+        yield race.row(*map(race.describe, contestants), f"it adds {reading / (whole - reading):.0%}")
+        job = partial(ours, "text", n_rows=1_000_000 // self.shrink)
+        written = "units, dates and spellings"
+        contestants = {written: job(is_written=True), "plain labels": job(is_written=False)}
+        race = self.race("1,000,000 x 20 texts", contestants, range(4))
+        yield race.compare(written, "plain labels")
+        reading, whole = (race.runs[written][name].median() for name in ("beyond_hashing", "seconds"))
+        mine = f"reading, beyond finding the distinct values: {reading:.3g} s"
+        yield race.row(mine, race.describe(written), f"it adds {reading / (whole - reading):.0%}")
+
     def million_rows(self) -> Iterator[Row]:
         data = planted(1_000_000 // self.shrink, 100)
         contestants = {"select": ours("ours", method="select", **data), "f_regression": ours("f_regression", **data)}
@@ -360,6 +375,7 @@ class Benchmark:
 REPORTS = {
     "speed-beside-release": ("release_small", "release_tall", "threads", "release_parquet", "release_start_up"),
     "speed-of-dependent-rows": ("dependent_rows",),
+    "speed-of-reading": ("reading",),
     "speed": (
         "million_rows",
         "one_file",

@@ -11,6 +11,7 @@ _ROUNDING = 1e-4  # Of a total
 _ROWS_OF_A_TAIL = 20
 _CHANCE_OF_A_GAP = 1e-4
 _FIRST_ROWS = 50
+_MOST_ROWS_OF_A_LINK = 25_000  # The sum of more rows is found by being far out.
 _NOTHING = np.empty(0, np.int64)
 
 
@@ -19,22 +20,26 @@ def find_totals(values: Floats) -> Integers:
     if len(values) * _LARGEST_SHARE < 1:
         return _NOTHING
     values = np.ldexp(values, -np.frexp(np.abs(values).max())[1])  # Exact, and keeps the sums finite.
-    for rows in (np.arange(len(values)), np.arange(len(values))[::-1]):
-        in_order = values if rows[0] == 0 else values[::-1]
+    for in_order in (values, values[::-1]):
         sums = in_order.cumsum()
         for found in (_subtotals(in_order, sums), _block_at_the_end(in_order, sums)):
-            # Among a few whole numbers, some are the sum of those before them by chance.
-            if len(found) and np.isin(in_order[found], np.delete(in_order, found)).mean() < 0.5:
-                return np.sort(rows[found])
+            if _are_like_no_others(in_order, found):
+                return found if in_order is values else np.sort(len(values) - 1 - found)
     far = beyond_a_gap(values)
-    return far if len(far) and _is_once_or_twice(values[far].sum(), np.delete(values, far).sum()) else _NOTHING
+    are_sums = _are_like_no_others(values, far) and _is_once_or_twice(values[far].sum(), np.delete(values, far).sum())
+    return far if are_sums else _NOTHING
+
+
+def _are_like_no_others(values: Floats, rows: Integers) -> bool:
+    """Among a few values that repeat, some are the sum of others by chance."""
+    return len(rows) > 0 and len(np.setdiff1d(values[rows], np.delete(values, rows))) > len(rows) / 2
 
 
 def starts_with_subtotals(values: Floats) -> bool:
     head = values[:_FIRST_ROWS]
     with np.errstate(over="ignore", invalid="ignore"):
         found = _chain(head, head.cumsum())
-    return len(found) > 1 and np.isin(head[found], np.delete(head, found)).mean() < 0.5
+    return len(found) > 1 and _are_like_no_others(head, np.array(found))
 
 
 def _is_once_or_twice(totals: Floats, of_the_rest: Floats) -> Floats:
@@ -54,7 +59,7 @@ def _chain(values: Floats, sums: Floats) -> list[int]:
         if len(hits):
             found.append(rows.start + int(hits[0]))
             start, width = found[-1] + 1, _FIRST_ROWS
-        elif start + width >= len(values):
+        elif width >= min(len(values) - start, _MOST_ROWS_OF_A_LINK):
             break
         else:
             width *= 8
@@ -91,7 +96,8 @@ def _distances(values: Floats) -> Floats:
 
 def beyond_a_gap(values: Floats) -> Integers:
     distances = _distances(values)
-    falling = np.sort(distances)[::-1][: int(_LARGEST_SHARE * len(values)) + 1]
+    n_tried = int(_LARGEST_SHARE * len(values)) + 1
+    falling = np.sort(np.partition(distances, -n_tried)[-n_tried:])[::-1]
     gaps = np.flatnonzero((falling[:-1] / _GAP > falling[1:]) & (falling[1:] > 0))
     return np.flatnonzero(distances >= falling[gaps[-1]]) if len(gaps) else _NOTHING
 

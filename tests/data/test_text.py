@@ -194,7 +194,7 @@ def test_labels_that_look_like_something_else_stay_labels(rng, levels):
 def test_spellings_of_one_label_are_one_level(rng, container):
     x, is_typed = rng.choice(["Café", "Tea room"], N), rng.random(N) < 0.4
     y = np.where((x == "Café") ^ (rng.random(N) < 0.2), "Yes", "No")
-    styles = str.upper, str.lower, "{}  ".format, lambda label: unicodedata.normalize("NFD", label)
+    styles = str.upper, str.lower, "{}.  ".format, lambda label: unicodedata.normalize("NFD", label)
 
     def typed(labels):
         return np.where(is_typed, [styles[rng.integers(4)](label) for label in labels], labels)

@@ -63,6 +63,7 @@ def tidied(label: Any) -> str:
 def label_key(label: Any) -> str:
     """Equal for all spellings of one label."""
     text = tidied(label)
+    text = text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
     folded = text.casefold()
     return text if folded != text and _CASE_MATTERS.fullmatch(text) else folded
 
