@@ -51,7 +51,7 @@ class Context:
 def record_settings(method: str, dataset: Dataset, model: object, options: Mapping[str, object]) -> Settings:
     return {
         "method": method,
-        **{name: _plain(value) for name, value in options.items()},
+        **{name: _plain(value, may_have_rows=name == "fit_params") for name, value in options.items()},
         "model": None if model is None else type(model).__name__,
         "model_params": {} if model is None else _plain(params_of(model)),
         "is_weighted": dataset.weights is not None,
@@ -63,7 +63,7 @@ def record_settings(method: str, dataset: Dataset, model: object, options: Mappi
     }
 
 
-def _plain(value: object, *, has_rows: bool = False) -> Any:
+def _plain(value: object, *, may_have_rows: bool = False, has_rows: bool = False) -> Any:
     """Objects become their name and `repr`. Arrays are only described, since they may hold a value per row."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -72,7 +72,10 @@ def _plain(value: object, *, has_rows: bool = False) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, Mapping):
-        return {str(name): _plain(member, has_rows=base_name(str(name)) in _PER_ROW) for name, member in value.items()}
+        return {
+            str(name): _plain(member, has_rows=may_have_rows and base_name(str(name)) in _PER_ROW)
+            for name, member in value.items()
+        }
     if isinstance(value, list | tuple) and len(value) <= _LONGEST_LIST and not has_rows:
         return [_plain(member) for member in value]
     if isinstance(value, list | tuple):

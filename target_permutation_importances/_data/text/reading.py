@@ -14,7 +14,7 @@ from .labels import GAPS_AMONG_VALUES, tidied
 from .numbers import as_numbers, form_of_numbers
 from .times import as_dates, as_durations, form_of_dates, form_of_durations
 
-_VALUES_TRIED = 1000, 100_000  # The second if the first leave the form open
+_VALUES_TRIED = 300, 100_000  # The second if the first leave the form open
 _WITH_TEXT = "string", "bytes", "mixed", "mixed-integer"
 _FLAGS = {"true": True, "false": False}
 _INFINITIES = {"inf", "-inf", "+inf"}
