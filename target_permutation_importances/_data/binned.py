@@ -24,6 +24,7 @@ class Binned(NamedTuple):
     levels: Integers  # int32, categories x rows
     n_levels: Integers  # Per row of `levels`
     binner: Any = None  # The `Binner` that made all these columns. It says what their codes stand for.
+    fine: Integers | None = None  # Like `codes`, in the bins of its `FineCuts`, if a method needs them
 
     def take(self, columns: Integers) -> "Binned":
         """A copy of some columns."""
@@ -40,9 +41,10 @@ class Binned(NamedTuple):
         )
 
     def take_rows(self, rows: Integers | slice) -> "Binned":
+        by_row = {name: own for name in ("codes", "levels", "fine") if (own := getattr(self, name)) is not None}
         if isinstance(rows, slice):
-            return self._replace(codes=self.codes[:, rows], levels=self.levels[:, rows])
-        return self._replace(codes=np.take(self.codes, rows, axis=1), levels=np.take(self.levels, rows, axis=1))
+            return self._replace(**{name: own[:, rows] for name, own in by_row.items()})
+        return self._replace(**{name: np.take(own, rows, axis=1) for name, own in by_row.items()})
 
     def column(self, position: int) -> tuple[Integers, int]:
         """A column's bins or levels, and how many there are."""

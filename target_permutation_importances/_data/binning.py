@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -91,6 +91,7 @@ class Binner:
     has_missing: Booleans
     lowest: Floats  # Per column: its least value if every value has a bin of its own, else NaN
     rules: dict[int, OrderedValues | Levels]  # By position, for the columns that `cuts` cannot describe
+    fine: Any = None  # The `FineCuts`, if a method needs them
 
     @classmethod
     def fit(cls, X: Table, spread: Spread = in_turn, *, for_scan: bool = False) -> Self:
@@ -108,7 +109,7 @@ class Binner:
             if is_whole.any():
                 is_plain[positions] = ~is_whole | (np.abs(block).max(axis=1) < _LARGEST_EXACT_INTEGER)
 
-        spread(fit_block, list(_in_blocks(np.flatnonzero(is_plain), X.shape[0])))
+        spread(fit_block, list(in_blocks(np.flatnonzero(is_plain), X.shape[0])))
         rules: dict[int, OrderedValues | Levels] = {}
         for position in np.flatnonzero(~is_plain).tolist():
             codes, distinct, is_ordered = value_codes(column_of(X, position))
@@ -155,7 +156,7 @@ class Binner:
             spread(code_rows, range(0, len(X), _ROWS_PER_TASK))
         else:
             plain = np.setdiff1d(np.arange(len(self.cuts)), list(self.rules))
-            spread(code_columns, list(_in_blocks(plain, X.shape[0])))
+            spread(code_columns, list(in_blocks(plain, X.shape[0])))
         for position, rule in self.rules.items():
             put_codes(binned, position, rule(column_of(X, position)))
         return binned
@@ -281,7 +282,7 @@ def _is_tall_and_by_row(X: Table) -> bool:
     return isinstance(X, np.ndarray) and X.flags.c_contiguous and X.shape[0] > _ROWS_PER_TASK and X.dtype.kind in "biuf"
 
 
-def _in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:
+def in_blocks(positions: Integers, n_rows: int) -> Iterator[Integers]:
     width = max(_VALUES_PER_BLOCK // n_rows, 1)
     return (positions[start : start + width] for start in range(0, len(positions), width))
 

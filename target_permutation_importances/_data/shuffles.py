@@ -15,6 +15,7 @@ from .dataset import Dataset
 _GROUP_SHUFFLES = ("within_groups", "between_groups")
 ShuffleKind: TypeAlias = Literal["auto", "rows", "within_groups", "between_groups", "circular"]
 _TRAIN_SHARE = 0.7
+_FEWEST_SAMPLED_GROUPS, _STRETCHES = 200, 10
 _FEWEST_DONORS = 5  # Between groups: how many groups of similar size a donor is drawn from
 
 
@@ -126,6 +127,14 @@ class Shuffle:
             return np.flatnonzero((rng.permutation(n_groups) < max(round(fraction * n_groups), 2))[self.groups])
         places, sizes = places_in_strata(self.n_rows, strata, rng)
         return np.flatnonzero(places < np.maximum(np.round(fraction * sizes), 1))
+
+    def sample_of(self, n_rows: int) -> Integers:
+        """About so many rows that keep their dependence: whole groups if there are many, or long stretches of time."""
+        groups, share = self.group_codes, n_rows / self.n_rows
+        if self.kind == "circular" and share * groups.max() < _FEWEST_SAMPLED_GROUPS:
+            return np.flatnonzero(self.times * _STRETCHES / (self.times.max() + 1) % 1 < share)
+        units = groups if share * groups.max() >= _FEWEST_SAMPLED_GROUPS else np.arange(len(groups))
+        return np.flatnonzero((np.random.default_rng(0).random(units.max() + 1) < share)[units])
 
     def take(self, rows: Integers) -> "Shuffle":
         each = (self.groups, self.periods, self.subgroups)

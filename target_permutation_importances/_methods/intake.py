@@ -67,6 +67,7 @@ def read_if_lazy(
     progress: bool,
     given: Label | Iterable[Label] | None = None,
     is_for_scan: bool = False,
+    is_fine: bool = False,
     task_on_workers: str | None = None,
 ) -> "tuple[Arguments, OnWorkers | None]":
     """With `task_on_workers`, a large Dask frame stays there, and the arguments are those of its example rows."""
@@ -78,7 +79,7 @@ def read_if_lazy(
 
     # Reading is the long work.
     check_shuffle(shuffle, has_groups=arguments.groups is not None, has_order=arguments.order is not None)
-    opened = open_lazy(arguments, given, is_for_scan=is_for_scan)
+    opened = open_lazy(arguments, given, is_for_scan=is_for_scan, is_fine=is_fine)
     with Progress(is_shown=progress, watches_compiler=True, unit=" rows") as display:
         if task_on_workers and is_dask_frame(arguments.X) and opened.source.n_rows >= FEWEST_ROWS:
             from .._data.lazy.on_workers import read_on_workers

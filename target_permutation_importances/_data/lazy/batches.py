@@ -10,6 +10,7 @@ import pandas as pd
 from ..._utils.arrays import Floats, Integers, Label
 from ..binning import apply_cuts, bounds_of
 from ..codes import factorize
+from ..fine_codes import FineCuts
 from ..given import ColumnReader
 from ..meanings import less_origin
 from ..ordered_values import as_floats
@@ -72,6 +73,12 @@ class Survey:
         )
 
 
+class Coded(NamedTuple):
+    codes: Integers  # A coding's columns x rows, like the next
+    fine: Integers | None
+    values: dict[int, Floats]  # Of the columns that are kept as values
+
+
 @dataclass(frozen=True, kw_only=True)
 class Coding:
     """Codes some of the ordered columns. The text columns' levels are known from the survey."""
@@ -80,17 +87,26 @@ class Coding:
     forms: dict[int, Form]
     cuts: dict[int, Floats]  # By position
     kept_as_values: Sequence[int] = ()  # Positions
+    fine: FineCuts | None = None
 
     @property
     def names(self) -> list[Label]:
         """The columns that it reads."""
         return [self.survey.features[position] for position in sorted({*self.cuts, *self.kept_as_values})]
 
-    def __call__(self, batch: pd.DataFrame, start: int) -> tuple[Integers, dict[int, Floats]]:
-        """Its columns x rows of codes, and the values of those that are kept."""
+    def __call__(self, batch: pd.DataFrame, start: int) -> Coded:
         batch = self.survey.shifted(batch)
         numbers = self.survey.reader(batch, self.forms)
-        return self.of_shifted(batch), {position: numbers(position) for position in self.kept_as_values}
+        values = {position: numbers(position) for position in self.kept_as_values}
+        return Coded(self.of_shifted(batch), self.fine_codes(batch), values)
+
+    def fine_codes(self, shifted: pd.DataFrame) -> Integers | None:
+        if self.fine is None:
+            return None
+        numbers, codes = self.survey.reader(shifted, self.forms), np.empty((len(self.cuts), len(shifted)), np.uint8)
+        for place, position in enumerate(self.cuts):
+            codes[place] = self.fine.codes(np.array(numbers(position), ndmin=2), [position])[0]
+        return codes
 
     def of_shifted(self, batch: pd.DataFrame) -> Integers:
         numbers, codes = self.survey.reader(batch, self.forms), np.empty((len(self.cuts), len(batch)), np.uint8)

@@ -14,6 +14,7 @@ from ..binned import Binned
 from ..binning import Binner, Levels, put_codes
 from ..dataset import Dataset
 from ..encoded_target import Output, split_outputs
+from ..fine_codes import FineCuts
 from ..frames import UNSTABLE_ROWS, is_foreign, to_pandas
 from ..given import MOST_FLAGGED_LEVELS, CodedTableWithGiven, GivenCoder, GivenValues, reader_of
 from ..named_columns import Arguments
@@ -47,6 +48,10 @@ class _Coder:
     def __call__(self, shifted: pd.DataFrame) -> Binned:
         binned = replace(self.binner, rules=dict(self.rules)).empty(len(shifted))
         binned.codes[list(self.coding.cuts)] = self.coding.of_shifted(shifted)
+        if (fine := self.coding.fine_codes(shifted)) is not None:
+            of_all = np.zeros_like(binned.codes)
+            of_all[list(self.coding.cuts)] = fine
+            binned = binned._replace(fine=of_all)
         for position, rule in self.rules.items():
             codes, hashes = hashed_levels(shifted[self.coding.survey.features[position]])
             put_codes(binned, position, rule.of_codes(codes, pd.Index(hashes)))
@@ -129,6 +134,9 @@ def read_on_workers(arguments: Arguments, opened: Opened, task: str, display: Di
         return None
     binner = opened.binner(sample, summary.bounds, text)
     coder = _Coder(binner, opened.coding(binner, text), rules)
+    if opened.is_fine:
+        fine = FineCuts.fit(sample, replace(binner, rules=dict(rules)).empty(0))
+        coder = _Coder(replace(binner, fine=fine), replace(coder.coding, fine=fine), rules)
     binned = coder(examples)
     for position, rule in rules.items():
         codes, hashes = hashed_levels(sample.iloc[:, position])

@@ -49,6 +49,7 @@ class Opened:
     index: pd.Index | None  # The rows' labels, if a pandas input must match them
     given: list[int]  # Positions among the features
     is_for_scan: bool  # The forest's bins are part of its checkpoints, and come from the whole sample.
+    is_fine: bool  # The method needs fine codes too.
 
     def read_text(self, sample: pd.DataFrame, sizes: dict[int, Integers]) -> tuple[TextFindings, pd.DataFrame]:
         """What the text columns are, given the sizes of their levels in all rows. And the sample, read."""
@@ -100,7 +101,9 @@ class Opened:
         return CodedTable(binned=binned, sample=sample, sample_rows=sample_rows, text=text, meanings=meanings)
 
 
-def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is_for_scan: bool) -> Opened:
+def open_lazy(
+    arguments: Arguments, given: Label | Iterable[Label] | None, *, is_for_scan: bool, is_fine: bool
+) -> Opened:
     source = open_source(arguments.X)
     named = {role: names_in(role, getattr(arguments, role), list(source.schema)) for role in Arguments._fields[1:]}
     roles = Roles({role: names for role, names in named.items() if names}, [])
@@ -136,6 +139,7 @@ def open_lazy(arguments: Arguments, given: Label | Iterable[Label] | None, *, is
         index=index,
         given=positions,
         is_for_scan=is_for_scan,
+        is_fine=is_fine,
     )
 
 

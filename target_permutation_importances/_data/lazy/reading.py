@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..._utils.arrays import Floats, Integers
+from ..._utils.arrays import Integers
 from ..binned import CodedTable
 from ..binning import Levels, early_cuts, joined_bounds, n_early_rows, put_codes
+from ..fine_codes import FineCuts
 from ..frames import UNSTABLE_ROWS
 from ..given import CodedTableWithGiven, GivenCoder, reader_of
 from ..named_columns import Arguments
 from ..sharded.shards import Display
-from .batches import Coding, Survey, Surveyed
+from .batches import Coded, Coding, Survey, Surveyed
 from .opening import Opened
 
 
@@ -24,9 +25,9 @@ def read_lazy(arguments: Arguments, opened: Opened, display: Display) -> Argumen
     early, head = _early_coding(opened)
     codes = np.zeros((len(survey.features), source.n_rows), np.uint8)
     parts, start = [], 0
-    for part, (of_part, _) in source.map(partial(_survey_and_code, survey, early)):
+    for part, coded in source.map(partial(_survey_and_code, survey, early)):
         rows = _rows_from(start, part.n_rows, source.n_rows)
-        codes[list(early.cuts), rows], start = of_part, rows.stop
+        codes[list(early.cuts), rows], start = coded.codes, rows.stop
         parts.append(part)
         display.advance(part.n_rows)
     sample = _joined_samples(parts)
@@ -55,9 +56,7 @@ def _early_coding(opened: Opened) -> tuple[Coding, pd.DataFrame]:
     return Coding(survey=survey, forms={}, cuts=cuts), head
 
 
-def _survey_and_code(
-    survey: Survey, coding: Coding, batch: pd.DataFrame, start: int
-) -> tuple[Surveyed, tuple[Integers, dict[int, Floats]]]:
+def _survey_and_code(survey: Survey, coding: Coding, batch: pd.DataFrame, start: int) -> tuple[Surveyed, Coded]:
     return survey(batch, start), coding(batch, start)
 
 
@@ -88,13 +87,17 @@ def _coded(
         joined = levels.pop(position)
         binned.binner.rules[position] = with_names(rule, joined[survey.sample_rows], sample.iloc[:, position])
         put_codes(binned, position, rule.of_codes(joined, pd.RangeIndex(joined.max() + 1)))
+    coding = opened.coding(binner, text)
+    if opened.is_fine:
+        coding = replace(coding, fine=FineCuts.fit(sample, binned))
+        binned = binned._replace(fine=np.zeros_like(codes), binner=replace(binned.binner, fine=coding.fine))
     table = opened.coded_table(binned, sample, survey.sample_rows, text)
 
-    coding = opened.coding(binner, text)
     changed = {
         position: cuts
         for position, cuts in coding.cuts.items()
         if not np.array_equal(cuts, early.cuts.get(position, ()), equal_nan=True)
+        or opened.is_fine
         or position in opened.given  # Their values are read again, and their codes show that the order is the same.
     }
     return _after_second_pass(opened, table, replace(coding, cuts=changed), display)
@@ -110,9 +113,11 @@ def _after_second_pass(opened: Opened, table: CodedTable, coding: Coding, displa
     if coding.names:
         start = 0
         display.begin("Binning", n_rows)
-        for codes, values in opened.source.map(coding, coding.names):
+        for codes, fine, values in opened.source.map(coding, coding.names):
             rows = _rows_from(start, codes.shape[1], n_rows)
             binned.codes[coded, rows], start = codes, rows.stop
+            if binned.fine is not None and fine is not None:
+                binned.fine[coded, rows] = fine
             if coder is not None and given is not None:
                 given.put(rows, coder(values.__getitem__, binned.take_rows(rows)))
             display.advance(codes.shape[1])

@@ -59,7 +59,12 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask asks, to bring the work to the data and to know when to spill."""
-        arrays = [self.dense.codes, self.dense.levels, *(self.given or ())]
+        arrays = [
+            self.dense.codes,
+            self.dense.levels,
+            *(self.given or ()),
+            *[self.dense.codes] * (self.dense.fine is not None),
+        ]
         return sum(array.nbytes for array in arrays) + 8 * (len(self.outputs) + 1) * self.n_rows
 
 

@@ -16,6 +16,7 @@ from ..binning import bin_by_sample, bin_columns
 from ..dataset import Dataset
 from ..encoded_target import Output
 from ..features import take_rows
+from ..fine_codes import with_fine_codes
 from ..given import CodedTableWithGiven, ColumnReader, GivenCoder, GivenValues, reader_of
 from ..meanings import with_plain_floats
 from ..sparse_binning import SparseBinned, as_large_sparse, bin_sparse
@@ -113,7 +114,13 @@ class CodedRows:
 
 
 def code_rows(
-    dataset: Dataset, given: list[int], spread: Spread, *, by_sample: bool, binned: Binned | None = None
+    dataset: Dataset,
+    given: list[int],
+    spread: Spread,
+    *,
+    by_sample: bool,
+    binned: Binned | None = None,
+    is_fine: bool = False,
 ) -> CodedRows:
     """With `by_sample`, the bins' edges come from an even sample of the rows. `binned` spares that work."""
     X = dataset.clear_table()
@@ -122,7 +129,8 @@ def code_rows(
         read_sample = reader_of(X.sample)
         return CodedRows(binned=X.binned, given=values, sampled=X.sample_rows, read_sample=read_sample)
 
-    X = with_plain_floats(X) if isinstance(X, pd.DataFrame) else X
+    if isinstance(X, pd.DataFrame) or (isinstance(X, np.ndarray) and X.dtype.kind not in "biuf"):
+        X = with_plain_floats(pd.DataFrame(X))
     sampled = sampled_rows(*X.shape) if by_sample else np.arange(X.shape[0])
     X = X.tocsc() if sparse.issparse(X) else X
     read = reader_of(X)
@@ -136,6 +144,7 @@ def code_rows(
         return CodedRows(binned=stored, given=values, sampled=sampled, read_sample=read_sampled)
     if binned is None:
         binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread, for_scan=True)
+        binned = with_fine_codes(binned, X, sampled, spread) if is_fine else binned
     values = _code_given(X, binned, given, sampled, spread) if given else None
     return CodedRows(binned=binned, given=values, sampled=sampled, read_sample=read_sampled)
 

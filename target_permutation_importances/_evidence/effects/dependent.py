@@ -19,7 +19,7 @@ from .effect import Effect
 
 _SHARE_OF_THE_EVIDENCE = 0.5  # With so much inside the groups, an effect is shown there.
 _BEYOND_DOUBT = 100  # As it is with such a chi-squared
-_ROWS_OF_A_SAMPLE, _FEWEST_ROWS_OF_A_BIN, _FEWEST_SAMPLED_GROUPS, _STRETCHES = 50_000, 200, 200, 10
+_ROWS_OF_A_SAMPLE, _FEWEST_ROWS_OF_A_BIN = 50_000, 200
 _MOST_LEVERAGE = 0.7
 _WAVES_OF_THE_LEVEL = 3  # The slowest stand in for the error of a series' mean.
 
@@ -57,11 +57,7 @@ class DependentEffects:
 
     @cached_property
     def _sampled_rows(self) -> Integers:
-        groups, share = self.shuffle.group_codes, _ROWS_OF_A_SAMPLE / self.shuffle.n_rows
-        if self.shuffle.kind == "circular" and share * groups.max() < _FEWEST_SAMPLED_GROUPS:
-            return np.flatnonzero(self.shuffle.times * _STRETCHES / (self.shuffle.times.max() + 1) % 1 < share)
-        units = groups if share * groups.max() >= _FEWEST_SAMPLED_GROUPS else np.arange(len(groups))
-        return np.flatnonzero((np.random.default_rng(0).random(units.max() + 1) < share)[units])
+        return self.shuffle.sample_of(_ROWS_OF_A_SAMPLE)
 
     @cached_property
     def _on_sample(self) -> "_Regression":

@@ -34,7 +34,7 @@ def readable_bins(
         return _of_levels(rule, rows, meaning.declared)
     sample = read_sample(position).astype(np.float64)
     starts, has_few_values = _starts_of(binned, position, len(rows))
-    if not isinstance(X, pd.DataFrame | CodedTable):  # An array is binned as it is.
+    if isinstance(X, np.ndarray) and X.dtype.kind in "iu":  # Such an array is binned as it is.
         meaning = meaning._replace(origin=None)
     elif meaning.kind == "date" and meaning.origin is not None:
         seconds = as_floats(pd.Series([meaning.origin]))[0]
