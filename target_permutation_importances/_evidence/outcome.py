@@ -38,7 +38,7 @@ class Outcome:
 def carry_out(plan: Plan, spread: Spread) -> Outcome:
     request = plan.request
     scales = scales_of(request.dataset, plan.outputs)  # Before the fit, whose memory would come on top
-    fit = _fit_of(plan)
+    fit = fit_of(plan)
     search = _search_of(plan, fit, spread)
     shares_explained = search.shares_explained()
     verdict = _verdict(search, plan)
@@ -65,7 +65,7 @@ def carry_out(plan: Plan, spread: Spread) -> Outcome:
 
 def verdict_of(plan: Plan, spread: Spread) -> Verdict:
     """`carry_out` for a caller that needs only the decisions."""
-    return _verdict(_search_of(plan, _fit_of(plan), spread), plan)
+    return _verdict(_search_of(plan, fit_of(plan), spread), plan)
 
 
 def _search_of(plan: Plan, fit: Fit, spread: Spread) -> TableSearch | WaveSearch:
@@ -84,7 +84,7 @@ def _search_of(plan: Plan, fit: Fit, spread: Spread) -> TableSearch | WaveSearch
     )
 
 
-def _fit_of(plan: Plan) -> Fit:
+def fit_of(plan: Plan) -> Fit:
     request = plan.request
     if not request.given:
         return AdditiveFit(plan.table, plan.question.targets)

@@ -25,15 +25,13 @@ _KEPT = (
 
 
 def effects_section(effects: Effects, positions: Sequence[int], labels: Sequence[Label]) -> str:
-    caption = (
-        f"The {name_of_mean(effects)}, along the strongest columns. "
-        + (
-            "The given columns are held fixed, but the others are not."
-            if effects.given
-            else "No other column is held fixed."
-        )
-        + " The intervals assume independent rows."
+    held = (
+        "The given columns are held fixed, but the others are not."
+        if effects.given
+        else "No other column is held fixed."
     )
+    held = "The other signals are held fixed." if effects.holds_others_fixed else held
+    caption = f"The {name_of_mean(effects)}, along the strongest columns. {held}"
     tables: list[str] = []
     size = 0
     for position in positions:

@@ -62,4 +62,4 @@ def name_of_mean(effects: Effects) -> str:
         name = f"share of class {first.level}"
     else:
         name = _OF_A_MEAN[first.kind].format(first.name if isinstance(first.name, str) else "the target")
-    return name + ", adjusted" * bool(effects.given)
+    return name + ", adjusted" * bool(effects.given or effects.holds_others_fixed)

@@ -1,4 +1,4 @@
-"""What `Selection` and `Shortlist` share."""
+"""What all results share."""
 
 import copy
 import html

@@ -1,36 +1,30 @@
 """The result of `select` and `boruta`."""
 
-import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
-from .._data.named_columns import Arguments
-from .._data.units import positions_of
 from .._evidence.effects.effect import Effects
 from .._stats.significance import ACCEPTED, DECISIONS, GIVEN, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.checks import check_count
-from .._utils.imports import require
 from .._utils.labels import label_index
 from .._utils.text import as_text, listed, printable
 from .context import Context
-from .effect_plots import draw_effects
-from .effect_sections import check_section, effects_section
-from .effects import effects_frame, information_values
+from .effects import information_values
 from .excerpt import excerpt, with_gaps
 from .plots import plot_selection
-from .report import Story, write_report
-from .result import Result
+from .report import Story
+from .with_effects import ResultWithEffects
 from .wording import names_in_a_sentence, names_with_blocks, selection_meaning, selection_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+
+    from .._evidence.effects.checking import Finding
 
 _PICKLE_VERSION = 4
 _ROWS_SHOWN = 16
@@ -52,7 +46,7 @@ class Findings:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Result):
+class Selection(ResultWithEffects):
     """Which columns matter, and the evidence. It is frozen, can be pickled, and holds no row of the data.
 
     Examples:
@@ -65,6 +59,7 @@ class Selection(Result):
         (200, 1)
     """
 
+    _WITH_EFFECTS: ClassVar[str] = "accepted and tentative columns"
     _findings: Findings
     _effects: Effects | None = None
 
@@ -109,114 +104,21 @@ class Selection(Result):
             table["information_value"] = information_values(self._effects, len(table))
         return table.iloc[self._ranking()].reset_index(drop=True)
 
-    @property
-    def effects(self) -> pd.DataFrame:
-        """What the target does along each accepted and tentative column: a row for each of about ten bins.
+    def _to_check(self) -> "list[Finding]":
+        from .._evidence.effects.checking import Finding  # It loads numba.
 
-        The columns are `feature`, `bin`, `rows`, `mean`, and `low` and `high`, its 95% interval. `mean` is the
-        target's mean, a class's share, a rate per exposure, or observed over expected events; with `given`, it is
-        adjusted for them. Several classes or outputs get rows of their own, named in `target`. With two classes there
-        is also `woe`, and `table` has `information_value`.
-
-        Examples:
-            >>> from target_permutation_importances import select
-            >>> X = pd.DataFrame({"floor": np.arange(300) % 3})
-            >>> select(X, 10 * X["floor"] + np.arange(300) % 2, task="regression", progress=False).effects.round(1)
-              feature bin  rows  mean   low  high
-            0   floor   0   100   0.5   0.4   0.6
-            1   floor   1   100  10.5  10.4  10.6
-            2   floor   2   100  20.5  20.4  20.6
-        """
-        return effects_frame(self._stored_effects(), self._with_effects(), self._context.labels)
-
-    def plot_effects(self, features: Iterable[Label] | None = None, top: int | None = 12) -> "Figure":
-        """Draw `effects` in small panels, and a pair as a heat map. Needs matplotlib.
-
-        Args:
-            features: Accepted or tentative columns to draw. By default, the strongest.
-            top: The most columns to draw, unless `features` names them. `None` for all.
-
-        Examples:
-            >>> import target_permutation_importances as tpi
-            >>> figure = tpi.select(*tpi.load_data("regression"), progress=False).plot_effects(["bmi", "sex"])
-            >>> [ax.get_title() for ax in figure.axes]
-            ['bmi', 'sex']
-        """
-        labels, positions = list(self._context.labels), self._with_effects()
-        if features is not None:
-            wanted = positions_of("features", features, labels)
-            if others := [labels[position] for position in wanted if position not in positions]:
-                raise ValueError(f"Only accepted and tentative columns have effects, and not {listed(others)}.")
-            positions = [position for position in positions if position in wanted]
-        elif top is not None:
-            positions = positions[: check_count("top", top)]
-        if not positions:
-            raise ValueError("No column was accepted or tentative, so there are no effects to draw.")
-        figure: Figure = require("matplotlib.pyplot", "Plotting").figure(layout="constrained")
-        draw_effects(figure, self._stored_effects(), positions, labels)
-        return figure
-
-    def check(
-        self,
-        X_new: UserData,
-        y_new: UserData = None,
-        *,
-        sample_weight: UserData = None,
-        exposure: UserData = None,
-        event: UserData = None,
-        groups: UserData = None,
-        order: UserData = None,
-    ) -> pd.DataFrame:
-        """Whether the accepted columns, and their effects, are still the same on later rows.
-
-        It uses the stored bins, and needs none of the rows that the selection was made on. The other arguments are as
-        in `select`. By default, `groups` and `order` are the columns that the selection had for them.
-
-        Returns:
-            A row for each accepted column: `feature`, and `psi`, the population stability index. With `y_new`, also
-            `effect_kept` (1 is the same effect, 0 none, below 0 reversed), `low` and `high`, its 95% interval, and a
-            `verdict`: "holds", "weaker", "gone", "reversed" or "unclear".
-
-        Examples:
-            >>> from target_permutation_importances import select
-            >>> old, new, noise = np.random.default_rng(1).normal(size=(3, 1000, 1))
-            >>> select(old, old + noise, progress=False).check(new, noise - new)["verdict"].tolist()
-            ['reversed']
-        """
-        effects, findings, labels = self._stored_effects(), self._findings, list(self._context.labels)
-        from .._evidence.effects.checking import Finding, check  # It loads numba.
-
-        rows_were = self._context.settings.get("rows") or {}
-        accepted = [
+        findings, within = self._findings, (self._context.settings.get("rows") or {}).get("within", [])
+        return [
             Finding(
                 own,
                 findings.scores[own],
                 findings.thresholds[own],
                 findings.statistics["found_by"][own] not in ("interaction", "groups", "time"),
-                own in rows_were.get("within", []),
+                own in within,
             )
             for own in self._with_effects()
             if findings.decisions[own] == ACCEPTED
         ]
-        arguments = Arguments(X_new, y_new, sample_weight, groups, exposure, event, order)
-        table = check(effects, accepted, arguments, labels=labels, is_named=self._context.is_named, rows_were=rows_were)
-        table.insert(0, "feature", label_index([labels[own.position] for own in accepted]))
-        return table
-
-    def report(
-        self, path: str | os.PathLike[str], stability: pd.DataFrame | None = None, check: pd.DataFrame | None = None
-    ) -> None:
-        """Write one HTML file for a reviewer, which needs no network. From the default `select`, it has the effects.
-
-        Args:
-            path: The file.
-            stability: A frame from `stability`, to show beside the decisions.
-            check: A frame from `check`.
-        """
-        sections = [] if check is None else [check_section(check, self.accepted)]
-        if self._effects is not None and (positions := self._with_effects()):
-            sections.append(effects_section(self._effects, positions, self._context.labels))
-        write_report(path, self._story(), self._context, self._draw, stability, sections)
 
     def _stored_effects(self) -> Effects:
         if self._effects is not None:
@@ -226,11 +128,6 @@ class Selection(Result):
         raise ValueError(
             "The shadow test and Boruta measure no effects. Call select without model, n_trials and importance."
         )
-
-    def _with_effects(self) -> list[int]:
-        """The strongest first."""
-        of_columns = self._stored_effects().of_columns
-        return [position for position in self._ranking().tolist() if position in of_columns]
 
     @property
     def history(self) -> pd.DataFrame:

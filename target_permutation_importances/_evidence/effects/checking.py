@@ -93,13 +93,26 @@ def check(
         )
     if has_target:
         before = [effects.of_pairs.get(own.position, effects.of_columns[own.position]) for own in findings]
-        tally = _tally(dataset, effects, positions, _shuffle_of(dataset, rows_were))
-        after = _measure_again(before, findings, tally, X, positions)
+        shuffle, after = _shuffle_of(dataset, rows_were), []
+        for given, places in _by_given(effects, before):
+            tally = _tally(dataset, replace(effects, given=given), positions, shuffle)
+            after += _measure_again(before[places], findings[places], tally, X, positions)
         for row, finding, old, new in zip(rows, findings, before, after, strict=True):
-            can_be_judged = finding.has_effect and (tally.shuffle.groups is not None or not finding.is_within)
+            can_be_judged = finding.has_effect and (shuffle.groups is not None or not finding.is_within)
             kept = _share_kept(old, new, effects.scales, finding) if can_be_judged else (np.nan,) * 3
             row += [*kept, verdict(*kept)]
     return pd.DataFrame(rows, columns=columns)
+
+
+def _by_given(effects: Effects, measured: list[Effect]) -> list[tuple[list[int], slice]]:
+    """The columns to hold fixed, and for which of the effects."""
+    if not effects.holds_others_fixed:
+        return [(effects.given, slice(None))]
+    found = {*effects.given, *effects.of_columns}
+    return [
+        (sorted(found - set(effect.positions)) if len(effect.positions) == 1 else [], slice(place, place + 1))
+        for place, effect in enumerate(measured)
+    ]
 
 
 def _measure_again(

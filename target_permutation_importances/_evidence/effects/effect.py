@@ -1,5 +1,6 @@
 """What a result keeps of each column's effect, and the estimates that follow from it. No row is kept."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -101,6 +102,17 @@ class Effects:
     outputs: list[Label] = field(default_factory=list)  # Their names
     classes: dict[int, list[str]] = field(default_factory=dict)  # By output: the common ones, or all in their order
     forms: dict[int | str, Form] = field(default_factory=dict)  # By the column's position, or the argument's name
+    holds_others_fixed: bool = False  # Each is adjusted for the other columns that have effects.
+
+    @classmethod
+    def of(cls, scales: list[Scale], singles: list[Effect], pairs: list[Effect], *, given: Sequence[int]) -> "Effects":
+        return cls(
+            scales=scales,
+            of_columns={effect.positions[0]: effect for effect in singles},
+            of_pairs={effect.positions[0]: effect for effect in pairs},
+            given=list(given),
+            is_binary=len(scales) == 1 and scales[0].kind == "share",
+        )
 
     def to_state(self) -> dict[str, Any]:
         def plain(effects: dict[int, Effect]) -> list[dict[str, Any]]:

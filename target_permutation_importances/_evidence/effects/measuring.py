@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._data.binned import Binned
 from ..._data.dataset import Dataset
-from ..._data.few_rows import hosts_by_rows
+from ..._data.few_rows import FEWEST_ROWS_SHOWN, hosts_by_rows
 from ..._data.readable_bins import Bins
 from ..._data.sharded.shards import Shard
 from ..._data.sparse_binning import SparseBinned
@@ -50,21 +50,15 @@ class Cells:
         return replace(self, hosts=hosts), effect_of(self.positions, self.bins, joined)
 
 
-def measure_effects(
-    dataset: Dataset,
-    binned: Binned | SparseBinned,
-    tally: Tally,
-    *,
-    columns: Integers,
-    partners: Integers,
-    given: Sequence[int],
-    keys: Collection[int],
-) -> tuple[Effects, list[int]]:
-    """The effects, and the columns for which they are those inside the groups.
+def measure_plain_effects(
+    dataset: Dataset, binned: Binned | SparseBinned, tally: Tally, *, columns: Integers, partners: Integers
+) -> tuple[list[tuple[Cells, Effect]], list[tuple[Cells, Effect]]]:
+    """Those of the columns and of the pairs, with nothing held fixed.
 
-    `partners` has one for each of `columns`, or -1. `dataset` and `binned` only tell what the codes stand for. `keys`
-    hold the groups or the time, and keep their plain means.
+    `partners` has one for each of `columns`, or -1. `dataset` and `binned` only tell what the codes stand for.
     """
+    if tally.table.n_rows < FEWEST_ROWS_SHOWN:
+        return [], []
     by_code = tally.by_code(np.r_[columns, partners]) if len(columns) else {}
 
     def cells_of(positions: list[int], most: int) -> Cells:
@@ -79,23 +73,43 @@ def measure_effects(
             cells.bin_of_code.append(bin_of_code)
         return cells
 
-    def fine_bins(cells: Cells) -> FineBins:
-        (position,) = cells.positions
-        if binned.is_ordered[position]:
-            return FineBins(ColumnCells(position), cells.bin_of_code[0], tally.read_sample(position))
-        return FineBins(cells, np.arange(cells.size), None)
-
     most = int(np.clip(dataset.n_rows // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
     singles, effects = [cells_of([position], most) for position in columns.tolist()], []
     for cells in singles:
         bin_of_code = cells.bin_of_code[0]
         sums = [np.bincount(bin_of_code, own[: len(bin_of_code)], cells.size) for own in by_code[cells.positions[0]]]
         effects.append(effect_of(cells.positions, cells.bins, np.array(sums)))
-    effects = tally.adjusted(effects, lambda: [fine_bins(cells) for cells in singles])
 
     pairs = [cells_of(pair, _BINS_IN_A_PAIR) for pair in np.column_stack([columns, partners])[partners >= 0].tolist()]
     by_cell = tally.by_cell([(cells, cells.size) for cells in pairs])
     joined = [cells.without_small_cells(sums) for cells, sums in zip(pairs, by_cell, strict=True)]
+    return list(zip(singles, effects, strict=True)), joined
+
+
+def measure_effects(
+    dataset: Dataset,
+    binned: Binned | SparseBinned,
+    tally: Tally,
+    *,
+    columns: Integers,
+    partners: Integers,
+    given: Sequence[int],
+    keys: Collection[int],
+) -> tuple[Effects, list[int]]:
+    """The effects, and the columns for which they are those inside the groups.
+
+    `keys` hold the groups or the time, and keep their plain means.
+    """
+    plain, pairs = measure_plain_effects(dataset, binned, tally, columns=columns, partners=partners)
+    singles = [cells for cells, _ in plain]
+
+    def fine_bins(cells: Cells) -> FineBins:
+        (position,) = cells.positions
+        if binned.is_ordered[position]:
+            return FineBins(ColumnCells(position), cells.bin_of_code[0], tally.read_sample(position))
+        return FineBins(cells, np.arange(cells.size), None)
+
+    effects = tally.adjusted([effect for _, effect in plain], lambda: [fine_bins(cells) for cells in singles])
     within: dict[int, bool] = {}
 
     def allowing_for_structure(cells: Cells, effect: Effect) -> Effect:
@@ -108,12 +122,6 @@ def measure_effects(
         return effect
 
     effects = [allowing_for_structure(*both) for both in zip(singles, effects, strict=True)]
-    of_pairs = [allowing_for_structure(*both) for both in joined]
-    measured = Effects(
-        scales=tally.scales,
-        of_columns={effect.positions[0]: effect for effect in effects},
-        of_pairs={effect.positions[0]: effect for effect in of_pairs},
-        given=list(given),
-        is_binary=len(tally.scales) == 1 and tally.scales[0].kind == "share",
-    )
+    of_pairs = [allowing_for_structure(*both) for both in pairs]
+    measured = Effects.of(tally.scales, effects, of_pairs, given=given)
     return measured, [position for position, is_within in within.items() if is_within]

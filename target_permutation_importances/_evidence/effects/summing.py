@@ -16,7 +16,7 @@ from ..._data.sparse_binning import SparseBinned
 from ..._utils.arrays import Array, Floats, Integers
 from ..given.adjustment import Adjustment
 from ..scan.sums import sheets_of
-from ..scan.targets import Encoded, Survival
+from ..scan.targets import Encoded, Survival, Target
 from .adjusting import FineBins, adjust_effects
 from .dependent import DependentEffects
 from .effect import Effect, Scale
@@ -122,11 +122,16 @@ class Tally:
         """With the given columns held fixed, if there are any."""
         if self.is_dependent or self.adjustment is None or not effects or not self.adjustment.residuals.scalings:
             return effects
-        examples, units = self.table.examples, [1.0]
-        if self.scales[0].kind in ("mean", "share"):  # The targets are standardised, and may flag the other class.
-            both = zip(dimensions_of(examples.outputs, self.scales), self.adjustment.residuals.targets, strict=True)
-            units = [_slope(dimension, target.encode(examples).values[0]) for dimension, target in both]
-        return adjust_effects(effects, bins(), self.adjustment, np.array(units), is_ratio=examples.event is not None)
+        units, is_ratio = self.units_of(self.adjustment.residuals.targets), self.table.examples.event is not None
+        return adjust_effects(effects, bins(), self.adjustment, units, is_ratio=is_ratio)
+
+    def units_of(self, targets: list[Target]) -> Floats:
+        """Per target, on the scale of its effects. Targets are standardised, and may flag the other class."""
+        if self.scales[0].kind not in ("mean", "share"):
+            return np.ones(1)
+        examples = self.table.examples
+        both = zip(dimensions_of(examples.outputs, self.scales), targets, strict=True)
+        return np.array([_slope(dimension, target.encode(examples).values[0]) for dimension, target in both])
 
     @property
     def is_dependent(self) -> bool:

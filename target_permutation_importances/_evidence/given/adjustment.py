@@ -42,7 +42,7 @@ class Adjustment:
     """The state of a fit on given columns, as the scan and the effects need it."""
 
     def __init__(self, residuals: Residuals, terms: list[Term], rotation: Floats, guard: Guard | None = None) -> None:
-        self.residuals, self._guard = residuals, guard
+        self.residuals, self.terms, self._guard = residuals, terms, guard
         self.basis_of = partial(Basis, terms, rotation)
         # So many columns' cross products are held at once.
         self.most_columns = max(_VALUES_PER_PASS // (BINS * (len(terms) + BINS) * (1 + 2 * len(residuals.targets))), 16)

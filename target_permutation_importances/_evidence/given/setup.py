@@ -86,13 +86,13 @@ def fit_given(
     traits = RowTraits(
         n_telling=_n_telling_rows(regression.residuals, shuffle),
         are_exchangeable=shuffle.kind == "rows",
-        has_amounts=len(targets) == 1 and _has_amounts(table.fit_sample),
+        has_amounts=len(targets) == 1 and has_amounts(table.fit_sample),
     )
     _check_room(sum(len(column.required) for column in columns), traits.n_telling, list(given.values()))
     return GivenFit(regression, columns, tested, traits, seed)
 
 
-def _has_amounts(sample: Shard) -> bool:
+def has_amounts(sample: Shard) -> bool:
     is_events = sample.exposure is not None or sample.event is not None
     return not is_events and bool(2 * sample.outputs[0].values.nunique() > sample.n_rows)
 
