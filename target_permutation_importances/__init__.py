@@ -10,11 +10,13 @@ from ._forest.estimator import Forest
 from ._methods.boruta import boruta
 from ._methods.select import select
 from ._methods.shortlist import shortlist
+from ._methods.signals import signals
 from ._methods.stability import stability
 from ._results.loading import load
 from ._results.plots import plot_importances
 from ._results.selection import Selection
 from ._results.shortlist import Shortlist
+from ._results.signals import Signals
 from ._utils.imports import require as _require
 from ._utils.version import VERSION as _VERSION
 from .functional import (
@@ -29,7 +31,7 @@ from .functional import (
 from .sklearn_wrapper import TargetPermutationImportancesWrapper
 
 if _TYPE_CHECKING:
-    from ._adapters.selectors import BorutaSelector, ShadowSelector, ShortlistSelector
+    from ._adapters.selectors import BorutaSelector, ShadowSelector, ShortlistSelector, SignalSelector
 
 _moved_modules.register()
 
@@ -43,6 +45,8 @@ __all__ = [
     "ShadowSelector",
     "Shortlist",
     "ShortlistSelector",
+    "SignalSelector",
+    "Signals",
     "TargetPermutationImportancesWrapper",
     "boruta",
     "compute",
@@ -57,13 +61,14 @@ __all__ = [
     "plot_importances",
     "select",
     "shortlist",
+    "signals",
     "stability",
 ]
 
 
 def __getattr__(name: str) -> _Any:
     """Load the selectors, and with them scikit-learn, on first use."""
-    if name not in ("BorutaSelector", "ShadowSelector", "ShortlistSelector"):
+    if name not in ("BorutaSelector", "ShadowSelector", "ShortlistSelector", "SignalSelector"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
         _require("sklearn.feature_selection", name)

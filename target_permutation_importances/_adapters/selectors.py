@@ -1,4 +1,4 @@
-"""`select`, `boruta` and `shortlist` as scikit-learn selectors. Only this module loads scikit-learn."""
+"""The methods as scikit-learn selectors. Only this module loads scikit-learn."""
 
 import os
 import warnings
@@ -21,11 +21,13 @@ from .._data.units import Blocks
 from .._methods.boruta import boruta
 from .._methods.select import select
 from .._methods.shortlist import shortlist
+from .._methods.signals import signals
 from .._models.estimators import walk
 from .._models.scoring import Scoring
 from .._models.types import Importance, Keywords, Model
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
+from .._results.signals import Signals
 from .._utils.arrays import Array, Booleans, Label, UserData
 from .._utils.checks import check_count
 from .._utils.private_apis import (
@@ -50,7 +52,7 @@ class _Selector(SelectorTags, SelectorMixin, BaseEstimator):  # type: ignore[mis
 
     @property
     @abstractmethod
-    def _result(self) -> Selection | Shortlist: ...
+    def _result(self) -> Selection | Shortlist | Signals: ...
 
     def fit(
         self,
@@ -245,6 +247,54 @@ class BorutaSelector(_TestingSelector):
         return self._fit(X, y, sample_weight=sample_weight, groups=groups)
 
 
+class SignalSelector(_Selector):
+    """`signals` as a scikit-learn selector. It keeps the likeliest column of each set, and the given ones.
+
+    Args:
+        min_features: Keep at least this many, in the order of the result's table.
+
+    Attributes:
+        signals_: The `Signals`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> X = pd.DataFrame(np.random.default_rng(1).normal(size=(200, 3)), columns=["a", "b", "c"])
+        >>> SignalSelector().fit(X.assign(copy=X["b"]), X["b"] + X["c"] > 0).get_feature_names_out().tolist()
+        ['b', 'c']
+    """
+
+    def __init__(
+        self,
+        *,
+        given: Iterable[Label] | None = None,
+        blocks: Blocks | None = None,
+        alpha: float = 0.05,
+        task: Task = "auto",
+        min_features: int = 0,
+        shuffle: ShuffleKind = "auto",
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.given = given
+        self.blocks = blocks
+        self.alpha = alpha
+        self.task = task
+        self.min_features = min_features
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _choose(self, X: UserData, y: UserData, **options: Any) -> Booleans:
+        self.signals_ = signals(X, y, **options)
+        return np.isin(np.arange(len(self.signals_._context.labels)), self.signals_._transformed)
+
+    @property
+    def _result(self) -> Signals:
+        return self.signals_
+
+
 class ShortlistSelector(_Selector):
     """`shortlist` as a scikit-learn selector. That function describes the other arguments.
 
@@ -344,7 +394,7 @@ class ShortlistSelector(_Selector):
         return self.shortlist_
 
 
-def _filled_up(is_kept: Booleans, result: Selection | Shortlist, fewest: int) -> Booleans:
+def _filled_up(is_kept: Booleans, result: Selection | Shortlist | Signals, fewest: int) -> Booleans:
     """With the next best columns, and the rest of their blocks, until there are so many."""
     is_kept, blocks = is_kept.copy(), result._blocks()
     for position in result._ranking():

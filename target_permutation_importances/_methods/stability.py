@@ -26,6 +26,7 @@ from .._models.wrappers import key_for_groups
 from .._results.report import name_of_method
 from .._results.selection import Selection
 from .._results.shortlist import Shortlist
+from .._results.signals import Signals
 from .._stats.significance import ACCEPTED, GIVEN, REJECTED, TENTATIVE
 from .._utils.arrays import Array, Integers, UserData
 from .._utils.checks import check_count
@@ -36,8 +37,9 @@ from .caveats import find_structure, input_notices, outputs_for, trap_notices, u
 from .intake import check_task_agrees, observations, with_events
 from .select import asks_for_scan, select
 from .shortlist import shortlist
+from .signals import signals
 
-_METHODS = (select, boruta, shortlist)
+_METHODS = (select, signals, boruta, shortlist)
 # Parts of a checkpoint's identity: the last release that changed what a seed gives, for each kind of test.
 _VERSION_OF_SHADOWS, _VERSION_OF_SCAN = "3.1.0", "4.0.0"
 _OF_THE_SHADOW_TEST = ("model", "n_trials", "importance", "fit_params")
@@ -47,7 +49,7 @@ _KINDS_OF_A_RUN = ("learned_nothing", "few_rows", "no_better_than_constant")
 def stability(
     X: UserData,
     y: UserData,
-    method: Callable[..., Selection | Shortlist] = select,
+    method: Callable[..., Selection | Shortlist | Signals] = select,
     *,
     n_resamples: int = 50,
     fraction: float = 0.8,
@@ -57,7 +59,7 @@ def stability(
     checkpoint: Folder | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Repeat `select`, `boruta` or `shortlist` on subsamples, and count how often each column is chosen.
+    """Repeat a method on subsamples, and count how often each column is chosen.
 
     Rows are drawn without replacement: evenly from each class, as whole groups, or as one stretch of a series. The
     subsamples overlap, so a frequency is no p-value: a column that is lucky in the data is lucky in most of them.
@@ -65,7 +67,7 @@ def stability(
     Args:
         X: As in `select`.
         y: As in `select`.
-        method: `select`, `boruta` or `shortlist`.
+        method: `select`, `signals`, `shortlist` or `boruta`.
         n_resamples: The number of subsamples.
         fraction: The share of the rows, or of the groups, in each.
         random_state: A non-negative integer, or `None` for a fresh one.
@@ -76,7 +78,8 @@ def stability(
 
     Returns:
         A row per column, most stable first: `feature`, `frequency` (accepted, or kept), and
-        `frequency_with_tentative`. Given columns are not tested, and come last with NaN.
+        `frequency_with_tentative`. For `signals`, those count `features` and `sets`. Given columns are not tested,
+        and come last with NaN.
 
     Examples:
         >>> rng = np.random.default_rng(1)
@@ -94,7 +97,7 @@ def stability(
     options |= {name: listed_once(options[name]) for name in ("keep", "given") if name in options}
     arguments = Arguments(X, y, *(options.pop(name, None) for name in Arguments._fields[2:]))
     is_scan = method is select and asks_for_scan(**{name: options.get(name) for name in _OF_THE_SHADOW_TEST})
-    uses_scan = is_scan or method is shortlist
+    uses_scan = is_scan or method in (signals, shortlist)
     if uses_scan:
         arguments = with_events(arguments, options.get("task", "auto"))
     model = own_copy(Forest() if options.get("model") is None else options["model"])
@@ -174,7 +177,8 @@ def _common_notices(results: list[Stored]) -> list[Notice]:
 def _check_method(method: Callable[..., object], options: dict[str, Any]) -> None:
     if not any(method is known for known in _METHODS):
         raise TypeError(
-            f"method must be the function select, boruta or shortlist; got {method!r}. Give its arguments as keywords."
+            f"method must be the function select, signals, shortlist or boruta; got {method!r}. Give its arguments as "
+            "keywords."
         )
     if unknown := set(options) - set(inspect.signature(method).parameters):
         raise TypeError(f"{method.__name__} has no argument {min(unknown)!r}.")
@@ -184,7 +188,7 @@ def _check_method(method: Callable[..., object], options: dict[str, Any]) -> Non
 
 @dataclass(frozen=True, kw_only=True)
 class _Resamples:
-    method: Callable[..., Selection | Shortlist]
+    method: Callable[..., Selection | Shortlist | Signals]
     options: dict[str, Any]
     dataset: Dataset
     fit_params: FitParams  # With the weights
@@ -199,20 +203,23 @@ class _Resamples:
         rows = self.shuffle.subsample(self.fraction, run_rng(self.seed, RESAMPLE_STREAM, number), self.strata)
         part = self.dataset.take(rows)
         part.check_has_signal("row of a subsample (raise fraction)")
+        params = self.fit_params.take(rows).params
         with silenced():  # The whole data has had its warnings.
             result = self.method(
                 part.clear_table() if self._reads_text else part.features.values,
                 part.target.as_given(),
                 groups=part.group_labels,
-                fit_params=self.fit_params.take(rows).params,
                 random_state=run_seed(self.seed, number),
                 n_jobs=1,
                 progress=False,
                 **_further_rows(part),
                 **self.options,
+                **({"sample_weight": part.weights} if self.method is signals else {"fit_params": params}),
             )
         if isinstance(result, Selection):
             decisions = result._findings.decisions
+        elif isinstance(result, Signals):
+            decisions = result._decisions()
         else:
             decisions = np.where(np.isin(np.arange(part.n_columns), result._kept), ACCEPTED, REJECTED)
         said = {notice.kind: notice.message for notice in result.warnings}

@@ -5,15 +5,20 @@ import os
 from .files import read_state
 from .selection import Selection
 from .shortlist import Shortlist
+from .signals import Signals
 
-_KINDS: dict[str, type[Selection | Shortlist]] = {"Selection": Selection, "Shortlist": Shortlist}
+_KINDS: dict[str, type[Selection | Shortlist | Signals]] = {
+    "Selection": Selection,
+    "Shortlist": Shortlist,
+    "Signals": Signals,
+}
 
 
-def load(path: str | os.PathLike[str]) -> Selection | Shortlist:
+def load(path: str | os.PathLike[str]) -> Selection | Shortlist | Signals:
     """Open a file that `save` wrote. It is JSON, so opening it runs no code.
 
     Returns:
-        The `Selection` or `Shortlist`, equal in every member to the one that was saved.
+        The `Selection`, `Signals` or `Shortlist`, equal in every member to the one that was saved.
 
     Examples:
         >>> import tempfile

@@ -88,6 +88,22 @@ def plot_selection(rows: pd.DataFrame, title: str, ax: "Axes | None") -> "Axes":
     return ax
 
 
+def plot_sets(rows: pd.DataFrame, title: str, ax: "Axes | None") -> "Axes":
+    """`rows` has "feature", "probability", and "signal", a set's caption. NaN stands for columns that are not drawn."""
+    ax = _label_rows(list(rows["feature"]) or ["no signal"], ax, title)
+    for number, (caption, own) in enumerate(rows.groupby("signal", sort=False)):
+        colours = [COLOURS["accepted"], *[COLOURS["shadow"]] * (len(own) - 1)]
+        ax.barh(own.index, own["probability"].fillna(0), height=0.7, color=colours)
+        ax.axhspan(
+            own.index[0] - 0.5, own.index[-1] + 0.5, color="#f2f2f2", alpha=1 - number % 2, zorder=0, linewidth=0
+        )
+        ax.text(1.02, own.index[0], caption, va="center", transform=ax.get_yaxis_transform(), **PLAIN_TEXT)
+    for place in rows.index[rows["probability"].isna()]:
+        ax.get_yticklabels()[place].set(color="#707070", style="italic")
+    ax.set(xlim=(0, 1), xlabel="Probability that the column carries its signal")
+    return ax
+
+
 def plot_curve(
     curve: pd.DataFrame,
     *,

@@ -117,7 +117,15 @@ def _about(stability: pd.DataFrame, other: str | None) -> str:
 def _section(decision: str, rows: pd.DataFrame) -> str:
     """A long list starts folded, so that the settings below it can be reached."""
     table = rows.drop(columns="Decision").rename(columns={"feature": "Column"})
-    colour = COLOURS[{"kept": "accepted", "left out": "rejected", "given": "shadow"}.get(decision, decision)]
+    colour = COLOURS[
+        {
+            "kept": "accepted",
+            "in a set": "accepted",
+            "left out": "rejected",
+            "in no set": "rejected",
+            "given": "shadow",
+        }.get(decision, decision)
+    ]
     title = f'<span class="mark" style="background: {colour}"></span>{decision.capitalize()} ({len(rows):,})'
     return f"<details{' open' * (len(rows) <= _ROWS_LEFT_OPEN)}><summary>{title}</summary>{html_table(table)}</details>"
 

@@ -40,6 +40,7 @@ _OF_GIVEN = (
 )
 ADJUSTMENT_FAILED = "the adjustment failed: it and the target still follow the given columns"
 OF_KEYS = {"groups": "helps only for groups already seen", "time": "helps only for times already seen"}
+HOLDS = {"groups": "holds the groups, which are allowed for", "time": "holds the time, which is allowed for"}
 COUNTS_ROWS = "only counts the rows of a sorted file"
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 THE_RULE = (
@@ -118,6 +119,23 @@ def selection_meaning(context: Context, is_boruta: bool) -> list[str]:
     if settings.get("given"):
         rate = [_OF_GIVEN, *(sentence.replace("at most", "about") for sentence in rate)]
     return [*rate, *_OF_ANY_SELECTION]
+
+
+def signals_meaning(context: Context) -> list[str]:
+    rate = (
+        f"About {context.settings['alpha'] * 100:g}% of sets lack their signal's carrier. That assumes that the "
+        "carrier is in the table, and that the signals' effects mostly add up. Else a set has the best stand-ins."
+    )
+    if any(notice.kind in KINDS_THAT_VOID_THE_RATE for notice in context.notices):
+        rate = "The stated error rate does not hold for this data, for the reason in the warning above."
+    return [
+        "A signal is something that the target depends on, beyond all other signals. Its set has the columns that the "
+        "data cannot tell apart as its carrier. One of them is enough.",
+        rate,
+        "A signal's share is the part of the variance, or deviance, that is lost without it. What several signals "
+        "explain together is in no share.",
+        "A carrier is not a cause. A column in no set may matter, if a signal accounts for it or its effect is weak.",
+    ]
 
 
 def names_with_blocks(labels: Sequence[Label], blocks: Array) -> list[Label]:
