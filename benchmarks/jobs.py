@@ -326,6 +326,14 @@ def conditional(X, y, n_given, seed=0):
     return {"seconds": seconds, "found": result.accepted, "peak_megabytes": peak_megabytes()}
 
 
+def ipss(X, y, seed=0):
+    """Its default, boosted stumps, at a false discovery rate of 5%."""
+    from ipss import ipss
+
+    seconds, result = timed(lambda: ipss(X, y, target_fdr=0.05))
+    return {"seconds": seconds, "found": [int(position) for position in result["selected_features"]]}
+
+
 def mrmr(X, y, is_classification, booster, sizes, seed=0):
     from mrmr import mrmr_classif, mrmr_regression
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ def _installs(peer: str) -> list[list[str]]:
         "boruta_py": [["Boruta==0.4.3", *basics]],
         "probatus": [["probatus==3.1.5", ours["lightgbm"]]],
         "hidimstat": [["hidimstat==0.4.0", "packaging", *basics]],
+        "ipss": [["ipss==1.1.13", ours["xgboost"], *basics]],
         "mrmr": [["mrmr-selection==0.2.8", *basics]],
         "borutashap": [
             ["BorutaShap==1.0.17", "scikit-learn==1.3.*", "numpy<1.26", "scipy<1.12", "shap<0.45", "pandas<2.2"]
@@ -90,3 +92,30 @@ def call(
         if done.returncode:
             raise RuntimeError(f"{job} failed for {peer or 'this package'}:\n{done.stderr[-3000:]}")
         return json.loads(Path(folder, "result.json").read_text())
+
+
+def rscript() -> str:
+    """R with susieR, from conda-forge, set up on first use."""
+    folder = _FOLDER / "susieR"
+    if not (folder / "bin" / "Rscript").exists():
+        if shutil.which("micromamba") is None:
+            raise SystemExit("susieR is installed with micromamba, which is not on the PATH.")
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", "r-susier=0.14.2"], check=True
+        )
+    return str(folder / "bin" / "Rscript")
+
+
+def susie(data: list[tuple[pd.DataFrame, np.ndarray]]) -> list[tuple[list[list[Any]], float]]:
+    """For each table and its target: the credible sets, and the seconds that they took."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (X, y) in enumerate(data):
+            X.to_csv(Path(folder, f"X{number}.csv"), header=False, index=False)
+            np.savetxt(Path(folder, f"y{number}.csv"), y)
+        command = [rscript(), Path(__file__).with_name("susie.R")]
+        subprocess.run(command, cwd=folder, env=os.environ | ONE_THREAD, capture_output=True, check=True)
+        answers = [Path(folder, f"sets{number}.txt").read_text().splitlines() for number in range(len(data))]
+    return [
+        ([[X.columns[int(place) - 1] for place in line.split()] for line in sets], float(seconds))
+        for (X, _), (seconds, *sets) in zip(data, answers, strict=True)
+    ]

@@ -23,7 +23,18 @@ from target_permutation_importances._data.encoded_target import checked_outputs,
 from target_permutation_importances._evidence import plan
 from target_permutation_importances._methods.caveats import find_structure
 
-from . import classical, common, dependent_scenarios, dependent_tables, effects, event_scenarios, large_scenarios, peers
+from . import (
+    classical,
+    common,
+    dependent_scenarios,
+    dependent_tables,
+    effects,
+    event_scenarios,
+    large_scenarios,
+    peers,
+    signal_scenarios,
+    signals,
+)
 from .scenarios import BASIC, OF_THE_SCAN, SCENARIOS, Sample, half_shuffled
 from .sweep import random_data_set
 from .traps import TRAPS
@@ -209,7 +220,7 @@ METHODS = {
 }
 
 
-_PARTS = [*METHODS, "warnings", "effects"]
+_PARTS = [*METHODS, "warnings", "effects", *signals.REPEATS]
 
 
 def run_unit(data: Path, method: str, scenario: str, first: int, stop: int) -> list[dict[str, Any]]:
@@ -338,6 +349,16 @@ def main() -> None:
         if _STRUCTURE in sections:
             sections[_STRUCTURE] = summarise_structure(results[results["method"] == _STRUCTURE])
         common.write_report(folder / "calibration.md", sections, ["lightgbm", "scikit-learn", "statsmodels"])
+
+    if methods := [method for method in signals.REPEATS if method in options.methods]:
+        common.check_data(options.data, [*signal_scenarios.TABLES, *signal_scenarios.OTHER_TABLES])
+        if "susieR" in methods:
+            peers.rscript()
+        if "ipss" in methods:
+            peers.python_of("ipss")
+        units, work = signals.units(methods, quick=options.quick), partial(signals.run_unit, options.data)
+        results = common.run_units(work, units, folder / "calibration.parts", options.jobs)
+        common.write_report(folder / "signals.md", signals.summarise(results), [])
 
     if "warnings" in options.methods:
         repeats = 2 if options.quick else _REPEATS_OF_TRAPS
