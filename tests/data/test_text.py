@@ -238,3 +238,25 @@ def test_names_are_not_tested(measured, entry):
 def test_a_name_that_is_no_column_gets_a_hint(text, hint):
     with pytest.raises(ValueError, match=hint):
         select(pd.read_csv(io.StringIO(text)), "outcome")
+
+
+@pytest.mark.parametrize("pattern", ["%b-%y", "%G-W%V"])
+def test_months_and_weeks_are_dates(uniform, pattern):
+    x, X, y = uniform
+    selection = select(X.assign(x=days(x).dt.strftime(pattern)), y)
+    assert (selection.accepted, selection.table["direction"][0]) == (["x"], "up")
+    assert "Text read as dates" in repr(selection)
+
+
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda v: (DAY + pd.Timedelta(days=int(200 * v))).strftime("%b-%d"), "a day or a year"),
+        (lambda v: f"{30 + int(40 * v)}:15" if v < 0.75 else f"1:{int(40 * v) - 30:02}:15", "minutes or hours"),
+        (lambda v: f"{v * 1000:.1f} g" if v < 0.99 else "1.0 kg", "several units"),
+    ],
+)
+def test_a_second_reading_or_a_rare_unit_is_refused(rng, write, cause):
+    x = pd.Series(rng.random(5000))
+    with pytest.raises(ValueError, match=cause):
+        select(pd.DataFrame({"x": x.map(write)}), x + rng.normal(size=5000))

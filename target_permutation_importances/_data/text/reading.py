@@ -15,6 +15,7 @@ from .numbers import as_numbers, form_of_numbers
 from .times import as_dates, as_durations, form_of_dates, form_of_durations
 
 _VALUES_TRIED = 300, 100_000  # The second if the first leave the form open
+_ENDINGS_TRIED = 6
 _WITH_TEXT = "string", "bytes", "mixed", "mixed-integer"
 _FLAGS = {"true": True, "false": False}
 _INFINITIES = {"inf", "-inf", "+inf"}
@@ -31,10 +32,19 @@ def is_text(column: pd.Series) -> bool:
 
 def find_form(distinct: pd.Index, earlier: Form | None = None) -> Form | None:
     """`None` for labels. Raises `UnclearTextError`, unless `earlier`, the form of earlier rows, settles the doubt."""
+    some = distinct[:: len(distinct) // _VALUES_TRIED[0] + 1]
     try:
-        return _form_of(distinct[:: len(distinct) // _VALUES_TRIED[0] + 1], earlier)
+        form = _form_of(some, earlier)
+        if form is not None and form.unit:  # Another unit may have few values, as the kilograms among grams do.
+            form = _form_of(some.append(_one_for_each_ending(distinct)).unique(), earlier)
+        return form
     except UnclearTextError:
         return _form_of(distinct[:: len(distinct) // _VALUES_TRIED[1] + 1], earlier)
+
+
+def _one_for_each_ending(distinct: pd.Index) -> pd.Index:
+    endings = pd.Index([str(value).lstrip("0123456789.,-$ ") for value in distinct.tolist()], dtype=object)
+    return distinct[~endings.duplicated()][:_ENDINGS_TRIED]
 
 
 def _form_of(distinct: pd.Index, earlier: Form | None) -> Form | None:

@@ -19,7 +19,9 @@ _IN_ONE_ORDER = re.compile(
     rf"|(?:{_MONTH},?[- ]|\d\d?/)\d{{4}}|\d{{4}}-?q[1-4]"
 )
 _DURATION = re.compile(rf"-?\d+ days?,? \+?{_CLOCK}|\d*{_CLOCK}")
-_MONTHS, _MOST_YEARS_OF_TWO_DIGITS = 12, 90
+_MONTH_AND_TWO_DIGITS, _WEEK = re.compile(rf"{_MONTH}[- ]'?(\d\d)"), re.compile(r"\d{4}-w\d\d")
+_MONTHS, _HOURS, _MOST_YEARS_OF_TWO_DIGITS = 12, 24, 90
+_DAYS_OF_ANY_MONTH = set(range(1, 29))
 
 
 def form_of_dates(texts: list[str], earlier: Form | None) -> Form | None:
@@ -27,6 +29,12 @@ def form_of_dates(texts: list[str], earlier: Form | None) -> Form | None:
     days = [text if _ISO.fullmatch(text) else _day_and_clock(text)[0] for text in texts]
     if sum(day is not None for day in days) < NEARLY_ALL * len(texts):
         return None
+    ends = {int(parts[1]) for day in days if day and (parts := _MONTH_AND_TWO_DIGITS.fullmatch(day))}
+    if len(ends & _DAYS_OF_ANY_MONTH) > len(_DAYS_OF_ANY_MONTH) / 2 and 0 < min(ends) <= max(ends) <= 31:
+        raise UnclearTextError(
+            f"has dates such as {texts[0]!r}, whose number may be a day or a year. Convert it, as with "
+            "pandas.to_datetime(column, format='%b-%y')."
+        )
     in_digits = [parts for day in days if day and (parts := _IN_DIGITS.fullmatch(day))]
     fields = [(int(parts[1]), int(parts[3])) for parts in in_digits]
     is_day_first = any(first > _MONTHS for first, _ in fields)
@@ -56,7 +64,9 @@ def _is_day_first(dates: list[re.Match[str]], earlier: Form | None) -> bool:
 
 def _day_and_clock(text: str) -> tuple[str | None, str]:
     parts = _WITH_A_CLOCK.fullmatch(text)
-    if parts is None or not (_IN_DIGITS.fullmatch(parts["day"]) or _IN_ONE_ORDER.fullmatch(parts["day"])):
+    if parts is None or not any(
+        form.fullmatch(parts["day"]) for form in (_IN_DIGITS, _IN_ONE_ORDER, _MONTH_AND_TWO_DIGITS, _WEEK)
+    ):
         return None, "0:00"
     return parts["day"], parts["clock"] or "0:00"
 
@@ -72,7 +82,12 @@ def as_dates(texts: list[str], form: Form) -> pd.Series:
     parts = pd.DataFrame(map(_day_and_clock, written[~is_iso]), written.index[~is_iso], ["day", "clock"], object)
     in_digits = parts["day"].str.fullmatch(_IN_DIGITS, na=False).astype(bool)
     days = _parsed(parts["day"].where(in_digits), format="mixed", dayfirst=bool(form.is_day_first))
-    days = days.where(in_digits, _parsed(parts["day"].mask(in_digits), format="mixed"))
+    is_week = parts["day"].str.fullmatch(_WEEK, na=False).astype(bool)
+    in_words = (
+        parts["day"].mask(in_digits | is_week, "").str.replace(rf"^({_MONTH})[- ]'?(\d\d)$", r"1 \1 \2", regex=True)
+    )
+    days = days.where(in_digits, _parsed(in_words, format="mixed"))
+    days = days.mask(is_week, _parsed(parts["day"].where(is_week, "").str.upper() + "-1", format="%G-W%V-%u"))
     return dates.where(is_iso, days + _since_midnight(parts["clock"]))
 
 
@@ -89,7 +104,15 @@ def _since_midnight(clocks: pd.Series) -> pd.Series:
 def form_of_durations(texts: list[str]) -> Form | None:
     """A time of day is one too."""
     n_alike = sum(_DURATION.fullmatch(text) is not None for text in texts)
-    return Form("duration") if n_alike >= NEARLY_ALL * len(texts) else None
+    if n_alike < NEARLY_ALL * len(texts):
+        return None
+    long_and_short = [text for text in texts if re.fullmatch(r"\d\d:\d\d", text) and int(text[:2]) > _HOURS]
+    if long_and_short and any(text.count(":") == 2 for text in texts):
+        raise UnclearTextError(
+            f"has times with three fields, and with two such as {long_and_short[0]!r}, which may be minutes or hours. "
+            "Write them all as hours:minutes:seconds."
+        )
+    return Form("duration")
 
 
 def as_durations(texts: list[str]) -> pd.Series:
