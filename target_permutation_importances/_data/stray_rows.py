@@ -30,6 +30,7 @@ _ROWS_TO_COMPARE = 500
 _GAP_OF_A_CODE = 10  # Times the range of the other values
 _LIGHT_TAILS = 12  # That range, in their standard deviations
 _ROWS_OF_A_REAL_CLASS = 10
+_SHARE_OF_A_CAP = 0.1
 
 
 def without_stray_rows(dataset: Dataset, task: str = "auto") -> tuple[Dataset, Integers | None]:
@@ -38,9 +39,10 @@ def without_stray_rows(dataset: Dataset, task: str = "auto") -> tuple[Dataset, I
         _refuse_stray_labels(dataset)
     is_kept, lines = np.ones(dataset.n_rows, bool), []
     for values in _numeric_outputs(dataset):
-        for find, cause in ((_nines, "a code such as -9999"), (find_totals, "the sum of other rows")):
+        for find in (_nines, find_totals):
             kept = np.flatnonzero(is_kept)
             if len(rows := kept[find(values if len(kept) == len(values) else values[kept])]):
+                cause = _cause_of_nines(values, rows) if find is _nines else "the sum of other rows"
                 is_kept[rows] = False
                 lines.append(f"Left out: {counted(len(rows), 'row')} in which y is {cause}, {_where(dataset, rows)}")
         _refuse_far_rows(dataset, values, np.flatnonzero(is_kept))
@@ -93,6 +95,17 @@ def _nines(values: Floats) -> Integers:
     return np.flatnonzero(np.isin(values, codes)) if codes else np.empty(0, np.int64)
 
 
+def _cause_of_nines(values: Floats, rows: Integers) -> str:
+    """A cap or a top price is positive, and can be common."""
+    codes = ", ".join(f"{code:.10g}" for code in np.unique(values[rows]))
+    if np.count_nonzero(values[rows] > 0) > _SHARE_OF_A_CAP * len(values):
+        raise ValueError(
+            f"y is {codes} in {len(rows) / len(values):.0%} of the rows, far from all other values. If that is a code "
+            "for a gap, drop those rows. If it is real, such as a cap, pass the ranks of y, or add 1 to it."
+        )
+    return f"a code for a gap ({codes})"
+
+
 def _stands_apart(extreme: float, rest: Floats, *, is_lowest: bool) -> bool:
     """Both are turned so that the extreme is the largest."""
     nearest, middle = rest.max(), np.median(rest)
@@ -141,9 +154,9 @@ def _refuse_far_rows(dataset: Dataset, values: Floats, kept: Integers) -> None:
     is_far = _are_far_columns(dataset, kept[far[:_ROWS_TO_COMPARE]], others)
     if is_far.sum() >= max(_SHARE_OF_COLUMNS * len(is_far), _FEWEST_COLUMNS):
         raise ValueError(
-            f"{counted(len(far), 'row')}, {_where(dataset, kept[far])}, lie far from all others in y and in most "
-            "columns, as totals or placeholders do, and would make noise look important. Drop them, or give them a "
-            "sample_weight of 0. If they are real, pass the ranks or the logarithm of y."
+            f"{counted(len(far), 'row')}, {_where(dataset, kept[far])}: far from all others in y, and far or "
+            "blank in most columns, as totals or placeholders are. They would make noise look important. Drop "
+            "them, or give them a sample_weight of 0. If they are real, pass the ranks or the logarithm of y."
         )
 
 
@@ -152,12 +165,13 @@ def _are_far_columns(dataset: Dataset, rows: Integers, others: Integers) -> pd.S
     if isinstance(X, CodedTable):  # Only its codes are left, whose outermost hold the far values.
         is_number = np.array([meaning.kind == "number" for meaning in X.meanings]) & X.binned.is_ordered
         codes, first, last = X.binned.take_rows(rows).codes.T, X.binned.has_missing, X.binned.n_bins - 1
-        return pd.Series(((codes == first) | (codes == last)).mean(axis=0)[is_number] > 0.5)
+        return pd.Series(((codes <= first) | (codes == last)).mean(axis=0)[is_number] > 0.5)
     odd, usual = (pd.DataFrame(take_rows(X, part)) for part in (rows, others))
     positions = np.flatnonzero([dtype.kind in "iuf" for dtype in usual.dtypes])[:_MOST_COLUMNS]
     odd, usual = (pd.DataFrame(own.iloc[:, positions].to_numpy(np.float64, na_value=np.nan)) for own in (odd, usual))
     middle = usual.median()
-    return (odd - middle).abs().median() > (usual - middle).abs().max()
+    is_blank = (odd.isna().mean() > 0.5) & usual.notna().all()
+    return is_blank | ((odd - middle).abs().median() > (usual - middle).abs().max())
 
 
 def refuse_lone_value(dataset: Dataset, outputs: list[Output], *, has_all_rows: bool) -> None:

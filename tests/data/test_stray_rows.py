@@ -117,3 +117,16 @@ def test_a_shortlist_is_not_ruled_by_outliers_or_a_row_number(rng):
     short = tpi.shortlist(table.assign(row=table.index), "y", progress=False)
     assert (short.features, short.warnings) == (["x"], [])
     assert "clipped" in repr(short)
+
+
+def test_a_total_with_blank_columns_is_refused_though_it_does_not_add_up(rng):
+    table = sales(rng)
+    spoiled = pd.concat([table, pd.DataFrame({"y": [1.07 * table["y"].sum()]})], ignore_index=True)
+    with pytest.raises(ValueError, match=r"position 600.*blank in most columns"):
+        tpi.select(spoiled, "y", progress=False)
+
+
+def test_common_nines_may_be_a_cap(rng):
+    x = rng.normal(size=(1000, 2))
+    with pytest.raises(ValueError, match=r"y is 999 in \d+% of the rows"):
+        tpi.select(x, np.where(x[:, 0] > 0.8, 999, rng.poisson(20, 1000)), progress=False)
