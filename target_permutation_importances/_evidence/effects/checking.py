@@ -94,8 +94,9 @@ def check(
     if has_target:
         before = [effects.of_pairs.get(own.position, effects.of_columns[own.position]) for own in findings]
         shuffle, after = _shuffle_of(dataset, rows_were), []
-        for given, places in _by_given(effects, before):
-            tally = _tally(dataset, replace(effects, given=given), positions, shuffle)
+        ids = {positions[place] for place in dataset.text.found.untested}
+        for given, places in _by_given(effects, before, ids):
+            tally = _tally(dataset, effects, [positions.index(own) for own in given], shuffle)
             after += _measure_again(before[places], findings[places], tally, X, positions)
         for row, finding, old, new in zip(rows, findings, before, after, strict=True):
             can_be_judged = finding.has_effect and (shuffle.groups is not None or not finding.is_within)
@@ -104,11 +105,11 @@ def check(
     return pd.DataFrame(rows, columns=columns)
 
 
-def _by_given(effects: Effects, measured: list[Effect]) -> list[tuple[list[int], slice]]:
-    """The columns to hold fixed, and for which of the effects."""
+def _by_given(effects: Effects, measured: list[Effect], ids: set[int]) -> list[tuple[list[int], slice]]:
+    """The columns to hold fixed, and for which of the effects. With `ids` held, nothing would be left."""
     if not effects.holds_others_fixed:
         return [(effects.given, slice(None))]
-    found = {*effects.given, *effects.of_columns}
+    found = {*effects.given, *(effects.of_columns.keys() - ids)}
     return [
         (sorted(found - set(effect.positions)) if len(effect.positions) == 1 else [], slice(place, place + 1))
         for place, effect in enumerate(measured)
@@ -192,18 +193,20 @@ def _picked(arguments: Arguments, labels: list[Label], is_named: bool, positions
     return take_named_columns(arguments)._replace(X=pick_columns(arguments.X, labels, is_named, positions))
 
 
-def _tally(dataset: Dataset, effects: Effects, positions: list[int], shuffle: Shuffle) -> Tally:
+def _tally(dataset: Dataset, effects: Effects, given: list[int], shuffle: Shuffle) -> Tally:
+    """Signals hold each other fixed as a sum of curves, so the later rows must do so too."""
     outputs = outputs_as_before(dataset, effects)
     scales = [centred(scale, outputs) for scale in effects.scales]
-    if effects.given:  # Each dimension is a target of its own, whichever classes these rows have.
+    if given:  # Each dimension is a target of its own, whichever classes these rows have.
         outputs = [Output(pd.Series(dimension), is_classes=False) for dimension in dimensions_of(outputs, scales)]
         scales = [scale._replace(output=number, level=None, centre=0) for number, scale in enumerate(scales)]
-    given = [positions.index(position) for position in effects.given]
-    table, adjustment = _table_of(dataset, outputs, given)
+    table, adjustment = _table_of(dataset, outputs, given, is_additive=not effects.given)
     return Tally(table, scales, adjustment, reader_of(dataset.table), shuffle)
 
 
-def _table_of(dataset: Dataset, outputs: list[Output], given: list[int]) -> tuple[ShardedTable, Adjustment | None]:
+def _table_of(
+    dataset: Dataset, outputs: list[Output], given: list[int], *, is_additive: bool
+) -> tuple[ShardedTable, Adjustment | None]:
     rows, labels = code_rows(dataset, given, in_turn, by_sample=False), dataset.features.labels
     shard = Sharding.of(dataset, outputs)(dataset, outputs, rows.binned, rows.given)
     table = ShardedTable.of_one_shard(shard, Progress(is_shown=False))
@@ -220,6 +223,7 @@ def _table_of(dataset: Dataset, outputs: list[Output], given: list[int]) -> tupl
         absorbed=absorbed,
         tested=np.setdiff1d(np.arange(len(labels)), given),
         seed=0,
+        is_additive=is_additive,
     )
     return table, fit.for_effects
 
@@ -243,16 +247,17 @@ def _share_kept(old: Effect, new: Effect, scales: list[Scale], finding: Finding)
         if len(used) > 1:
             both = np.ix_(used, used)
             weights = 1 / (1 / before.precision[used] + 1 / after.precision[used])
-            parts.append(
-                project(
-                    before.effect[used],
-                    before.covariance[both],
-                    after.effect[used],
-                    after.covariance[both],
-                    weights,
-                    _nuisance(old)[used],
-                )
+            part = project(
+                before.effect[used],
+                before.covariance[both],
+                after.effect[used],
+                after.covariance[both],
+                weights,
+                _nuisance(old)[used],
             )
+            # Noise takes about 1 for each bin. A class too rare to have log odds in most bins would drown the others.
+            if part.old > -2 * len(used):
+                parts.append(part)
     return share_kept(parts, finding.score, finding.threshold) if parts else (np.nan, -np.inf, np.inf)
 
 

@@ -45,8 +45,16 @@ class GivenFit:
     """It fits the given columns at once. The columns that the scan finds become terms too."""
 
     def __init__(
-        self, regression: Regression, columns: list[GivenColumn], tested: Integers, traits: RowTraits, seed: int
+        self,
+        regression: Regression,
+        columns: list[GivenColumn],
+        tested: Integers,
+        traits: RowTraits,
+        *,
+        seed: int,
+        is_additive: bool,
     ) -> None:
+        """With `is_additive`, each column has its curves, and none acts together with another."""
         self._regression, self._columns, self._tested, self._traits = regression, columns, tested, traits
         self._rng = run_rng(seed, GIVEN_STREAM)
         self._sample = regression.residuals.table.fit_sample
@@ -57,7 +65,11 @@ class GivenFit:
         regression.add(required)
         self._most_optional = min((traits.n_telling - len(required)) // _ROWS_PER_OPTIONAL_TERM, _MOST_OPTIONAL_TERMS)
         self._n_optional = 0
-        self._improve()
+        if is_additive:
+            curves = [term for column in self._by_strength() for term in column.curves]
+            regression.add(curves[: max(self._most_optional, 0)])
+        else:
+            self._improve()
         self.for_effects = Adjustment(regression.residuals, regression.terms, regression.rotation)
 
     def residuals(self) -> Residuals:

@@ -79,6 +79,7 @@ def fit_given(
     absorbed: Collection[int],
     tested: Integers,
     seed: int,
+    is_additive: bool = False,
 ) -> GivenFit:
     """`given` has each given column's label by its position."""
     columns = describe_given(table.fit_sample, list(given), absorbed)
@@ -89,7 +90,7 @@ def fit_given(
         has_amounts=len(targets) == 1 and has_amounts(table.fit_sample),
     )
     _check_room(sum(len(column.required) for column in columns), traits.n_telling, list(given.values()))
-    return GivenFit(regression, columns, tested, traits, seed)
+    return GivenFit(regression, columns, tested, traits, seed=seed, is_additive=is_additive)
 
 
 def has_amounts(sample: Shard) -> bool:
