@@ -120,9 +120,8 @@ def _method_lines(prepared: Prepared, plan: "Plan", found: "Found") -> list[str]
     if plan.left_out:
         lines.append("Left out: " + ", ".join(f"{what} ({why})" for what, why in plan.left_out.items()))
     if found.last is not None and found.last.reading.limits is not None:
-        lines.append(
-            "A few errors hold most of the noise, so the outer 5% on each side were clipped, in the effects too"
-        )
+        where = "" if plan.request.is_dependent else ", in the effects too"
+        lines.append(f"A few errors hold most of the noise, so the outer 5% on each side were clipped{where}")
     if plan.request.dataset.n_rows < prepared.request.dataset.n_rows:
         lines.append(f"Large table of dependent rows: {plan.request.dataset.n_rows:,} of them were used")
     elif not plan.table.is_one_shard:

@@ -220,7 +220,11 @@ class Signals(ResultWithEffects):
         return pd.DataFrame(rows, columns=["signal", "share", "direction", "set"])
 
     def _listed(self, members: list[Member]) -> str:
-        names = [f"{self._name(own)} ({own.probability:.0%})" if members[1:] else self._name(own) for own in members]
+        alone = [own for own in members if own.beside is None]
+        names = [f"{self._name(own)} ({own.probability:.0%})" if alone[1:] else self._name(own) for own in alone]
+        if parts := [own for own in members if own.beside is not None]:
+            together = self._labels_of([parts[0].positions[0], parts[0].beside or 0])
+            names.append(f"or {' and '.join(map(printable, together))} together")
         n_shown = max(int(np.searchsorted(np.cumsum([len(name) + 2 for name in names]), _LONGEST_SET)), 1)
         return ", ".join(names[:n_shown]) + f" and {len(names) - n_shown:,} more" * (n_shown < len(names))
 

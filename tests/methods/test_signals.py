@@ -315,3 +315,52 @@ def test_real_tables_with_planted_effects(rng, data_folder):
     totals = pd.DataFrame(judged(own, signals(own.X, own.y).sets) for own in data).sum(numeric_only=True)
     assert totals["false"] <= 4
     assert totals["straight_found"] + totals["curved_found"] >= 47
+
+
+@pytest.mark.parametrize("noise", [0, 0.3, 3])
+def test_a_product_is_one_signal_however_strong(rng, noise):
+    X = normal(rng, 3000, "abcde")
+    y = X["a"] * X["b"] + noise * rng.normal(size=3000)
+    assert sets_of(X, y) == [["a", "b"]]
+    assert sets_of(X, y + X["c"]) == [["a", "b"], ["c"]]
+
+
+def test_shares_of_a_class_are_averaged_over_the_other_signals(rng):
+    X, later = normal(rng, 3000, "abc"), normal(rng, 3000, "abc")
+    y, y_later = (3 * (own["a"] + own["b"]) + rng.normal(size=3000) > 0 for own in (X, later))
+    found = signals(X, y)
+    effects = found.effects.query("feature == 'b'")
+    in_bins = np.split(np.sort(X["b"]), effects["rows"].cumsum()[:-1])
+    expected = [special.ndtr(3 * own / np.sqrt(10)).mean() for own in in_bins]
+    assert effects["mean"].tolist() == pytest.approx(expected, abs=0.06)
+    assert found.check(later, y_later)["effect_kept"].tolist() == pytest.approx([1, 1], abs=0.15)
+
+
+def test_one_wild_target_moves_neither_effects_nor_shares(rng):
+    X = normal(rng, 3000, "abc")
+    y = X["a"] + rng.normal(size=3000)
+    clean, spoiled = signals(X, y), signals(X, y.mask(X.index == 3, 12345.6))
+    assert spoiled.sets == [["a"]]
+    assert spoiled.effects["mean"].tolist() == pytest.approx(clean.effects["mean"].tolist(), abs=0.06)
+    assert spoiled.table["importance"][0] == pytest.approx(clean.table["importance"][0], abs=0.08)
+
+
+def test_a_far_row_in_a_rare_class_hides_no_signal(rng):
+    X = normal(rng, 4000, "abc")
+    y = np.where(X["a"] + rng.normal(size=4000) > 0, "high", "low").astype(object)
+    y[:8], X.loc[0, "a"] = "rare", 25
+    assert sets_of(X, y) == [["a"]]
+
+
+def test_real_tables_keep_their_weaker_signals_and_pass_their_own_check(data_folder):
+    titanic = pd.read_csv(next(data_folder.rglob("titanic.csv*")))
+    with pytest.warns(UserWarning, match="Not tested"):
+        found = signals(titanic, "target")
+    assert {"Sex", "Pclass", "Age"} <= set(found.features)
+    assert not {"PassengerId", "Name"} & set(found.features)
+    verdicts = found.check(titanic, "target").set_index("feature")["verdict"]
+    assert verdicts[["Sex", "Pclass"]].tolist() == ["holds", "holds"]
+
+    wine = pd.read_csv(next(data_folder.rglob("wine_quality.csv*")))
+    checked = signals(wine, "target").check(wine, "target").set_index("feature")
+    assert checked.loc[["alcohol", "volatile.acidity"], "effect_kept"].tolist() == pytest.approx([1, 1], abs=0.3)

@@ -116,7 +116,7 @@ class Column:
         if self.ranks is None or len(self.curves) < len(_WAVY):
             return standardised(self.curves[:_CURVES_OF_A_PARTNER], self.shares)
         sign = standardised(np.nan_to_num(np.sign(self.ranks - 0.5))[np.newaxis], self.shares)
-        return np.vstack([self.curves[_CLIPPED], sign, self.curves[_BEND]])
+        return np.vstack([self.curves[_VALUE], self.curves[_CLIPPED], sign, self.curves[_BEND]])
 
 
 def describe_columns(
@@ -267,9 +267,21 @@ class Candidate:
         return int(self.shapes.shape[1])
 
     @property
+    def bounded_terms(self) -> Integers:
+        """Of one ordered column: its rank and the slowest cosines, on which no row has much leverage."""
+        column, *others = self.columns
+        is_curved = not others and column.ranks is not None and len(column.curves) - column.n_details >= len(_WAVY)
+        return np.array([_RANK, _BEND, _BEND + 1] if is_curved else [], np.int64)
+
+    @property
     def roughness(self) -> Floats:
         """As a column's."""
-        return self.columns[0].roughness if len(self.columns) == 1 else _LEAST_ROUGHNESS * np.eye(self.n_terms)
+        if len(self.columns) == 1:
+            return self.columns[0].roughness
+        of_product = sum(
+            column.roughness[_VALUE, _VALUE] for column in self.columns if self.is_pair and len(column.curves)
+        )
+        return np.asarray(max(of_product, _LEAST_ROUGHNESS) * np.eye(self.n_terms))
 
     def fill(self, terms: Floats, codes: CodesByColumn) -> None:
         """Write its terms x rows."""

@@ -221,16 +221,21 @@ class Fitted:
 
     def slopes_of(self, candidate: int) -> Floats:
         """Those that it would get, in its likeliest shape and size."""
-        design, span = self.design, self.design.span(candidate)
-        terms, precisions = design.held(candidate, self.factors.shapes[candidate], self.factors.sizes[candidate])
+        held = self.design.held(candidate, self.factors.shapes[candidate], self.factors.sizes[candidate])
+        return self.slopes_with(candidate, held)
+
+    def slopes_with(self, candidate: int, held: Held) -> Floats:
+        design, span, (terms, precisions) = self.design, self.design.span(candidate), held
         own, n_terms = terms - span.start, span.stop - span.start
         gram = self.grams[design.priors.first_cells[candidate] :][: n_terms**2].reshape(n_terms, n_terms)
         slopes = np.zeros((n_terms, self.sums.shape[1]))
         slopes[own] = np.linalg.solve(gram[np.ix_(own, own)] + np.diag(precisions), self.sums[terms])
         return slopes
 
-    def adding(self, candidate: int) -> Addition:
-        design, span, slopes = self.design, self.design.span(candidate), self.slopes_of(candidate)
+    def adding(self, candidate: int, held: Held | None = None) -> Addition:
+        """With these of its terms, or in its likeliest shape."""
+        design, span = self.design, self.design.span(candidate)
+        slopes = self.slopes_of(candidate) if held is None else self.slopes_with(candidate, held)
         taken = self.explained[span].T @ slopes
         moves = self.whitening.T @ (self.freed @ (self.freed.T @ taken) - taken)
         return Addition(slopes, moves, slopes.T @ design.terms[span] + moves.T @ self.rows)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.binned import Binned
-from ..._stats.significance import REJECTED
-from ..._utils.arrays import Floats, Integers
+from ..._utils.arrays import Floats
 from ..given.setup import has_amounts
 from ..outcome import fit_of
 from ..plan import Plan
 from ..scan.procedure import Verdict
 from ..scan.question import pose_question
 from ..scan.targets import Target
+from .pairs import hidden_pairs, pairs_of_scan
 from .pool import Pool
 from .rounds import ROWS_DRAWN, Round, Rounds
 from .search import Slot
@@ -22,6 +22,7 @@ _TIED = 0.99  # A candidate this likely, against the last of a set, is in it too
 _MANY, _UNRELATED = 10, 0.5  # A set of more columns, whose effects correlate less with the leader's, is no finding.
 _HAS_A_DIRECTION = 0.5  # The share of an effect's variance that a trend in the ranks has
 _CLEAR = 30  # The chi-squared of a link in the drawn rows
+_LEFT = 0.25  # A column that keeps this share of its gain beside the signals is not accounted for.
 _SHARE_OF_A_LINK, _MOST_ACCOUNTING = 0.2, 3
 
 
@@ -67,7 +68,7 @@ def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
     pool = Pool(
         units=request.units,
         tested=tested,
-        pairs=[] if verdict is None else _pairs_of(verdict, plan, tested),
+        pairs=[] if verdict is None else pairs_of_scan(verdict, plan, tested),
         fine=plan.binned.binner.fine if isinstance(plan.binned, Binned) else None,
         n_drawn=table.n_rows if needs_all_rows else ROWS_DRAWN,
     )
@@ -82,25 +83,32 @@ def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
     )
     least_evidence = -np.log(request.alpha)
     last = rounds.run(least_evidence)
+    signals = _signals(last, request.alpha)
+    accounted_for = _accounted_for(last, signals)
+    explained = {
+        *accounted_for,
+        *(own for signal in signals for carrier in signal.carriers for own in carrier.positions),
+    }
+    if verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
+        pool.pairs += pairs
+        last = rounds.run(least_evidence)
+        signals = _signals(last, request.alpha)
+        accounted_for = _accounted_for(last, signals)
 
-    described = [_signal(last, slot, request.alpha) for slot in last.slots if slot.evidence > least_evidence]
-    signals = sorted((own for own in described if own is not None), key=lambda signal: -signal.importance)
     weak = [slot for slot in last.slots if not any(slot is signal.slot for signal in signals)]
     return Found(
         signals=signals,
         probabilities=_probabilities(last, signals, n_columns),
-        accounted_for=_accounted_for(last, signals),
+        accounted_for=accounted_for,
         hints=[last.design.candidates[slot.leader].positions for slot in sorted(weak, key=lambda slot: -slot.evidence)],
         targets=targets,
         last=last,
     )
 
 
-def _pairs_of(verdict: Verdict, plan: Plan, tested: Integers) -> list[tuple[int, int]]:
-    partners = verdict.credited.reasons.partners
-    is_alone = np.array([name is None for name in plan.request.units.block_of_column])
-    found = np.flatnonzero((verdict.decisions != REJECTED) & np.isin(partners, tested) & is_alone).tolist()
-    return sorted({(min(own, int(partners[own])), max(own, int(partners[own]))) for own in found if own in tested})
+def _signals(last: Round, alpha: float) -> list[Signal]:
+    described = [_signal(last, slot, alpha) for slot in last.slots if slot.evidence > -np.log(alpha)]
+    return sorted((own for own in described if own is not None), key=lambda signal: -signal.importance)
 
 
 def _signal(last: Round, slot: Slot, alpha: float) -> Signal | None:
@@ -131,7 +139,7 @@ def _signal(last: Round, slot: Slot, alpha: float) -> Signal | None:
         )
         for member, addition in zip(members, additions, strict=True)
     ]
-    return Signal(carriers, min((slot.others.squares - last.search.fitted.squares) / design.total, 1), slot)
+    return Signal(carriers, min((slot.others.squares - last.search.fitted.squares) / last.of_base.squares, 1), slot)
 
 
 def _sign(last: Round, candidate: int, slopes: Floats) -> int:
@@ -163,8 +171,7 @@ def _accounted_for(last: Round, signals: list[Signal]) -> dict[int, list[int]]:
     """A column's own fit to the target is split into its products with the signals' effects."""
     if not signals:
         return {}
-    design, fitted = last.design, last.search.fitted
-    alone = design.fit([design.other_terms(np.arange(last.n_base))])
+    design, fitted, alone = last.design, last.search.fitted, last.of_base
     effects = []
     for signal in signals:
         span = design.span(signal.slot.leader)
@@ -175,6 +182,7 @@ def _accounted_for(last: Round, signals: list[Signal]) -> dict[int, list[int]]:
     accounted: dict[int, list[int]] = {}
     by_chance = _CLEAR * float(np.square(design.fitted).sum()) / len(design.fitted[0]) * (last.reading.rate < 1)
     is_linked = (alone.factors.logs + last.log_priors > 0) & (alone.factors.gains > by_chance)
+    is_linked &= (fitted.factors.logs + last.log_priors <= 0) | (fitted.factors.gains < _LEFT * alone.factors.gains)
     for candidate in np.flatnonzero(is_linked).tolist():
         span, slopes = design.span(candidate), alone.slopes_of(candidate)
         shares = (by_signal[:, span] * slopes).sum(axis=(1, 2)) / max(np.sum(alone.sums[span] * slopes), 1e-300)

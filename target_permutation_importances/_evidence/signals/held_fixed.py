@@ -12,7 +12,7 @@ from ..effects.scales import as_stored, scales_of
 from ..effects.summing import Tally
 from ..given.terms import Rows
 from ..plan import Plan
-from .design import inverse_root
+from .design import Fitted, inverse_root
 from .finding import Found
 from .rounds import Round
 
@@ -43,7 +43,9 @@ def _in_dependent_rows(
     last: Round, tally: Tally, singles: list[tuple[Cells, Effect]], leaders: list[int]
 ) -> list[Effect]:
     design, shard, adjusted = last.design, tally.table.examples, []
-    curves = {slot.leader: last.curve(slot.leader)(design.codes) for slot in last.slots}
+    curves = {slot.leader: np.empty((design.candidates[slot.leader].n_terms, shard.n_rows)) for slot in last.slots}
+    for leader, own in curves.items():
+        design.candidates[leader].fill(own, design.codes)
     for (cells, effect), leader in zip(singles, leaders, strict=True):
         others = np.vstack([design.others[: last.n_base], *(own for key, own in curves.items() if key != leader)])
         values = tally.read_sample(cells.positions[0]) if cells.bins[0].kind != "levels" else None
@@ -61,10 +63,12 @@ def _in_independent_rows(
     rare = {position: last.reading.coders[position] for position in last.reading.rare}
     reading = replace(last.reading, coders=coders | rare, pairs=[], joints=[])
     summed = reading(tally.table.shards, last.residuals.errors, "Measuring the effects")
-    adjusted = []
+    fitted, adjusted = last.search.additive_fit(), []  # Joint terms move with a column, so they are not held fixed.
     for place, ((_, effect), leader) in enumerate(zip(singles, leaders, strict=True)):
         sums = summed.by_code[place, : len(effect.rows)]
-        shifts, covariances = _shifts(last, leader, effect, summed.drawn.codes[place], sums)
+        shifts, covariances = _shifts(last, fitted, leader, effect, summed.drawn.codes[place], sums)
+        if last.reading.limits is not None:  # The plain mean, from which the shifts count, has the wild errors in it.
+            shifts += last.reading.limits.mean
         adjusted.append(_on_its_scale(effect, tally, last, shifts, covariances))
     return adjusted
 
@@ -77,9 +81,11 @@ class _ReadableBins:
         return self._cells(rows.shard)[rows.rows]
 
 
-def _shifts(last: Round, leader: int, effect: Effect, codes: Integers, sums: Floats) -> tuple[Floats, Floats]:
+def _shifts(
+    last: Round, fitted: Fitted, leader: int, effect: Effect, codes: Integers, sums: Floats
+) -> tuple[Floats, Floats]:
     """The fit gets a flag for each bin. A bin's shift is the mean, in that bin, of its flag and its column's curves."""
-    design, fitted, drawn = last.design, last.search.fitted, last.summed.drawn
+    design, drawn = last.design, last.summed.drawn
     flags = (codes == np.arange(len(effect.rows))[:, np.newaxis]).astype(np.float64)
     members = flags * drawn.weights / drawn.chances
     members /= np.maximum(members.sum(axis=1, keepdims=True), 1e-300)

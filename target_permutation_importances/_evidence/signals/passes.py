@@ -20,6 +20,8 @@ from ..scan.targets import Errors
 from .candidates import Candidate, CodesByColumn, Curve
 from .joint import JointTerms
 
+_TAMED_SHARE = 0.05  # On each side
+
 
 class LazyCodes(dict[int, Integers]):
     """Each column's codes in some rows, worked out when they are first asked for."""
@@ -56,6 +58,20 @@ class Model:
         return list(fitted.astype(np.float32)[:, np.newaxis])
 
 
+class Limits(NamedTuple):
+    """Of an error for each unit of weight."""
+
+    low: float
+    high: float
+    mean: float  # Of the clipped errors
+
+    @classmethod
+    def of(cls, errors: Errors) -> "Limits":
+        per_weight = errors.values[0] / np.maximum(errors.weights, 1e-30)
+        low, high = np.quantile(per_weight, [_TAMED_SHARE, 1 - _TAMED_SHARE]).tolist()
+        return cls(low, high, float(np.average(per_weight.clip(low, high), weights=errors.weights)))
+
+
 class Drawn(NamedTuple):
     """Some rows."""
 
@@ -85,7 +101,7 @@ class Pass:
     base: list[Term]
     pairs: list[Candidate]
     joints: list[JointTerms]
-    limits: tuple[float, float] | None  # Of an error for each unit of weight
+    limits: Limits | None
     rate: float  # At which ordinary rows are drawn
     mean_weight: float
     rare: Mapping[int, Floats]  # By column and code: how many times as often a row is drawn
@@ -100,7 +116,7 @@ class Pass:
         rows, weights = Rows(shard), errors[0].weights
         values = np.vstack([own.values for own in errors])
         if self.limits is not None:
-            values = np.clip(values, self.limits[0] * weights, self.limits[1] * weights)
+            values = np.clip(values, self.limits.low * weights, self.limits.high * weights) - self.limits.mean * weights
         stacked = np.array([coder(rows) for coder in self.coders.values()], np.uint8)
         codes, base = dict(zip(self.coders, stacked, strict=True)), rows.evaluate(self.base)
         by_code = Sheet.of_codes(stacked, FINE_BINS).sum_by_bin([weights, *values])

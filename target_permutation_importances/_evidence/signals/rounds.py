@@ -1,7 +1,7 @@
 """The rounds of `signals`. Each reads all rows once, searches in memory, and leaves a closer fit for the next."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from ..given.terms import Term, constant
 from ..scan.residuals import Residuals, encode_all
 from ..scan.targets import Target
 from .candidates import Candidate, Curve
-from .design import Design, OfAllRows
+from .design import Design, Fitted, OfAllRows
 from .details import find_details
 from .joint import JointTerms
-from .passes import Model, Pass, Summed
+from .passes import Limits, Model, Pass, Summed
 from .pool import Pool, with_any_link
 from .search import Leader, Search, Slot
 from .spaces import Space, WeighedRows, WhitenedWaves
@@ -33,7 +33,7 @@ _SETTLED, _SETTLED_SHARE = 10, 5e-3  # A step's chi-squared, or its share of the
 _CLEAR_JOINT_TERM, _NEW_SHARE = 15, 0.2  # Its chi-squared, and the share of it that the model leaves
 _WORTH_DETAILS, _RIVALS_WITH_DETAILS, _NEARLY_AS_GOOD = 60, 4, 0.5
 _MAY_BE_A_COPY = 0.2
-_RARE_ERRORS, _MOST_OF_THE_NOISE, _TAMED_SHARE = 0.01, 0.5, 0.05
+_RARE_ERRORS, _MOST_OF_THE_NOISE = 0.01, 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +47,11 @@ class Round:
     residuals: Residuals
     reading: Pass
     summed: Summed
+
+    @cached_property
+    def of_base(self) -> Fitted:
+        """The model without any signal."""
+        return self.design.fit([self.design.other_terms(np.arange(self.n_base))])
 
     def in_own_units(self, slopes: Floats) -> Floats:
         """From terms x whitened dimensions."""
@@ -81,21 +86,27 @@ class Rounds:
         self._of_joint: set[int] = set()  # The keys of its leaders
         self._rivals: set[int] = set()
         self._linked: set[int] = set()
-        self._limits: tuple[float, float] | None = None
+        self._is_tamed = False
 
     def run(self, least_evidence: float) -> Round:
         """Until the signals, their curves and their slopes stay as they are."""
         found: set[int] = set()
+        outcomes: list[tuple[set[int], set[int]]] = []
         for number in range(1, _MOST_ROUNDS + 1):
             latest, kept = self._round(number, least_evidence)
             before, found = found, {latest.keys[own.leader] for own in latest.slots if own.evidence > least_evidence}
+            # Joint terms can take over a leader's effect. It then goes, they go with it, and it is back.
+            if (found, self._of_joint) in outcomes[:-1] and found != before and self._of_joint <= found:
+                break
+            outcomes.append((found, self._of_joint))
             is_new = bool(found - set(self._leaders) or before - {latest.keys[own.leader] for own in latest.slots})
             is_new |= bool(len(kept)) and not self._model.joints
             has_details = (is_new or number <= _ROUNDS_OF_DETAILS) and self._add_details(latest)
             is_done = not (is_new or has_details) and self._is_settled(latest)
-            is_tamed_anew = (is_done or self._limits is not None or number >= _ROUNDS_OF_DETAILS) and self._tame(latest)
+            is_tamed_anew = (is_done or number >= _ROUNDS_OF_DETAILS) and self._tame(latest)
             is_done &= not is_tamed_anew
-            if is_done or (number > _ROUNDS_OF_DETAILS and not is_tamed_anew and self._only_dithers(latest, before)):
+            may_stop = number > _ROUNDS_OF_DETAILS and not is_tamed_anew
+            if is_done or (may_stop and self._only_dithers(latest, before)):
                 break
             self._move_on(latest, kept, found - _mixtures(latest))
         return latest
@@ -143,14 +154,15 @@ class Rounds:
                 rare[position] = boosts.astype(np.float32)
         joints = list(dict.fromkeys([*self._model.joints, *([] if self._joint is None else [self._joint])]))
         positions = dict.fromkeys([*columns, *(position for joint in joints for position in joint.positions)])
+        errors = residuals.errors_in(self._table.fit_sample)[0]
         return Pass(
             coders={position: self._pool.coders[position] for position in positions},
             base=self._model.base,
             pairs=[candidate for candidate in candidates.values() if candidate.is_pair],
             joints=joints,
-            limits=self._limits,
+            limits=Limits.of(errors) if self._is_tamed else None,
             rate=rate,
-            mean_weight=float(residuals.errors_in(self._table.fit_sample)[0].weights.mean()) or 1,
+            mean_weight=float(errors.weights.mean()) or 1,
             rare=rare,
             seed=self._seed,
         )
@@ -243,7 +255,7 @@ class Rounds:
         if not latest.slots:
             return True
         is_exact = self._targets[0].is_additive and self._shuffle.kind == "rows" and latest.reading.rate >= 1
-        if is_exact and self._limits is None:
+        if is_exact and not self._is_tamed:
             return fitted.squares > design.squares_of_errors / 2
         step = float(np.square(fitted.errors - design.errors).sum())
         return step < max(_SETTLED * fitted.noise, _SETTLED_SHARE * (design.total - fitted.squares))
@@ -257,18 +269,14 @@ class Rounds:
 
     def _tame(self, latest: Round) -> bool:
         """Where a few errors hold most of the noise, all are cut off at two quantiles. Returns whether that is new."""
-        if not self._has_amounts:
+        if self._is_tamed or not self._has_amounts:
             return False
         sample = self._table.fit_sample
         errors = latest.residuals.errors_in(sample)[0]
-        per_weight = errors.values[0] / np.maximum(errors.weights, 1e-30)
         squares = np.sort(np.square(errors.values[0], dtype=np.float64))
         is_wild = squares[-int(_RARE_ERRORS * len(squares) + 1) :].sum() > _MOST_OF_THE_NOISE * squares.sum()
-        is_new = self._limits is None and bool(is_wild)
-        if is_new or self._limits is not None:
-            low, high = np.quantile(per_weight, [_TAMED_SHARE, 1 - _TAMED_SHARE]).tolist()
-            self._limits = low, high
-        return is_new
+        self._is_tamed = bool(is_wild)
+        return self._is_tamed
 
     def _move_on(self, latest: Round, kept: Integers, found: set[int]) -> None:
         design, fitted, model = latest.design, latest.search.fitted, self._model

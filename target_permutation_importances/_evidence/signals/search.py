@@ -23,7 +23,8 @@ _CLEARLY_BETTER = 0.01
 _MOST_RIVALS, _OUT_OF_REACH = 40, 30  # The second is in log odds.
 _TIED, _IN_THE_RACE = 1e-3, 0.3  # A lead in log odds, and a share of the leader's gain
 _MISSED_OF_JOINT_TERMS = 0.01  # Of their gain. A mixture of the leaders can pick up that much.
-_STILL_THERE = 0.7
+_STILL_THERE, _MOSTLY_DOUBTED = 0.7, 0.5
+_ERRORS_OF_A_MEAN = 3
 _UNMASKED = 2  # A leader's gain must grow by this factor.
 _MOST_SPLITS_TRIED, _WORTH_TRYING = 3, 4  # The second is the parts' lead.
 
@@ -82,6 +83,11 @@ class Search:
         """Joint terms of the leaders."""
         self._fixed = [*self._fixed, terms]
         self._refit(self.leaders)
+
+    def additive_fit(self) -> Fitted:
+        """The leaders without their joint terms."""
+        has_joint_terms = len(self._fixed) > self._n_base
+        return self._design.fit([*self._fixed[: self._n_base], *self._held]) if has_joint_terms else self.fitted
 
     def run(self) -> None:
         """It keeps what is likelier than not. Such a weak signal is no finding, but it widens the others' sets."""
@@ -192,14 +198,35 @@ class Search:
     def _doubt(self, others: Fitted, candidate: int, own: Addition) -> float:
         """What a log Bayes factor loses by the noise where the effect lies, and by what the others' codes hide."""
         design, gain = self._design, min(others.factors.gains[candidate], (1 - 1e-9) * others.squares)
+        noise, span = others.noise * (1 - gain / others.squares), design.span(candidate)
+        kept = self._share_trusted(others, candidate, own, noise)
+        bounded = design.candidates[candidate].bounded_terms
+        if kept < _MOSTLY_DOUBTED and len(bounded):  # A few far rows must not bury what all the others show.
+            tame = others.adding(candidate, Held(span.start + bounded, np.full(len(bounded), 1e-6 * design.space.mass)))
+            trusted = np.sum(tame.slopes * others.sums[span]) * self._share_trusted(others, candidate, tame, noise)
+            by_chance = noise * len(bounded) * len(design.errors)
+            kept = max(kept, min((trusted - by_chance) / max(gain, 1e-300), _MOSTLY_DOUBTED))
+        ratio = gain / (others.squares - gain)
+        return float(design.n_free * len(design.errors) / 2 * (np.log1p(ratio) - np.log1p(kept * ratio)))
+
+    def _share_trusted(self, others: Fitted, candidate: int, own: Addition, noise: float) -> float:
+        """Of this addition's gain."""
         size = max(float(np.square(own.values).sum()), 1e-30)
         of_fit, of_moves = (self._hidden_by_leader(slopes) for slopes in (others.slopes, own.moves))
         borrowed = float(np.sqrt(of_fit) @ np.sqrt(of_moves))
         borrowed += np.sqrt(size * _MISSED_OF_JOINT_TERMS * self._joint_gain) * (1 - others.share_left(candidate))
-        noise = others.noise * (1 - gain / others.squares)
-        kept = max(1 - borrowed / size, 0) ** 2 / self._inflation(own.values, others.errors - own.values, noise)
-        ratio = gain / (others.squares - gain)
-        return float(design.n_free * len(design.errors) / 2 * (np.log1p(ratio) - np.log1p(kept * ratio)))
+        borrowed += np.sqrt(size * self._left_by_pairs(others, candidate))
+        return max(1 - borrowed / size, 0) ** 2 / self._inflation(own.values, others.errors - own.values, noise)
+
+    def _left_by_pairs(self, others: Fitted, candidate: int) -> float:
+        """A product is centred on its columns' means in these rows. Their errors give each factor a slight slope."""
+        design, squares = self._design, 0.0
+        for leader in self.leaders:
+            pair = design.candidates[leader.candidate]
+            if pair.is_pair and {*design.candidates[candidate].positions} < {*pair.positions}:
+                slopes = others.of_candidate(leader.candidate, others.slopes)
+                squares += float(np.sum(slopes * (design.grams[leader.candidate] @ slopes)))
+        return _ERRORS_OF_A_MEAN**2 * squares / design.n_free
 
     def _hidden(self, candidate: int, slopes: Floats) -> float:
         """The sum of squares that its codes may hide of this effect."""
