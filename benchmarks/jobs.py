@@ -72,6 +72,20 @@ def repeated(X, y, seed=0, n_jobs=1, times=7):
     }
 
 
+def beside_select(X, y, method, seed=0, times=3):
+    """The quickest of some calls of `select` or `signals`, once its code is compiled."""
+    import target_permutation_importances as tpi
+
+    call = getattr(tpi, method)
+    call(X[:400, :20], y[:400], n_jobs=1, progress=False)
+    runs = [timed(lambda: call(X, y, random_state=seed, n_jobs=1, progress=False)) for _ in range(times)]
+    return {
+        "seconds": min(seconds for seconds, _ in runs),
+        "found": runs[0][1].features if method == "signals" else runs[0][1].accepted,
+        "peak_megabytes": peak_megabytes(),
+    }
+
+
 def checks(X, y, seed=0):
     """The part of `select` that looks for leaks, order, repeats and groups."""
     import target_permutation_importances as tpi

@@ -41,6 +41,11 @@ def planted(n_rows: int, n_columns: int, seed: int = 0) -> dict[str, np.ndarray]
     return {"X": X, "y": (X[:, :10] @ np.linspace(1, 0.2, 10) + rng.normal(size=n_rows) > 0).astype(int)}
 
 
+def ten_causes(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
+    X = planted(n_rows, n_columns)["X"]
+    return {"X": X, "y": X[:, :10] @ np.linspace(1, 0.2, 10) + np.random.default_rng(0).normal(size=n_rows)}
+
+
 def twenty_causes(n_rows: int, n_columns: int) -> dict[str, np.ndarray]:
     X = planted(n_rows, n_columns)["X"]
     return {"X": X, "y": X[:, :20].sum(axis=1) + np.random.default_rng(0).normal(size=n_rows)}
@@ -211,6 +216,22 @@ class Benchmark:
         mine = f"reading, beyond finding the distinct values: {reading:.3g} s"
         yield race.row(mine, race.describe(written), f"it adds {reading / (whole - reading):.0%}")
 
+    def signals(self) -> Iterator[Row]:
+        def susie(seed: int) -> dict[str, Any]:
+            ((sets, seconds),) = peers.susie([(pd.DataFrame(small["X"]), small["y"])])
+            return {"seconds": seconds, "found": [own[0] for own in sets]}
+
+        small = ten_causes(2000, 100)
+        contestants = {"signals": ours("beside_select", method="signals", **small), "susieR": susie}
+        yield self.race("2,000 x 100", contestants, PLANTED).compare("signals", "susieR")
+        for n_rows, n_columns in ((100_000, 100), (1_000_000, 100), (500, 20_000)):
+            shape = (n_rows // self.shrink, n_columns) if n_rows > n_columns else (n_rows, n_columns // self.shrink)
+            for target, table in (("numbers", ten_causes), ("classes", planted)):
+                job = partial(ours, "beside_select", times=2, **table(*shape))
+                contestants = {method: job(method=method) for method in ("signals", "select")}
+                race = self.race(f"{n_rows:,} x {n_columns:,}, {target}", contestants, PLANTED, repeats=1)
+                yield from race.time_and_memory("signals", "select")
+
     def million_rows(self) -> Iterator[Row]:
         data = planted(1_000_000 // self.shrink, 100)
         contestants = {"select": ours("ours", method="select", **data), "f_regression": ours("f_regression", **data)}
@@ -376,6 +397,7 @@ REPORTS = {
     "speed-beside-release": ("release_small", "release_tall", "threads", "release_parquet", "release_start_up"),
     "speed-of-dependent-rows": ("dependent_rows",),
     "speed-of-reading": ("reading",),
+    "speed-of-signals": ("signals",),
     "speed": (
         "million_rows",
         "one_file",
