@@ -112,7 +112,10 @@ class Layout:
             yield f"In your data, {', '.join(meant[:_NAMES_EXPLAINED])}."
         odd = [own for own, dtype in zip(own_names, X.dtypes, strict=True) if dtype.kind not in "biuf"]
         if odd:
-            yield f"These columns are not numbers: {listed(list(dict.fromkeys(odd)))}."
+            yield (
+                f"These columns are not numbers: {listed(list(dict.fromkeys(odd)))}. If the model cannot take them, "
+                "encode them first, as with pandas.get_dummies."
+            )
 
     def follow_in_model(self, model: Estimator) -> None:
         """Point the per-column parameters of a model, which must be our own copy, at these columns."""
@@ -124,7 +127,7 @@ class Layout:
                 "moves them. Pick by name, or leave the order alone."
             )
         for estimator in walk(model):
-            searched = [key for key in _searched_params(estimator) if base_name(key) in _COLUMN_PARAMS]
+            searched = [key for key in searched_params(estimator) if base_name(key) in _COLUMN_PARAMS]
             if searched and self.is_reordered:
                 raise ValueError(
                     f"{searched[0]} is set per column, and cannot follow its columns from a search's grid. "
@@ -230,7 +233,7 @@ class Layout:
 def has_column_params(model: Estimator) -> bool:
     """Whether any parameter in a model speaks of particular columns."""
     for estimator in walk(model):
-        names = [name for name, value in params_of(estimator).items() if _is_set(value)] + _searched_params(estimator)
+        names = [name for name, value in params_of(estimator).items() if _is_set(value)] + searched_params(estimator)
         if any(base_name(name) in (*_COLUMN_PARAMS, *FIXED_COLUMN_PARAMS) for name in names):
             return True
     return False
@@ -241,7 +244,7 @@ def base_name(key: str) -> str:
     return key.rpartition("__")[2]
 
 
-def _searched_params(estimator: Estimator) -> list[str]:
+def searched_params(estimator: Estimator) -> list[str]:
     grids = getattr(estimator, "param_grid", None) or getattr(estimator, "param_distributions", None) or []
     return [key for grid in ([grids] if isinstance(grids, Mapping) else grids) for key in grid]
 
@@ -253,7 +256,8 @@ def _is_by_name(value: Any) -> bool:
 def _is_set(value: Any) -> bool:
     if isinstance(value, str):
         return value not in ("", "auto", "from_dtype", "pairwise", "no_interactions")
-    return value is not None and not (hasattr(value, "__len__") and len(value) == 0)
+    has_length = hasattr(value, "__len__") and not hasattr(value, "fit")  # An ensemble has one only once it is fitted.
+    return value is not None and not (has_length and len(value) == 0)
 
 
 def _parse(key: str, text: str) -> Any:

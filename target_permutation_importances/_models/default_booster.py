@@ -9,6 +9,7 @@ from .._data.dataset import Dataset
 from .._data.encoded_target import Output
 from .._utils.arrays import Table
 from .._utils.imports import require
+from .._utils.private_apis import sklearn_score_keywords
 from .events import CoxBooster
 from .types import Estimator
 
@@ -63,7 +64,9 @@ def default_booster(outputs: list[Output], dataset: Dataset, scoring: object) ->
 
 
 def needs_positive_predictions(scoring: object) -> bool:
-    return any(word in str(scoring) for word in ("poisson_deviance", "gamma_deviance", "tweedie", "squared_log_error"))
+    if "tweedie" in str(scoring):
+        return bool(sklearn_score_keywords(scoring).get("power", 0) != 0)
+    return any(word in str(scoring) for word in ("poisson_deviance", "gamma_deviance", "squared_log_error"))
 
 
 def for_booster(X: Table) -> Table:

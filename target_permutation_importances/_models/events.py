@@ -9,10 +9,12 @@ from .._data.hazards import Hazards
 from .._utils.arrays import Array, Floats, Table
 from .._utils.estimator_protocol import Parameters, params_of
 from .._utils.private_apis import sksurv_predicts_risk
+from .columns import base_name, searched_params
+from .estimators import walk
 from .frameworks import comes_from
 from .losses import RowLosses
 from .types import Estimator
-from .wrappers import final_estimator, takes_keyword, task_of
+from .wrappers import final_estimator, finals, takes_keyword, task_of
 
 _LIBRARIES_WITHOUT_RECORDS = ("sklearn", "lightgbm", "xgboost", "catboost", "target_permutation_importances")
 _SMALLEST_SHARE_OF_RATE = 1e-3  # A linear model may predict a rate below 0, whose deviance has no bound.
@@ -41,9 +43,13 @@ def check_fits_records(model: Estimator) -> None:
 
 
 def predicts_log_hazards(model: Estimator) -> bool:
-    estimator = final_estimator(model)[0]
-    is_cox = type(estimator).__name__.startswith("Cox") or params_of(estimator).get("loss") == "coxph"
-    return isinstance(estimator, CoxBooster) or (is_cox and comes_from(estimator, "sksurv"))
+    """Whichever of its candidates a search chooses."""
+    parts = list(walk(model))
+    if any(base_name(key) == "loss" for part in parts for key in searched_params(part)):
+        return False
+    candidates = [part for part in parts if comes_from(part, "sksurv") and hasattr(part, "predict")]
+    are_cox = [type(own).__name__.startswith("Cox") or params_of(own).get("loss") == "coxph" for own in candidates]
+    return isinstance(model, CoxBooster) or (bool(are_cox) and all(are_cox))
 
 
 class CoxBooster(Parameters):
@@ -91,7 +97,7 @@ def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Flo
     """The losses' mean is minus Harrell's concordance. Higher predictions are higher risks, unless they are times."""
     weights = np.ones(len(records)) if weights is None else weights
     risks = np.asarray(fitted.predict(X), np.float64).ravel()
-    risks = risks if sksurv_predicts_risk(final_estimator(fitted)[0]) else -risks
+    risks = risks if sksurv_predicts_risk(next(finals(fitted))[0]) else -risks
     events, times = np.flatnonzero(records["event"]), records["time"]
     leads, n_pairs = np.zeros(len(records)), 0.0
     for part in np.array_split(events, len(events) * len(records) // _PAIRS_PER_CHUNK + 1):

@@ -53,6 +53,11 @@ def sklearn_score_function(scorer: Any) -> Any:
     return getattr(scorer, "_score_func", scorer)
 
 
+def sklearn_score_keywords(scorer: Any) -> dict[str, Any]:
+    """Those that `make_scorer` passes on to its metric."""
+    return dict(getattr(scorer, "_kwargs", {}))
+
+
 def numba_recompiles_if_damaged(dispatcher: Any) -> None:
     """A full disk or a killed process can leave a cache's files cut short, and numba then fails on every call."""
     cache = dispatcher._cache

@@ -8,12 +8,14 @@ import pytest
 import sklearn
 from scipy import stats
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import get_scorer, make_scorer, mean_squared_error
+from sklearn.metrics import get_scorer, make_scorer, mean_squared_error, mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
 
 import target_permutation_importances as tpi
 
@@ -257,3 +259,39 @@ def test_a_constant_must_win_clearly_where_select_finds_signal(rng):
     assert result.curve["score"].is_monotonic_decreasing
     assert result.features == ["x"]
     assert "no_better_than_constant" in [notice.kind for notice in result.warnings]
+
+
+def test_a_scorer_may_call_the_models_own_score(plain):
+    X, y = plain[0], 100 + 5 * plain[1]
+    own, by_name = (shortlist(X, y, scoring=scoring) for scoring in (lambda model, X, y: model.score(X, y), "r2"))
+    assert own.features == by_name.features != []
+    assert own.curve["score"].tolist() == pytest.approx(by_name.curve["score"].tolist())
+
+
+def test_an_unfitted_ensemble_inside_a_wrapper(rng):
+    X, forest = normal(rng, 200), RandomForestRegressor(5, max_depth=3)
+    y = 3 * X["b"] + rng.normal(size=200)
+    assert shortlist(X, y, GridSearchCV(forest, {"max_depth": [3]}, cv=2), tolerance=0.2).features == ["b"]
+    assert shortlist(X, np.c_[y, -y], MultiOutputRegressor(forest), tolerance=0.2).features == ["b"]
+
+
+def test_a_search_over_models_that_predict_times(rng):
+    X = normal(rng, 300)
+    time, event = np.exp(X["b"] + 0.3 * rng.normal(size=300)), rng.random(300) < 0.9
+    search = GridSearchCV(Pipeline([("model", CoxPHSurvivalAnalysis())]), {"model": [IPCRidge()]}, cv=2)
+    event[time.argmax()] = False
+    result = shortlist(X, time, search, event=event)
+    assert result.features == ["b"]
+    assert result.curve["score"][1] > 0.8
+
+
+def test_a_tweedie_score_of_power_zero_takes_negative_targets(rng):
+    X = normal(rng, 300)
+    scoring = make_scorer(mean_tweedie_deviance, power=0, greater_is_better=False)
+    assert shortlist(X, 2 * X["b"] + rng.normal(size=300), scoring=scoring).features == ["b"]
+
+
+def test_text_that_a_model_cannot_take_is_named_with_the_cure(rng):
+    X = normal(rng, 100)
+    with pytest.raises(ValueError, match=r"not numbers: 'town'.*get_dummies"):
+        shortlist(X.assign(town=rng.choice(["Oslo", "Rome"], 100)), X["a"] > 0, LogisticRegression())
