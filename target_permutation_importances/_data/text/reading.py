@@ -15,7 +15,7 @@ from .numbers import as_numbers, form_of_numbers
 from .times import as_dates, as_durations, form_of_dates, form_of_durations
 
 _VALUES_TRIED = 300, 100_000  # The second if the first leave the form open
-_ENDINGS_TRIED = 6
+_ENDINGS_TRIED, _OF_A_NUMBER = 6, "0123456789.,-$ "
 _WITH_TEXT = "string", "bytes", "mixed", "mixed-integer"
 _FLAGS = {"true": True, "false": False}
 _INFINITIES = {"inf", "-inf", "+inf"}
@@ -35,16 +35,19 @@ def find_form(distinct: pd.Index, earlier: Form | None = None) -> Form | None:
     some = distinct[:: len(distinct) // _VALUES_TRIED[0] + 1]
     try:
         form = _form_of(some, earlier)
-        if form is not None and form.unit:  # Another unit may have few values, as the kilograms among grams do.
-            form = _form_of(some.append(_one_for_each_ending(distinct)).unique(), earlier)
+        # Another unit may have few values, as the kilograms among grams do.
+        if form is not None and form.unit and len(unseen := _with_other_endings(distinct, some)):
+            form = _form_of(some.append(unseen), earlier)
         return form
     except UnclearTextError:
         return _form_of(distinct[:: len(distinct) // _VALUES_TRIED[1] + 1], earlier)
 
 
-def _one_for_each_ending(distinct: pd.Index) -> pd.Index:
-    endings = pd.Index([str(value).lstrip("0123456789.,-$ ") for value in distinct.tolist()], dtype=object)
-    return distinct[~endings.duplicated()][:_ENDINGS_TRIED]
+def _with_other_endings(distinct: pd.Index, some: pd.Index) -> pd.Index:
+    """A value for each of a few endings that `some` lacks."""
+    seen = {str(value).lstrip(_OF_A_NUMBER) for value in some.tolist()}
+    by_ending = {str(value).lstrip(_OF_A_NUMBER): value for value in distinct.tolist()}
+    return pd.Index([value for ending, value in by_ending.items() if ending not in seen][:_ENDINGS_TRIED], dtype=object)
 
 
 def _form_of(distinct: pd.Index, earlier: Form | None) -> Form | None:
