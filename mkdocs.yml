@@ -9,6 +9,7 @@ nav:
   - given.md
   - targets.md
   - effects.md
+  - signals.md
   - shortlist.md
   - inputs.md
   - dependent-rows.md

@@ -1,4 +1,4 @@
-"""The main job: from a raw frame, through the columns that matter, to a short list and its curve."""
+"""The main job: from a raw frame, through the columns that matter and their signals, to a short list and its curve."""
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ print("\nRejected:", selection.rejected)
 
 print("\nWhat does the strongest one do?\n")
 print(selection.effects.head(10).to_string(index=False, float_format="{:.2f}".format))
+
+print("\nHow many different things matter, and which columns can stand for each?\n")
+print(tpi.signals(X, y))
 
 print("\nWhich of them does a model need?\n")
 short = tpi.shortlist(X, y)
