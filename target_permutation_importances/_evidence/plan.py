@@ -58,7 +58,6 @@ class Request:
     alpha: float
     fdr: float
     seed: int
-    binned: Binned | None = None  # If the caller has the codes already
     keys: Mapping[int, str] = field(default_factory=dict)  # The columns that hold the "groups" or the "time"
     counters: Collection[int] = ()  # Those that only count the rows of a sorted file
     is_fine: bool = False  # The method needs fine codes too.
@@ -104,7 +103,7 @@ def make_plan(request: Request, spread: Spread, display: Progress, on_workers: "
     else:
         is_large = dataset.n_rows >= FEWEST_ROWS and not is_large_sparse(dataset.features.values)
         with display.doing("Binning"):
-            rows = code_rows(dataset, given, spread, by_sample=is_large, binned=request.binned, is_fine=request.is_fine)
+            rows = code_rows(dataset, given, spread, by_sample=is_large, is_fine=request.is_fine)
         binned, read_sample, absorbed = rows.binned, rows.read_sample, absorbed_levels(rows.binned, given)
         why_one_shard = f"a given category has more than {MOST_FLAGGED_LEVELS} levels" if absorbed else why_one_shard
         whole = Sharding.of(dataset, request.outputs)(dataset, request.outputs, binned, rows.given)

@@ -45,10 +45,6 @@ class Progress:
             self._bar.total = self._bar.n + n_steps
             self._bar.refresh()
 
-    def expect_at_least(self, n_steps: int) -> None:
-        if self._bar is not None and self._bar.total < self._bar.n + n_steps:
-            self.expect(n_steps)
-
     def advance(self, n_steps: int = 1) -> None:
         if self._bar is not None:
             self._bar.update(n_steps)

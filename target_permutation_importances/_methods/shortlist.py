@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.encoded_target import Task
+from .._data.encoded_target import Task, split_outputs
 from .._data.folds import Split, Splitter, follows, is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import warn
@@ -30,6 +31,11 @@ from .._utils.text import counted, listed
 from .caveats import find_structure, input_notices, outlier_notices, trap_notices, unaware_notices
 from .describing import describe_call
 from .intake import check_task_agrees, observations, with_events
+
+if TYPE_CHECKING:
+    from .._data.structure.rows import Structure
+    from .._evidence.subsets.choice import Searched
+    from .._evidence.subsets.effects import ListEffects
 
 # Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
 _SEARCH_VERSION = 2
@@ -62,15 +68,15 @@ def shortlist(
 ) -> Shortlist:
     """Find the fewest columns on which a model scores about as well as it can.
 
-    It takes several hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a sample.
-    `select` describes the arguments that are not listed here.
+    It takes several hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a
+    sample. `select` describes the arguments that are not listed here.
 
     Args:
         model: Any unfitted object with `fit` and `predict`. By default LightGBM, sized for the data, which takes
             raw frames.
         tolerance: With s the best score of any size, the answer is the shortest list that reaches
-            s - tolerance * abs(s). By default it is 0.01, and the list also keeps 97% of what s gains over a constant,
-            or over `keep`.
+            s - tolerance * abs(s). By default it is 0.01, or 3% of what s gains over a constant or over `keep` if that
+            is less. The list then has a column for each signal, unless fewer are shown to do as well.
         max_features: A hard limit, which wins over `tolerance`.
         keep: Columns that stay, whatever they add. The question is then what to add to them.
         blocks: Names for sets of columns that are kept or dropped whole, and count as one in `max_features`.
@@ -161,7 +167,10 @@ def shortlist(
             seed=seed,
         )
     lists = [searched.points[searched.size].units, list(range(units.count)), *[asked_for] * bool(asked_for)]
-    choice = as_choice(problem, searched, asked_for, score_held_out(final_check, lists, seed) if final_check else None)
+    held_out = score_held_out(final_check, lists, seed) if final_check else None
+    measured = _measure_effects(structure, problem, searched, n_jobs=n_jobs, seed=seed)
+    choice = as_choice(problem, searched, asked_for, held_out, measured.evidence)
+    rows = structure.settings()
     warn(late := constant_notices(searched, labels, units))
 
     options = {
@@ -173,7 +182,7 @@ def shortlist(
         "cv": len(problem.folds) if cv is None else cv,
         "fit_params": fit_params,
         "shuffle": shuffle,
-        "rows": structure.settings(),
+        "rows": rows and rows | {"within": measured.within},
         "random_state": seed,
         "n_rows_searched": problem.dataset.n_rows,
         "n_rows_held_out": len(final_check.folds[0].test) if final_check else 0,
@@ -199,7 +208,24 @@ def shortlist(
         notices=[*notices, *late],
         reads_text=own_model is None,
     )
-    return Shortlist(context, choice)
+    return Shortlist(context, choice, measured.effects)
+
+
+def _measure_effects(
+    structure: "Structure", problem: Problem, searched: "Searched", *, n_jobs: int | None, seed: int
+) -> "ListEffects":
+    """On all rows: the search's sample may favour rare classes."""
+    from .._evidence.subsets.effects import effects_of_list  # These load numba.
+    from .._evidence.subsets.plan import plan_scan
+
+    dataset = structure.dataset
+    outputs = split_outputs(dataset.target, "classification" if problem.outputs[0].is_classes else "regression")
+    with Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as engine:
+        plan = plan_scan(
+            engine, problem, dataset, outputs=outputs, shuffle=structure.shuffle, seed=seed, keys=structure.keys
+        )
+        columns = problem.units.columns_of(searched.points[searched.size].units)
+        return effects_of_list(plan, searched.whole.verdict, columns)
 
 
 def _task_of(model: Estimator | None, task: str) -> str | None:

@@ -16,17 +16,25 @@ from .._utils.text import counted, listed
 _ROWS_FOR_ASSOCIATIONS = 5000
 
 
-def as_choice(problem: Problem, searched: Searched, asked_for: list[int], held_out: list[FoldScores] | None) -> Choice:
+def as_choice(
+    problem: Problem, searched: Searched, asked_for: list[int], held_out: list[FoldScores] | None, evidence: Floats
+) -> Choice:
     """`held_out` has the scores of the list, of all columns and of any that were asked for."""
     units, points, chosen = problem.units, searched.points, searched.points[searched.size]
     kept, of_all = units.columns_of(chosen.units), points[units.count].scores
     n_rows, n_columns = problem.dataset.n_rows, problem.dataset.n_columns
     closest_kept, closeness = np.full(n_columns, -1), np.full(n_columns, np.nan)
+    shares_a_set = np.zeros(n_columns, bool)
     if len(kept):
         matrix = associations(
             searched.binned.take_rows(np.arange(0, n_rows, n_rows // _ROWS_FOR_ASSOCIATIONS + 1)), kept
         )
-        closest_kept, closeness = kept[matrix.argmax(axis=0)], matrix.max(axis=0)
+        in_one_set = np.zeros(matrix.shape, bool)
+        for members in searched.whole.sets:
+            in_one_set |= np.outer(np.isin(kept, members), np.isin(np.arange(n_columns), members))
+        closest = (matrix + 2 * in_one_set).argmax(axis=0)
+        closest_kept, closeness = kept[closest], matrix[closest, np.arange(n_columns)]
+        shares_a_set |= in_one_set.any(axis=0)
     losses = np.array([(own.mean, *own.interval()) if own else (np.nan,) * 3 for own in searched.losses]).reshape(-1, 3)
     losses = losses.repeat([len(units.members[unit]) for unit in chosen.units], axis=0)
     return Choice(
@@ -39,9 +47,11 @@ def as_choice(problem: Problem, searched: Searched, asked_for: list[int], held_o
         asked_for=units.columns_of(asked_for).tolist(),
         losses_without=losses[:, 0],
         loss_intervals=losses[:, 1:],
-        is_related=searched.decisions[units.of_column] != REJECTED,
+        is_related=searched.whole.decisions[units.of_column] != REJECTED,
         closest_kept=closest_kept,
         associations=closeness,
+        shares_a_set=shares_a_set,
+        evidence=evidence,
         blocks=units.block_of_column if units.has_blocks else None,
         is_cut_short=searched.size_without_limit > searched.size,
         held_out=None if held_out is None else np.array([_beside(own, held_out[0]) for own in held_out]),
@@ -57,7 +67,7 @@ def constant_notices(searched: Searched, labels: list[Label], units: Units) -> l
     best = max(point.scores.mean for point in searched.points.values())
     if best > searched.of_constant.mean and searched.size_without_limit:
         return []
-    accepted = [labels[position] for position in np.flatnonzero(searched.decisions[units.of_column] == ACCEPTED)]
+    accepted = [labels[position] for position in np.flatnonzero(searched.whole.decisions[units.of_column] == ACCEPTED)]
     if best > searched.of_constant.mean and accepted:  # The caller's tolerance allows a constant.
         return []
     verdict = (

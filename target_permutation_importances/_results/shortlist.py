@@ -1,12 +1,13 @@
 """The result of `shortlist`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from .._data.features import pick_columns
+from .._evidence.effects.effect import Effects
 from .._utils.arrays import Array, Booleans, Floats, Integers, Label, UserData
 from .._utils.checks import check_count
 from .._utils.labels import label_index
@@ -14,14 +15,16 @@ from .._utils.text import as_text, printable
 from .context import Context
 from .plots import plot_curve
 from .report import Story
-from .result import Result
+from .with_effects import ResultWithEffects
 from .wording import CUT_SHORT, OF_A_SHORTLIST, THE_RULE, names_in_a_sentence, names_with_blocks, shortlist_reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .._evidence.effects.checking import Finding
+
 COVERED_FROM = 0.7
-_PICKLE_VERSION = 3
+_PICKLE_VERSION = 4
 _KEPT_SHOWN, _OTHERS_SHOWN = 20, 5
 
 
@@ -45,6 +48,9 @@ class Choice:
     loss_intervals: Floats | None = None  # Columns of the chosen list x (lower end, upper end)
     is_cut_short: bool | None = None  # By `max_features`
     held_out: Floats | None = None  # The list, all columns and any asked for x (score, and the ends beside the list's)
+    # Release 3.2.1 stored neither of these.
+    shares_a_set: Booleans | None = None  # Per column: with its closest kept one
+    evidence: Floats | None = None  # Columns of the chosen list x (score, threshold, whether it has an effect to check)
 
     def size_of(self, columns: list[int]) -> int:
         """A block counts as one."""
@@ -57,8 +63,8 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shortlist(Result):
-    """The fewest columns that keep the score, and the evidence. It is frozen, and holds none of the data.
+class Shortlist(ResultWithEffects):
+    """The fewest columns that keep the score, and the evidence. It is frozen, and holds no row of the data.
 
     Examples:
         >>> from sklearn.linear_model import LinearRegression
@@ -69,7 +75,9 @@ class Shortlist(Result):
         (['b', 'a'], ['b'])
     """
 
+    _WITH_EFFECTS: ClassVar[str] = "columns in features"
     _choice: Choice
+    _effects: Effects | None
 
     @property
     def features(self) -> list[Label]:
@@ -80,9 +88,9 @@ class Shortlist(Result):
     def table(self) -> pd.DataFrame:
         """A row per column, the kept ones first.
 
-        The columns are `feature`, `kept`, `reason`, `covered_by` (the kept column that stands in for it best, if
-        their `association` is at least 0.7), and `loss_without`: the fall in score without a kept column (of
-        more than 32, only for the first five), with its 95% interval in `loss_low` and `loss_high`.
+        The columns are `feature`, `kept`, `reason`, `covered_by` (a kept column of its signal's set, or else the
+        closest one if their `association` is at least 0.7), and `loss_without`: the fall in score without a kept
+        column (of more than 32, only for the first five), with its 95% interval in `loss_low` and `loss_high`.
         """
         choice, positions = self._choice, np.arange(len(self._context.labels))
         is_kept = np.isin(positions, self._kept)
@@ -92,11 +100,19 @@ class Shortlist(Result):
         if choice.loss_intervals is not None:
             losses[1:, self._kept] = choice.loss_intervals.T
             is_needed = losses[1] > 0
-        reasons = np.select(
-            [np.isin(positions, choice.asked_for), is_needed, is_kept, is_covered, choice.is_related],
-            ["asked for", "needed", "helps with the others", "covered by another", "adds too little"],
-            "not shown to matter",
-        )
+        is_spare = np.zeros(len(positions), bool)
+        if choice.shares_a_set is not None:
+            is_covered |= ~is_kept & choice.shares_a_set
+            is_spare = losses[0] <= 0
+        by_reason = {
+            "asked for": np.isin(positions, choice.asked_for),
+            "needed": is_needed,
+            "not needed by itself": is_spare,
+            "helps with the others": is_kept,
+            "covered by another": is_covered,
+            "adds too little": choice.is_related,
+        }
+        reasons = np.select(list(by_reason.values()), list(by_reason), "not shown to matter")
         labels = np.fromiter([*self._context.labels, None], dtype=object)
         table = pd.DataFrame(
             {
@@ -178,6 +194,22 @@ class Shortlist(Result):
             return not self._choice.is_cut_short
         return bool(self._choice.scores[self._choice.chosen, 0] >= self._choice.score_to_reach)
 
+    def _stored_effects(self) -> Effects:
+        if self._effects is None:
+            raise ValueError("This Shortlist was made before release 4.0.0, and has no effects. Run shortlist again.")
+        return self._effects
+
+    def _to_check(self) -> "list[Finding]":
+        from .._evidence.effects.checking import Finding  # It loads numba.
+
+        measured, within = self._with_effects(), (self._context.settings.get("rows") or {}).get("within", [])
+        assert self._choice.evidence is not None
+        return [
+            Finding(own, score, threshold, bool(has_effect), own in within)
+            for own, (score, threshold, has_effect) in zip(self._kept, self._choice.evidence.tolist(), strict=True)
+            if own in measured
+        ]
+
     def _blocks(self) -> Array:
         return np.full(len(self._context.labels), None) if self._choice.blocks is None else self._choice.blocks
 
@@ -234,12 +266,21 @@ class Shortlist(Result):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, "context": self._context.to_state(), "choice": vars(self._choice)}
+        return {
+            "version": _PICKLE_VERSION,
+            "context": self._context.to_state(),
+            "choice": vars(self._choice),
+            "effects": None if self._effects is None else self._effects.to_state(),
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise ValueError("This Shortlist was saved by a later release. Upgrade to open it.")
-        vars(self).update(_context=Context.from_state(state["context"]), _choice=Choice(**state["choice"]))
+        vars(self).update(
+            _context=Context.from_state(state["context"]),
+            _choice=Choice(**state["choice"]),
+            _effects=Effects.from_state(state["effects"]) if state.get("effects") else None,
+        )
 
 
 def best_within(sizes: list[int], scores: Floats, most: int) -> int:

@@ -44,8 +44,8 @@ HOLDS = {"groups": "holds the groups, which are allowed for", "time": "holds the
 COUNTS_ROWS = "only counts the rows of a sorted file"
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 THE_RULE = (
-    "The shortest list that reaches the dotted line is chosen, less any column that is neither shown to matter nor "
-    "clearly useful."
+    "The shortest list that reaches the dotted line is chosen, but none with fewer columns than there are signals, "
+    "unless it is shown to lose nothing. A column that is neither shown to matter nor clearly useful is left out."
 )
 OF_A_SHORTLIST = [
     "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance of the "
@@ -90,6 +90,8 @@ def shortlist_reason(row: Mapping[str, Any], untestable: str | None) -> str:
             return f"Needed: without it, the score {change} by {abs(row['loss_without']):.3g}{interval}"
         case "helps with the others":
             return "Helps with the others: the list does better with such columns, but its own part is not clear"
+        case "not needed by itself":
+            return "Not needed by itself: a list of this size is called for, but the others can make up for this one"
         case "covered by another":
             return f"Covered by {row['covered_by']} (association {row['association']:.2f})"
         case "adds too little":

@@ -67,6 +67,7 @@ def test_a_kept_column_whose_loss_is_unclear_is_not_called_needed(rng):
     kept = table[table["kept"]]
     assert "helps with the others" in set(kept["reason"])
     assert list(kept["reason"] == "needed") == list(kept["loss_low"] > 0)
+    assert list(kept["reason"] == "not needed by itself") == list(kept["loss_without"] <= 0)
 
 
 def test_the_printed_interval_covers_the_true_difference():
@@ -295,3 +296,55 @@ def test_text_that_a_model_cannot_take_is_named_with_the_cure(rng):
     X = normal(rng, 100)
     with pytest.raises(ValueError, match=r"not numbers: 'town'.*get_dummies"):
         shortlist(X.assign(town=rng.choice(["Oslo", "Rome"], 100)), X["a"] > 0, LogisticRegression())
+
+
+def test_a_weak_signal_stays_though_the_model_is_too_rough_to_show_it(rng):
+    X, exposure = normal(rng, 12_000, ["x0", "x1", "n0", "n1", "n2"]), rng.uniform(0.1, 1, 12_000)
+    rates = np.exp(-2 + 0.4 * X["x0"] + 0.2 * X["x1"]) * rng.gamma(2, 0.5, 12_000)
+    assert shortlist(X, rng.poisson(rates * exposure), exposure=exposure).features == ["x0", "x1"]
+
+
+def test_a_signal_that_the_model_cannot_use_is_left_out(rng):
+    X = normal(rng, 3000)
+    y = 2 * X["a"] + 0.3 * X["b"] ** 2 + rng.normal(size=3000)
+    assert tpi.signals(X, y, progress=False).features == ["a", "b"]
+    assert shortlist(X, y, LINEAR).features == ["a"]
+
+
+def test_the_answer_agrees_with_its_curve_on_few_rows_of_many_genes(real_data):
+    X, y = real_data("golub_leukemia")
+    result = shortlist(X[:38], y[:38], shuffle="rows")
+    scores = result.curve.set_index("n_features")["score"]
+    assert scores[len(result.features)] > scores[0]
+    fewest, most = re.search(r"lists of (\S+) to (\S+)", str(result).replace(",", "")).groups()
+    assert int(fewest) <= len(result.features) <= int(most)
+
+
+def test_a_column_of_the_same_set_is_covered_whatever_its_rank_correlation(rng):
+    X = normal(rng, 1000)
+    X["a"] = rng.integers(-1, 2, 1000)
+    X["square"] = X["a"] ** 2
+    result = shortlist(X, X["square"] + rng.normal(size=1000), LINEAR)
+    table = result.table.set_index("feature")
+    assert result.features == ["square"]
+    assert table["covered_by"].dropna().to_dict() == {"a": "square"}
+    assert table["association"]["a"] < 0.2
+
+
+def test_a_list_has_the_effects_and_the_check_of_a_selection(plain, tmp_path):
+    X, y = plain
+    result, selection = shortlist(X, y, LINEAR), tpi.select(X, y, progress=False)
+    assert result.features == selection.accepted == ["a"]
+    result.save(tmp_path / "short.json")
+    for own in (result, tpi.load(tmp_path / "short.json")):
+        pd.testing.assert_frame_equal(own.effects, selection.effects.query("feature == 'a'"))
+        assert own.check(X, -y)["verdict"].tolist() == ["reversed"]
+    result.report(tmp_path / "report.html", check=result.check(X, y))
+    assert "holds" in (tmp_path / "report.html").read_text()
+
+
+def test_the_progress_bar_never_outgrows_its_total(rng, capsys):
+    X = rng.normal(size=(300, 40))
+    tpi.shortlist(X, X[:, :14].sum(axis=1) + rng.normal(size=300), LINEAR)
+    steps = [(int(done), int(total)) for done, total in re.findall(r"(\d+)/(\d+) \[", capsys.readouterr().err)]
+    assert max(total for _, total in steps) == steps[0][1] >= steps[-1][0] > 40

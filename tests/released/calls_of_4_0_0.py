@@ -11,7 +11,7 @@ import target_permutation_importances as tpi
 from .calls import STORED
 
 RESULTS, READINGS = STORED / "results-4.pickle", STORED / "readings-4.json"
-NAMES = ("text", "durations", "signals")
+NAMES = ("text", "durations", "signals", "list")
 
 
 def data():
@@ -45,7 +45,7 @@ def as_records(frame):
 
 
 if __name__ == "__main__":
-    methods = dict.fromkeys(NAMES, tpi.select) | {"signals": tpi.signals}
+    methods = dict.fromkeys(NAMES, tpi.select) | {"signals": tpi.signals, "list": tpi.shortlist}
     results = {name: method(data()[0], target_of(name), shuffle="rows") for name, method in methods.items()}
     RESULTS.write_bytes(pickle.dumps(results))
     stored = {}

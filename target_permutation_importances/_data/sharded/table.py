@@ -119,10 +119,9 @@ def code_rows(
     spread: Spread,
     *,
     by_sample: bool,
-    binned: Binned | None = None,
     is_fine: bool = False,
 ) -> CodedRows:
-    """With `by_sample`, the bins' edges come from an even sample of the rows. `binned` spares that work."""
+    """With `by_sample`, the bins' edges come from an even sample of the rows."""
     X = dataset.clear_table()
     if isinstance(X, CodedTable):
         values = X.given if isinstance(X, CodedTableWithGiven) else None
@@ -138,13 +137,12 @@ def code_rows(
     def read_sampled(position: int) -> Floats:
         return np.asarray(read(position)[sampled])
 
-    if binned is None and (by_column := as_large_sparse(X)) is not None:
+    if (by_column := as_large_sparse(X)) is not None:
         stored = bin_sparse(by_column)
         values = GivenCoder.of_given_alone(read, given)(read, stored.take(np.array(given))) if given else None
         return CodedRows(binned=stored, given=values, sampled=sampled, read_sample=read_sampled)
-    if binned is None:
-        binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread, for_scan=True)
-        binned = with_fine_codes(binned, X, sampled, spread) if is_fine else binned
+    binned = bin_by_sample(X, sampled, spread) if by_sample else bin_columns(X, spread, for_scan=True)
+    binned = with_fine_codes(binned, X, sampled, spread) if is_fine else binned
     values = _code_given(X, binned, given, sampled, spread) if given else None
     return CodedRows(binned=binned, given=values, sampled=sampled, read_sample=read_sampled)
 

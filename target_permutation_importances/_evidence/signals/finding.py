@@ -52,8 +52,8 @@ class Found:
     last: Round | None  # `None` if no column can be tested
 
 
-def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
-    """`verdict` is the scan's, for the pairs that it has found."""
+def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False) -> Found:
+    """`verdict` is the scan's, for the pairs that it has found. With `is_rough`, a proxy may pass for a signal."""
     request, table, n_columns = plan.request, plan.table, len(plan.binned.n_bins)
     targets = plan.question.targets
     if not request.given:
@@ -82,7 +82,8 @@ def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
         seed=request.seed,
     )
     least_evidence = -np.log(request.alpha)
-    last = rounds.run(least_evidence)
+    run = rounds.first if is_rough else rounds.run
+    last = run(least_evidence)
     signals = _signals(last, request.alpha)
     accounted_for = _accounted_for(last, signals)
     explained = {
@@ -91,7 +92,7 @@ def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
     }
     if verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
         pool.pairs += pairs
-        last = rounds.run(least_evidence)
+        last = run(least_evidence)
         signals = _signals(last, request.alpha)
         accounted_for = _accounted_for(last, signals)
 

@@ -88,6 +88,10 @@ class Rounds:
         self._linked: set[int] = set()
         self._is_tamed = False
 
+    def first(self, least_evidence: float) -> Round:
+        """The leaders of plain curves, without details or joint terms."""
+        return self._round(1, least_evidence)[0]
+
     def run(self, least_evidence: float) -> Round:
         """Until the signals, their curves and their slopes stay as they are."""
         found: set[int] = set()

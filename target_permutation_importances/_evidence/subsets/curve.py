@@ -9,8 +9,6 @@ from .fits import FitRequest, Subset, SubsetFits
 from .noise import FoldScores
 from .search import Steps, SubsetSearch, Tried
 
-_FITS_PER_SIZE = 4  # Roughly, for the progress display
-
 
 class Point(NamedTuple):
     units: list[int]  # From the search on all rows, the most important first
@@ -28,7 +26,6 @@ class Fitter:
     def __call__(self, requests: list[FitRequest]) -> list[Stored]:
         new = [request for request in dict.fromkeys(requests) if request not in self._done]
         if new:
-            self._engine.progress.expect_at_least(len(new))
             self._done.update(zip(new, self._engine.map(self._job, map(FitRequest.as_run, new)), strict=True))
         return [self._done[request] for request in requests]
 
@@ -43,15 +40,14 @@ class Fitter:
         ]
 
 
-def trace_curve(engine: Engine, fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch]) -> dict[int, Point]:
+def trace_curve(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch]) -> dict[int, Point]:
     """By size."""
-    engine.progress.expect(2 * len(by_fold) * _FITS_PER_SIZE * len(whole.sizes))
     return _points(fitter, whole.sizes, _run_together(fitter, [search.run() for search in (whole, *by_fold)]))
 
 
-def fill_in(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch], size: int) -> dict[int, Point]:
+def fill_in(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch], size: int) -> Point:
     """One more point of the curve."""
-    return _points(fitter, [size], _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)]))
+    return _points(fitter, [size], _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)]))[size]
 
 
 def _points(fitter: Fitter, sizes: list[int], found: list[dict[int, Tried]]) -> dict[int, Point]:

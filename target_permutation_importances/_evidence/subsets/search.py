@@ -24,7 +24,7 @@ _GROWTH = 1.6  # From one size to the next above that
 _BY_TRIAL_UP_TO = 13  # Above, importance alone decides which column goes.
 _CANDIDATES = 3  # Columns whose removal is tried in a step
 _ALL_TRIED_UP_TO = 4
-_RETURNS_UP_TO = 9
+_RETURNS_UP_TO, _SUBSETS_OF_A_RETURN = 9, 5
 _SWAPS_UP_TO = 4
 # A subset that trails by this share of the score on the first split gets no further fits. On fewer rows, by more.
 _HOPELESS, _ROWS_TO_JUDGE = 0.015, 600
@@ -55,6 +55,7 @@ class SubsetSearch:
     n_scored_rows: int  # In a split
     sizes: list[int]
     keep: Subset
+    leaders: Subset  # Of the signals that no kept column carries. No large step drops them.
     is_related: Booleans  # Per column: `select` accepts it, or finds it tentative
     ranks: Floats  # Columns x a sample of this search's rows, standardised
     is_thorough: bool  # Swaps cost much and mend only the shortest lists. A fold's search, without them, errs low.
@@ -82,6 +83,16 @@ class SubsetSearch:
             if self.is_thorough and 1 < size + 1 - n_kept <= _SWAPS_UP_TO:
                 yield from self._swap_each(self.best[size + 1])
         return self.best
+
+    @property
+    def most_fits(self) -> int:
+        """Of `run`."""
+        beyond = [size - len(self.keep) for size in self.sizes]
+        n_short = sum(size <= _BY_TRIAL_UP_TO for size in beyond)
+        n_subsets = n_short * _CANDIDATES + 1 + min(n_short, _RETURNS_UP_TO) * _SUBSETS_OF_A_RETURN
+        n_swaps = self.is_thorough * sum(size for size in beyond if 1 < size <= _SWAPS_UP_TO)
+        n_long = len(beyond) - n_short
+        return (n_subsets + 2 * n_swaps) * len(self.splits) + n_swaps + n_long + _CANDIDATES
 
     def fill_in(self, size: int) -> Steps[dict[int, Tried]]:
         """After `run`, add a size that lies between two of the large steps."""
@@ -138,7 +149,8 @@ class SubsetSearch:
         return np.where(np.isin(columns, self.keep), np.inf, worth)
 
     def _strongest(self, tried: Tried, size: int) -> Subset:
-        order = np.argsort(-self._worth(tried), kind="stable")
+        worth = self._worth(tried) + np.isin(tried.subset, self.leaders)  # Importances add up to 1.
+        order = np.argsort(-worth, kind="stable")
         return tuple(sorted(tried.subset[place] for place in order[:size]))
 
     def _dispensable(self, tried: Tried) -> list[int]:
