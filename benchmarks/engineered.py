@@ -12,7 +12,10 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 from sklearn.feature_selection import RFE, RFECV
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import target_permutation_importances as tpi
 
@@ -92,6 +95,11 @@ def _shortlist(table: Table, seed: int) -> Ranking:
     )
 
 
+def _signals(table: Table, seed: int) -> Ranking:
+    leaders = tpi.signals(table.X, table.y, random_state=seed, progress=False).features
+    return Ranking(_top(leaders), leaders, np.nan)
+
+
 def _gain(table: Table, seed: int) -> Ranking:
     gains = table.model().fit(table.X, table.y).feature_importances_
     return Ranking(_top(list(table.X.columns[np.argsort(-gains, kind="stable")])))
@@ -125,6 +133,7 @@ def _peer(peer: str) -> Any:
 # Each method, and how many seeds it runs on.
 METHODS = {
     OURS: (_shortlist, 3),
+    "the leaders of signals": (_signals, 1),
     "top k by gain": (_gain, 1),
     "RFECV": (_rfecv, 1),
     "ShapRFECV": (_peer("probatus"), 1),
@@ -187,7 +196,7 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
             if chooses
             else "-",
             "Own estimate's error, mean (median absolute)": f"{errors.mean():+.1f} ({errors.abs().median():.1f})"
-            if chooses
+            if errors.notna().all()
             else "-",
             "Mean CPU seconds": f"{rows['seconds'].mean():.1f}" if rows["seconds"].notna().all() else "-",
         }
@@ -196,12 +205,13 @@ def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     lines.append(line(f"{OURS}, {ours['seed'].nunique()} seeds", ours))
     by_table = ours.groupby("data", sort=False)[["kept", "loss", "claimed"]].agg(_in_a_row)
     by_table = by_table.reset_index().set_axis(["Table", "Kept", "Test loss %", "The curve's estimate %"], axis=1)
-    gains = ours["gain_kept"]
+    gains, sizes = ours["gain_kept"], ours.groupby("data")["kept"]
     promises = {
         "Runs": len(ours),
         "Share of the best list's gain kept %, mean (worst)": f"{gains.mean():.1f} ({gains.min():.1f})",
         "The interval covers the test difference %": f"{100 * ours['is_covered'].mean():.0f}",
         "Its median width, in points": f"{ours['width'].median():.1f}",
+        "Tables whose sizes are within a factor of 2": int((sizes.max() <= 2 * sizes.min()).sum()),
         "Lists with a shuffled column": int(ours["has_shuffled"].sum()),
     }
     return {
@@ -223,3 +233,27 @@ def run_plain_unit(folder: Path, name: str) -> list[dict[str, Any]]:
     kept = tpi.shortlist(table.X, table.y, table.model(), scoring=table.scoring, progress=False).features
     loss = 100 * (table.test_loss(kept) / table.test_loss(list(X)) - 1)
     return [{"Table": name, "Columns": X.shape[1], "Kept": len(kept), "Test loss %": round(loss, 1)}]
+
+
+def golub_rows(folder: Path) -> list[dict[str, Any]]:
+    """The first 38 patients choose the genes, and a logistic model on those is scored on the other 34."""
+    warnings.simplefilter("ignore")
+    X, labels = common.load(folder, "golub_leukemia")
+    y, train, test = pd.factorize(labels, sort=True)[0], slice(38), slice(38, None)
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    options = {"shuffle": "rows", "progress": False}
+    lists = {
+        "shortlist, for the logistic model": tpi.shortlist(X[train], y[train], model, **options).features,
+        "shortlist, for its default model": tpi.shortlist(X[train], y[train], **options).features,
+        "the leaders of signals": tpi.signals(X[train], y[train], **options).features,
+        "select": tpi.select(X[train], y[train], **options).accepted,
+        "all genes": list(X),
+    }
+
+    def auc(genes: list[str]) -> float:
+        if not genes:
+            return 0.5
+        fitted = model.fit(X[genes][train], y[train])
+        return round(metrics.roc_auc_score(y[test], fitted.decision_function(X[genes][test])), 2)
+
+    return [{"List": name, "Genes": len(genes), "Test AUC": auc(genes)} for name, genes in lists.items()]

@@ -253,7 +253,10 @@ def main() -> None:
         results = common.run_units(functools.partial(engineered.run_unit, options.data), units, waiting, options.jobs)
         results = common.update_results(folder / "engineered.csv", results, by=["method"])
         results.loc[~results["method"].isin(options.methods), "seconds"] = np.nan  # Times compare only within a run.
-        common.write_report(folder / "engineered.md", engineered.summarise(results), ["scikit-learn", "lightgbm"])
+        sections = engineered.summarise(results)
+        if not options.quick:
+            sections["Golub's leukaemia data"] = pd.DataFrame(engineered.golub_rows(options.data))
+        common.write_report(folder / "engineered.md", sections, ["scikit-learn", "lightgbm"])
 
     if PLAIN in options.parts:
         work = functools.partial(engineered.run_plain_unit, options.data)
