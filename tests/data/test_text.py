@@ -254,9 +254,15 @@ def test_months_and_weeks_are_dates(uniform, pattern):
         (lambda v: (DAY + pd.Timedelta(days=int(200 * v))).strftime("%b-%d"), "a day or a year"),
         (lambda v: f"{30 + int(40 * v)}:15" if v < 0.75 else f"1:{int(40 * v) - 30:02}:15", "minutes or hours"),
         (lambda v: f"{v * 1000:.1f} g" if v < 0.99 else "1.0 kg", "several units"),
+        (lambda v: f"{v * 50 % 9:.0f} {'MW' if v > 0.5 else 'mW'}", "several units"),
     ],
 )
 def test_a_second_reading_or_a_rare_unit_is_refused(rng, write, cause):
     x = pd.Series(rng.random(5000))
     with pytest.raises(ValueError, match=cause):
         select(pd.DataFrame({"x": x.map(write)}), x + rng.normal(size=5000))
+
+
+def test_two_labels_whose_units_differ_in_case_stay_apart(uniform):
+    x, X, y = uniform
+    assert select(X.assign(x=np.where(x > 0.5, "100 MB", "100 Mb")), y).accepted == ["x"]

@@ -42,6 +42,7 @@ GAPS_AMONG_VALUES = (
 )
 # Case tells genotypes apart (AA, Aa, aa), and long codes of letters and digits.
 _CASE_MATTERS = re.compile(r"(?:([a-z])\1)+|(?=.*\d)[\w-]{8,}", re.IGNORECASE | re.ASCII)
+UNIT_WITH_CASE = re.compile(r"[\d.,]+ ?([mM][WVAJ]|[kKMGT][bB])")  # Milli or mega, and bits or bytes
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")
 
 
@@ -65,7 +66,7 @@ def label_key(label: Any) -> str:
     text = tidied(label)
     text = text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
     folded = text.casefold()
-    return text if folded != text and _CASE_MATTERS.fullmatch(text) else folded
+    return text if folded != text and (_CASE_MATTERS.fullmatch(text) or UNIT_WITH_CASE.fullmatch(text)) else folded
 
 
 def key_codes(distinct: Iterable[Any]) -> tuple[Integers, pd.Index]:

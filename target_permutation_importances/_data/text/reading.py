@@ -10,7 +10,7 @@ from ..._utils.arrays import Integers, Label
 from ..codes import factorize
 from ..names import is_name_of_id
 from .forms import Form, UnclearTextError
-from .labels import GAPS_AMONG_VALUES, tidied
+from .labels import GAPS_AMONG_VALUES, UNIT_WITH_CASE, tidied
 from .numbers import as_numbers, form_of_numbers
 from .times import as_dates, as_durations, form_of_dates, form_of_durations
 
@@ -56,7 +56,16 @@ def _form_of(distinct: pd.Index, earlier: Form | None) -> Form | None:
         return Form("flag")
     if 2 * sum(_HAS_A_DIGIT.search(text) is not None for text in texts) <= len(texts):
         return None
+    _refuse_units_told_apart_by_case(distinct)
     return form_of_numbers(texts, earlier) or form_of_dates(texts, earlier) or form_of_durations(texts)
+
+
+def _refuse_units_told_apart_by_case(distinct: pd.Index) -> None:
+    units = {parts[1] for value in distinct.tolist() if (parts := UNIT_WITH_CASE.fullmatch(str(value)))}
+    for unit in sorted(units):
+        other = unit[0] + "b" if unit[1] == "B" else "m" + unit[1]
+        if other != unit and other in units:
+            raise UnclearTextError(f"has numbers in several units ({unit!r}, {other!r}). Convert them to one.")
 
 
 def are_codes(name: Label, distinct: pd.Index) -> bool:
