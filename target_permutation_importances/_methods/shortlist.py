@@ -76,7 +76,7 @@ def shortlist(
             raw frames.
         tolerance: With s the best score of any size, the answer is the shortest list that reaches
             s - tolerance * abs(s). By default it is 0.01, or 3% of what s gains over a constant or over `keep` if that
-            is less. The list then has a column for each signal, unless fewer are shown to do as well.
+            is less. Where the data cannot tell lists apart, the list then has a column for each signal.
         max_features: A hard limit, which wins over `tolerance`.
         keep: Columns that stay, whatever they add. The question is then what to add to them.
         blocks: Names for sets of columns that are kept or dropped whole, and count as one in `max_features`.

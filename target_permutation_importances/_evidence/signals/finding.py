@@ -47,7 +47,6 @@ class Found:
     signals: list[Signal]  # The strongest first
     probabilities: Floats  # Per column: that it carries any of them
     accounted_for: dict[int, list[int]]  # For a column that is linked to the target: by which signals
-    hints: list[list[int]]  # The leaders that are likelier than not, but no findings
     targets: list[Target]
     last: Round | None  # `None` if no column can be tested
 
@@ -60,9 +59,7 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         targets = pose_question(table, may_be_rates=plan.question.rates, follows_a_column=None).targets
     tested = np.setdiff1d(plan.tested, list(request.keys)).astype(np.int64)
     if len(tested) == 0:
-        return Found(
-            signals=[], probabilities=np.zeros(n_columns), accounted_for={}, hints=[], targets=targets, last=None
-        )
+        return Found(signals=[], probabilities=np.zeros(n_columns), accounted_for={}, targets=targets, last=None)
 
     needs_all_rows = request.is_dependent or table.examples.strata is not None or table.n_rows < 2 * ROWS_DRAWN
     pool = Pool(
@@ -96,12 +93,10 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         signals = _signals(last, request.alpha)
         accounted_for = _accounted_for(last, signals)
 
-    weak = [slot for slot in last.slots if not any(slot is signal.slot for signal in signals)]
     return Found(
         signals=signals,
         probabilities=_probabilities(last, signals, n_columns),
         accounted_for=accounted_for,
-        hints=[last.design.candidates[slot.leader].positions for slot in sorted(weak, key=lambda slot: -slot.evidence)],
         targets=targets,
         last=last,
     )

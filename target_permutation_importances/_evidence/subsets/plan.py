@@ -86,7 +86,6 @@ def start_search(
     carriers = [[own for own in signal.carriers if own.beside is None] for signal in found.signals]
     leading = [own[0].positions for own in carriers if not any(kept.issuperset(each.positions) for each in own)]
     supported = {int(units.of_column[own]) for positions in leading for own in positions} - set(keep)
-    hinted = {int(units.of_column[own]) for positions in found.hints for own in positions} - set(keep)
     firsts = np.array([members[0] for members in units.members])
     search = SubsetSearch(
         splits=list(splits),
@@ -94,7 +93,6 @@ def start_search(
         sizes=sizes_to_try(units.count, len(keep), most),
         is_thorough=len(rows) == problem.dataset.n_rows,
         keep=keep,
-        leaders=tuple(sorted(supported | hinted)),
         is_related=verdict.decisions[firsts] != REJECTED,
         ranks=rank_matrix(binned.take_rows(rows[:: len(rows) // _ROWS_FOR_RANKS + 1]))[firsts],
     )

@@ -55,7 +55,6 @@ class SubsetSearch:
     n_scored_rows: int  # In a split
     sizes: list[int]
     keep: Subset
-    leaders: Subset  # Of the signals that no kept column carries. No large step drops them.
     is_related: Booleans  # Per column: `select` accepts it, or finds it tentative
     ranks: Floats  # Columns x a sample of this search's rows, standardised
     is_thorough: bool  # Swaps cost much and mend only the shortest lists. A fold's search, without them, errs low.
@@ -149,8 +148,7 @@ class SubsetSearch:
         return np.where(np.isin(columns, self.keep), np.inf, worth)
 
     def _strongest(self, tried: Tried, size: int) -> Subset:
-        worth = self._worth(tried) + np.isin(tried.subset, self.leaders)  # Importances add up to 1.
-        order = np.argsort(-worth, kind="stable")
+        order = np.argsort(-self._worth(tried), kind="stable")
         return tuple(sorted(tried.subset[place] for place in order[:size]))
 
     def _dispensable(self, tried: Tried) -> list[int]:

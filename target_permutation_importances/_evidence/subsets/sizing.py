@@ -18,12 +18,12 @@ class SizeRule:
     must_be_clear: bool  # `select` has not shown that something can be gained, so the scores must.
 
     def size(self, curve: Curve) -> int:
-        """The shortest that reaches the score. Below the signals' size, the curve must show that nothing is lost."""
+        """The shortest that reaches the score. If the signals' size nearly does, less must be shown to do as well."""
         best, margin = self._best_and_margin(curve)
         reaching = [size for size in sorted(curve) if size >= self.fewest and curve[size].mean >= best - margin]
-        if self.tolerance is not None:
-            return reaching[0]
         supported = curve[self.n_supported]
+        if self.tolerance is not None or supported.mean < best - _DEFAULT_TOLERANCE * abs(best):
+            return reaching[0]
         for size in reaching:
             if size >= self.n_supported or difference(curve[size], supported).interval()[0] >= -margin:
                 return size
