@@ -363,4 +363,5 @@ def test_real_tables_keep_their_weaker_signals_and_pass_their_own_check(data_fol
 
     wine = pd.read_csv(next(data_folder.rglob("wine_quality.csv*")))
     checked = signals(wine, "target").check(wine, "target").set_index("feature")
-    assert checked.loc[["alcohol", "volatile.acidity"], "effect_kept"].tolist() == pytest.approx([1, 1], abs=0.3)
+    for row in checked.loc[["alcohol", "volatile.acidity"]].itertuples():
+        assert 0 < row.low < 1 < row.high < np.inf
