@@ -10,7 +10,7 @@ _GAP_OF_A_BLOCK = 1.5  # The tail of a sorted file adjoins the other rows.
 _ROUNDING = 1e-4  # Of a total
 _ROWS_OF_A_TAIL = 20
 _CHANCE_OF_A_GAP = 1e-4
-_FIRST_ROWS = 50
+_FIRST_ROWS, _LINKS_TO_JUDGE = 50, 200
 _MOST_ROWS_OF_A_LINK = 25_000  # The sum of more rows is found by being far out.
 _NOTHING = np.empty(0, np.int64)
 
@@ -59,6 +59,8 @@ def _chain(values: Floats, sums: Floats) -> list[int]:
         if len(hits):
             found.append(rows.start + int(hits[0]))
             start, width = found[-1] + 1, _FIRST_ROWS
+            if len(found) == _LINKS_TO_JUDGE and not _are_like_no_others(values[:start], np.array(found)):
+                return []  # Among zeros and ones, every second 1 is such a sum.
         elif width >= min(len(values) - start, _MOST_ROWS_OF_A_LINK):
             break
         else:
