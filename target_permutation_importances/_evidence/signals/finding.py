@@ -12,7 +12,6 @@ from ..outcome import fit_of
 from ..plan import Plan
 from ..scan.procedure import Verdict
 from ..scan.question import pose_question
-from ..scan.targets import Target
 from .pairs import hidden_pairs, pairs_of_scan
 from .pool import Pool
 from .rounds import ROWS_DRAWN, Round, Rounds
@@ -47,7 +46,6 @@ class Found:
     signals: list[Signal]  # The strongest first
     probabilities: Floats  # Per column: that it carries any of them
     accounted_for: dict[int, list[int]]  # For a column that is linked to the target: by which signals
-    targets: list[Target]
     last: Round | None  # `None` if no column can be tested
 
 
@@ -59,7 +57,7 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         targets = pose_question(table, may_be_rates=plan.question.rates, follows_a_column=None).targets
     tested = np.setdiff1d(plan.tested, list(request.keys)).astype(np.int64)
     if len(tested) == 0:
-        return Found(signals=[], probabilities=np.zeros(n_columns), accounted_for={}, targets=targets, last=None)
+        return Found(signals=[], probabilities=np.zeros(n_columns), accounted_for={}, last=None)
 
     needs_all_rows = request.is_dependent or table.examples.strata is not None or table.n_rows < 2 * ROWS_DRAWN
     pool = Pool(
@@ -79,17 +77,16 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         seed=request.seed,
     )
     least_evidence = -np.log(request.alpha)
-    run = rounds.first if is_rough else rounds.run
-    last = run(least_evidence)
+    last = rounds.rough(least_evidence) if is_rough else rounds.run(least_evidence)
     signals = _signals(last, request.alpha)
     accounted_for = _accounted_for(last, signals)
     explained = {
         *accounted_for,
         *(own for signal in signals for carrier in signal.carriers for own in carrier.positions),
     }
-    if verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
+    if not is_rough and verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
         pool.pairs += pairs
-        last = run(least_evidence)
+        last = rounds.run(least_evidence)
         signals = _signals(last, request.alpha)
         accounted_for = _accounted_for(last, signals)
 
@@ -97,7 +94,6 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         signals=signals,
         probabilities=_probabilities(last, signals, n_columns),
         accounted_for=accounted_for,
-        targets=targets,
         last=last,
     )
 

@@ -88,9 +88,9 @@ class Rounds:
         self._linked: set[int] = set()
         self._is_tamed = False
 
-    def first(self, least_evidence: float) -> Round:
-        """The leaders of plain curves, without details or joint terms."""
-        return self._round(1, least_evidence)[0]
+    def rough(self, least_evidence: float) -> Round:
+        """The leaders of plain curves, without details or joint terms. A mixture is not split into its parts."""
+        return self._round(1, least_evidence, may_split=False)[0]
 
     def run(self, least_evidence: float) -> Round:
         """Until the signals, their curves and their slopes stay as they are."""
@@ -115,7 +115,7 @@ class Rounds:
             self._move_on(latest, kept, found - _mixtures(latest))
         return latest
 
-    def _round(self, number: int, least_evidence: float) -> tuple[Round, Integers]:
+    def _round(self, number: int, least_evidence: float, *, may_split: bool = True) -> tuple[Round, Integers]:
         """And which of the leaders' joint terms it has kept."""
         table, model = self._table, self._model
         residuals = Residuals.of(table, self._encoded, self._targets, model.predict)
@@ -130,7 +130,8 @@ class Rounds:
 
         log_priors = self._pool.log_priors(keys)
         leaders = [leader._replace(candidate=keys.index(key)) for key, leader in self._leaders.items()]
-        search = Search(design, [design.other_terms(np.arange(len(model.base)))], log_priors, leaders)
+        base = design.other_terms(np.arange(len(model.base)))
+        search = Search(design, [base], log_priors, leaders, may_split=may_split)
         kept = self._hold_joint_terms(design, search, summed)
         search.run()
         search.unmask(least_evidence)

@@ -48,11 +48,13 @@ class Slot:
 
 
 class Search:
-    def __init__(self, design: Design, fixed: list[Held], log_priors: Floats, leaders: list[Leader]) -> None:
+    def __init__(
+        self, design: Design, fixed: list[Held], log_priors: Floats, leaders: list[Leader], *, may_split: bool
+    ) -> None:
         """`fixed` has the terms of every model."""
         self._design, self._fixed, self._log_priors = design, fixed, log_priors
         self._doubts = np.zeros(len(log_priors))  # Each candidate's latest
-        self._n_base = len(fixed)
+        self._n_base, self._may_split = len(fixed), may_split
         self._most = min(_MOST_SIGNALS, max(int(design.n_free) // _ROWS_PER_SIGNAL, 1))
         self._refit(leaders)
 
@@ -111,13 +113,13 @@ class Search:
         return None
 
     def _split(self, place: int) -> Split | None:
-        if place not in self._splits:
+        if self._may_split and place not in self._splits:
             others = self._without(place)
             eligible = np.flatnonzero(np.isfinite(self._logs(others, place)))
             leader = self.leaders[place].candidate
             clear_lead = _WORTH_TRYING - 2 * self._log_priors[leader]  # It pays for the prior of one more signal.
             self._splits[place] = best_split(others, leader, eligible, noise=self.fitted.noise, clear_lead=clear_lead)
-        return self._splits[place]
+        return self._splits.get(place)
 
     def _score(self) -> float:
         """The log posterior of the leaders, each in its likeliest shape beside the others."""
