@@ -7,12 +7,13 @@ import pandas as pd
 
 from .._stats.log_p import as_score
 from .._stats.significance import ACCEPTED, REJECTED
-from .._utils.arrays import Floats
+from .._utils.arrays import Floats, Integers
 from .._utils.threads import Spread
-from .effects.effect import Effects
+from .effects.effect import Effects, Scale
 from .effects.measuring import measure_effects
 from .effects.scales import as_stored, scales_of
 from .effects.summing import Tally
+from .given.adjustment import Adjustment
 from .given.setup import fit_given
 from .plan import Plan, null_for
 from .scan.blocks import BlockSearch
@@ -44,23 +45,32 @@ def carry_out(plan: Plan, spread: Spread) -> Outcome:
     verdict = _verdict(search, plan)
 
     found = np.flatnonzero(verdict.decisions != REJECTED)
-    partners = np.where(pd.isna(request.units.block_of_column), verdict.credited.reasons.partners, -1)[found]
-    tally = Tally(plan.table, scales, fit.for_effects, plan.read_sample, request.shuffle)
-    effects, within = measure_effects(
-        request.dataset, plan.binned, tally, columns=found, partners=partners, given=request.given, keys=request.keys
-    )
+    effects, within = effects_of(plan, verdict, found, scales, fit.for_effects)
 
     is_held_back = (as_score(search.unguarded_scores) > verdict.credited.threshold) & (verdict.decisions != ACCEPTED)
     held_back = np.flatnonzero(is_held_back).tolist()
     return Outcome(
         verdict=verdict,
         shares_explained=shares_explained,
-        effects=as_stored(effects, request.dataset, plan.outputs),
+        effects=effects,
         determined=dict.fromkeys(search.determined().tolist() if request.given else []) | plan.determined,
         unadjusted=[] if request.is_dependent else held_back,
         only_following=[own for own in held_back if request.is_dependent and verdict.decisions[own] == REJECTED],
         within=within,
     )
+
+
+def effects_of(
+    plan: Plan, verdict: Verdict, columns: Integers, scales: list[Scale], given: Adjustment | None = None
+) -> tuple[Effects, list[int]]:
+    """And the columns whose effects are those inside the groups."""
+    request = plan.request
+    partners = np.where(pd.isna(request.units.block_of_column), verdict.credited.reasons.partners, -1)[columns]
+    tally = Tally(plan.table, scales, given, plan.read_sample, request.shuffle)
+    effects, within = measure_effects(
+        request.dataset, plan.binned, tally, columns=columns, partners=partners, given=request.given, keys=request.keys
+    )
+    return as_stored(effects, request.dataset, plan.outputs), within
 
 
 def verdict_of(plan: Plan, spread: Spread) -> Verdict:

@@ -107,7 +107,7 @@ class Selection(ResultWithEffects):
     def _to_check(self) -> "list[Finding]":
         from .._evidence.effects.checking import Finding  # It loads numba.
 
-        findings, within = self._findings, (self._context.settings.get("rows") or {}).get("within", [])
+        findings, within = self._findings, self._within_groups()
         return [
             Finding(
                 own,

@@ -202,7 +202,7 @@ class Shortlist(ResultWithEffects):
     def _to_check(self) -> "list[Finding]":
         from .._evidence.effects.checking import Finding  # It loads numba.
 
-        measured, within = self._with_effects(), (self._context.settings.get("rows") or {}).get("within", [])
+        measured, within = self._with_effects(), self._within_groups()
         assert self._choice.evidence is not None
         return [
             Finding(own, score, threshold, bool(has_effect), own in within)

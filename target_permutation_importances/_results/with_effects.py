@@ -135,6 +135,10 @@ class ResultWithEffects(Result):
             sections.append(effects_section(self._effects, positions, self._context.labels))
         write_report(path, self._story(), self._context, self._draw, stability, sections)
 
+    def _within_groups(self) -> list[int]:
+        """The columns whose effects are those inside the groups."""
+        return list((self._context.settings.get("rows") or {}).get("within", []))
+
     @abstractmethod
     def _stored_effects(self) -> Effects: ...
 
