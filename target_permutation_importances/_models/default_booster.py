@@ -17,6 +17,7 @@ _FEWEST_ROWS_OF_A_LEVEL = 2
 _ROWS_PER_EVENT = 10  # Further rows of the common class teach little.
 _PENALTY_WITH_FEW_EVENTS = 5.0  # Else a leaf with one event gets a huge value.
 _EVENTS_OF_A_LEAF = 20
+_FEW_ROWS = 100  # One column may part their classes by luck, and a booster would then be far too sure.
 
 
 def default_booster(outputs: list[Output], dataset: Dataset, scoring: object) -> Estimator:
@@ -32,6 +33,9 @@ def default_booster(outputs: list[Output], dataset: Dataset, scoring: object) ->
     if dataset.kind_of_events:
         n_events = dataset.has_event.sum()
     n_telling = min(n_rows, _ROWS_PER_EVENT * n_events)
+    penalty = 0.0
+    if n_telling < n_rows or (is_classification and n_rows < _FEW_ROWS):
+        penalty = _PENALTY_WITH_FEW_EVENTS
     booster = (lightgbm.LGBMClassifier if is_classification else lightgbm.LGBMRegressor)(
         n_estimators=100,
         # On few rows, a booster of the usual size fits the noise, and a constant would beat it.
@@ -42,7 +46,7 @@ def default_booster(outputs: list[Output], dataset: Dataset, scoring: object) ->
         min_data_per_group=int(np.clip(n_rows // 30, 2, 100)),
         cat_smooth=min(n_rows / 100, 10),
         cat_l2=min(n_rows / 100, 10),
-        reg_lambda=0.0 if n_telling == n_rows else _PENALTY_WITH_FEW_EVENTS,
+        reg_lambda=penalty,
         max_bin=63,
         importance_type="gain",
         deterministic=True,
