@@ -92,26 +92,33 @@ def chosen(entry, X, y, model=None, fit_params=None, **options):
 
 
 class LeastSquares:
-    """Only `fit` and `predict`, and quick. If asked, it logs which rows each fit saw, and which it predicted."""
-
-    log = None
+    """Only `fit` and `predict`, and quick. It knows which rows it saw."""
 
     def fit(self, X, y):
         self.weights = np.linalg.lstsq(with_ones(X), y, rcond=None)[0]
         self.seen = getattr(X, "index", None)
 
     def predict(self, X):
-        if self.log is not None:
-            self.log.append((self.seen, X.index))
         return with_ones(X) @ self.weights
 
 
 class LeastSquaresWithCoefficients(LeastSquares):
     """Its importances spare `shortlist` the forest that would else stand in."""
 
-    @property
-    def coef_(self):
-        return self.weights[:-1]
+    def fit(self, X, y):
+        super().fit(X, y)
+        self.coef_ = self.weights[:-1]
+
+
+def recording_scorer(scored):
+    """For `LeastSquares`. It adds to `scored` the rows that each fit saw, and those that score it."""
+
+    def score(model, X, y):
+        if hasattr(model, "seen"):
+            scored.append((model.seen, X.index))
+        return -np.mean((y - model.predict(X)) ** 2)
+
+    return score
 
 
 def with_ones(X):

@@ -13,7 +13,6 @@ from .shuffles import Shuffle, places_in_strata
 
 Splitter: TypeAlias = Any  # With scikit-learn's split(X, y, groups), or a list of pairs of rows
 _DEFAULT_FOLDS = 3
-_ROWS_FOR_INNER_FOLDS = range(100, 1000)  # On fewer, further splits only repeat the same noise.
 
 
 class Split(NamedTuple):
@@ -108,21 +107,3 @@ def scorable(split: Split, classes: Integers | None) -> Split:
         return split
     is_known = np.isin(classes[split.test], classes[split.train])
     return Split(split.train, split.test[is_known]) if is_known.any() else split
-
-
-def inner_splits(
-    rows: Integers, folds: list[Split], shuffle: Shuffle, strata: Integers | None, rng: np.random.Generator
-) -> list[Split]:
-    """Splits of a fold's training rows, which follow time if the folds do. One is enough, unless rows are few."""
-    rows = np.sort(rows)
-    own = shuffle.take(rows)
-    if own.kind != "circular" and all(train.max() < test.min() for train, test in folds):
-        own = Shuffle("circular", len(rows))
-    is_in_time = own.kind == "circular"
-    own_strata = None if strata is None else strata[rows]
-    has_enough_groups = own.groups is None or own.groups.max() >= _DEFAULT_FOLDS
-    if len(rows) in _ROWS_FOR_INNER_FOLDS and has_enough_groups and not is_in_time:
-        splits = own_folds(None, own, own_strata, rng)
-    else:
-        splits = [Split(*own.split(rng, own_strata))]
-    return [scorable(Split(rows[train], rows[test]), strata) for train, test in splits]

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.encoded_target import Task, split_outputs
+from .._data.encoded_target import Task
 from .._data.folds import Split, Splitter, follows, is_splitter
 from .._data.named_columns import Arguments
 from .._data.notices import warn
@@ -32,13 +31,8 @@ from .caveats import find_structure, input_notices, outlier_notices, trap_notice
 from .describing import describe_call
 from .intake import check_task_agrees, observations, with_events
 
-if TYPE_CHECKING:
-    from .._data.structure.rows import Structure
-    from .._evidence.subsets.choice import Searched
-    from .._evidence.subsets.effects import ListEffects
-
 # Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
-_SEARCH_VERSION = 2
+_SEARCH_VERSION = 3
 
 
 def shortlist(
@@ -68,7 +62,7 @@ def shortlist(
 ) -> Shortlist:
     """Find the fewest columns on which a model scores about as well as it can.
 
-    It takes several hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a
+    It takes about a hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a
     sample. `select` describes the arguments that are not listed here.
 
     Args:
@@ -76,7 +70,7 @@ def shortlist(
             raw frames.
         tolerance: With s the best score of any size, the answer is the shortest list that reaches
             s - tolerance * abs(s). By default it is 0.01, or 3% of what s gains over a constant or over `keep` if that
-            is less. Where the data cannot tell lists apart, the list then has a column for each signal.
+            is less. Where the data cannot tell lists apart, the size is then the one that the signals support.
         max_features: A hard limit, which wins over `tolerance`.
         keep: Columns that stay, whatever they add. The question is then what to add to them.
         blocks: Names for sets of columns that are kept or dropped whole, and count as one in `max_features`.
@@ -135,12 +129,13 @@ def shortlist(
     find = partial(find_structure, dataset, dataset.kind_of_events or _task_of(own_model, task), queries=params.queries)
     structure = find(asked)
     is_named = dataset.groups is not None or dataset.periods is not None
-    if (
-        is_unaware := is_splitter(cv)
+    is_unaware = (
+        is_splitter(cv)
         and structure.was_found
         and not is_named
         and not follows(cv, structure.dataset, structure.shuffle)
-    ):
+    )
+    if is_unaware:
         structure = find("rows")  # The caller's folds are kept.
     dataset, params = structure.dataset, params if structure.kept is None else params.take(structure.kept)
     counters = [labels.index(label) for label in structure.counters]
@@ -148,30 +143,37 @@ def shortlist(
     problem = pose(dataset, fit_params=params, cv=cv, shuffle=structure.shuffle, counters=counters)
 
     from .._evidence.subsets.choice import score_held_out, search_lists  # These load numba.
+    from .._evidence.subsets.effects import effects_of_list
+    from .._evidence.subsets.plan import plan_all_rows
     from .shortlist_summary import as_choice, constant_notices, score_lines
 
     kind = dataset.kind_of_events or ("classification" if problem.scorer.is_classification else "regression")
     store = open_checkpoint(checkpoint, _identity(problem, seed))
-    with Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine:
+    with (
+        Engine(n_jobs=n_jobs, progress=progress, checkpoint=store) as engine,
+        Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as compiled,
+    ):
         notices = input_notices(dataset, own_model, kind)
         notices += unaware_notices(dataset, kind) if is_unaware else trap_notices(structure, asked)
         notices += outlier_notices(dataset, kind) if own_model is None and scoring is not None else []
         warn(notices)
+        plan = plan_all_rows(compiled, problem, structure, seed)  # It may refuse the data, so it precedes the fits.
         searched = search_lists(
             engine,
+            compiled,
             problem,
             keep=tuple(asked_for),
             tolerance=None if tolerance is None else float(tolerance),
             max_features=max_features,
-            n_jobs=n_jobs,
             seed=seed,
         )
-    lists = [searched.points[searched.size].units, list(range(units.count)), *[asked_for] * bool(asked_for)]
+        chosen = searched.points[searched.size].units
+        measured = effects_of_list(plan, searched.whole.verdict, units.columns_of(chosen))
+    lists = [chosen, list(range(units.count)), *[asked_for] * bool(asked_for)]
     held_out = score_held_out(final_check, lists, seed) if final_check else None
-    measured = _measure_effects(structure, problem, searched, n_jobs=n_jobs, seed=seed)
     choice = as_choice(problem, searched, asked_for, held_out, measured.evidence)
     rows = structure.settings()
-    warn(late := constant_notices(searched, labels, units))
+    warn(late := constant_notices(searched, labels))
 
     options = {
         "tolerance": tolerance,
@@ -211,23 +213,6 @@ def shortlist(
     return Shortlist(context, choice, measured.effects)
 
 
-def _measure_effects(
-    structure: "Structure", problem: Problem, searched: "Searched", *, n_jobs: int | None, seed: int
-) -> "ListEffects":
-    """On all rows: the search's sample may favour rare classes."""
-    from .._evidence.subsets.effects import effects_of_list  # These load numba.
-    from .._evidence.subsets.plan import plan_scan
-
-    dataset = structure.dataset
-    outputs = split_outputs(dataset.target, "classification" if problem.outputs[0].is_classes else "regression")
-    with Engine(n_jobs=n_jobs, progress=False, is_compiled=True) as engine:
-        plan = plan_scan(
-            engine, problem, dataset, outputs=outputs, shuffle=structure.shuffle, seed=seed, keys=structure.keys
-        )
-        columns = problem.units.columns_of(searched.points[searched.size].units)
-        return effects_of_list(plan, searched.whole.verdict, columns)
-
-
 def _task_of(model: Estimator | None, task: str) -> str | None:
     return task if task != "auto" or model is None else task_of(model)
 
@@ -264,7 +249,6 @@ def _identity(problem: Problem, seed: int) -> list[object]:
         [problem.scorer.name, problem.scorer.function],
         problem.shuffle.groups,
         problem.folds,
-        problem.inner_splits,
         seed,
         *([problem.units.of_column] if problem.units.has_blocks else []),
         *problem.dataset.text.found.summary(problem.dataset.features.labels),

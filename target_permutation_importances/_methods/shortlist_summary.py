@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._data.notices import Notice
-from .._data.units import Units
 from .._evidence.subsets.association import associations
 from .._evidence.subsets.choice import Searched
 from .._evidence.subsets.noise import FoldScores, difference
@@ -47,7 +46,7 @@ def as_choice(
         asked_for=units.columns_of(asked_for).tolist(),
         losses_without=losses[:, 0],
         loss_intervals=losses[:, 1:],
-        is_related=searched.whole.decisions[units.of_column] != REJECTED,
+        is_related=searched.whole.verdict.decisions != REJECTED,
         closest_kept=closest_kept,
         associations=closeness,
         shares_a_set=shares_a_set,
@@ -63,11 +62,11 @@ def _beside(own: FoldScores, other: FoldScores) -> Floats:
     return np.array([own.mean, *np.add(difference(own, other).interval(), other.mean)])
 
 
-def constant_notices(searched: Searched, labels: list[Label], units: Units) -> list[Notice]:
+def constant_notices(searched: Searched, labels: list[Label]) -> list[Notice]:
     best = max(point.scores.mean for point in searched.points.values())
     if best > searched.of_constant.mean and searched.size_without_limit:
         return []
-    accepted = [labels[position] for position in np.flatnonzero(searched.whole.decisions[units.of_column] == ACCEPTED)]
+    accepted = [labels[position] for position in np.flatnonzero(searched.whole.verdict.decisions == ACCEPTED)]
     if best > searched.of_constant.mean and accepted:  # The caller's tolerance allows a constant.
         return []
     verdict = (
@@ -95,10 +94,8 @@ def score_lines(problem: Problem, searched: Searched, choice: Choice, *, n_held_
         cost = searched.score_to_reach - own.mean
         lines.append(f"max_features cost {max(cost, 0):.4g}; without it, {searched.size_without_limit:,} would be kept")
 
-    best = max((point.scores for point in points.values()), key=lambda scores: scores.mean)
-    alike = [size for size, point in points.items() if difference(best, point.scores).interval()[0] <= 0]
-    if len(alike) > 1:
-        lines.append(f"The data cannot tell apart lists of {min(alike):,} to {max(alike):,}")
+    if len(searched.alike) > 1:
+        lines.append(f"The data cannot tell apart lists of {min(searched.alike):,} to {max(searched.alike):,}")
     if choice.held_out is not None:
         lines += _holdout_lines(choice.held_out, n_held_out)
     return [*lines, f"Model: {type(problem.model).__name__}, {counted(len(problem.folds), 'fold')}"]

@@ -12,7 +12,6 @@ from .._utils.private_apis import sksurv_predicts_risk
 from .columns import base_name, searched_params
 from .estimators import walk
 from .frameworks import comes_from
-from .losses import RowLosses
 from .types import Estimator
 from .wrappers import final_estimator, finals, takes_keyword, task_of
 
@@ -70,16 +69,15 @@ class CoxBooster(Parameters):
         return np.asarray(self.booster.predict(X, raw_score=True))
 
 
-def poisson_errors(fitted: Estimator, X: Table, rates: Array, weights: Floats | None) -> RowLosses:
+def poisson_losses(fitted: Estimator, X: Table, rates: Array, weights: Floats | None) -> Floats:
     """With the exposure as its weight, a row's loss is its Poisson deviance."""
     weights = np.ones(len(rates)) if weights is None else weights
     predicted = np.asarray(fitted.predict(X), np.float64).ravel()
     predicted = np.maximum(predicted, max(_SMALLEST_SHARE_OF_RATE * np.average(rates, weights=weights), 1e-300))
-    deviances = 2 * (special.xlogy(rates, rates / predicted) - rates + predicted)
-    return RowLosses(deviances, ((rates - predicted) * weights)[np.newaxis])
+    return np.asarray(2 * (special.xlogy(rates, rates / predicted) - rates + predicted))
 
 
-def cox_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> RowLosses:
+def cox_losses(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> Floats:
     """The losses add up to minus the log of Cox's partial likelihood.
 
     Each also holds its row's expected less observed events, which add up to 0, so that it is the row's whole influence.
@@ -89,11 +87,10 @@ def cox_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | No
     log_risks = np.maximum(log_risks - log_risks.max(), -300)
     hazards, risks = Hazards(records["time"]), np.exp(log_risks) * weights
     residuals = records["event"] - hazards.expected(records["event"] * weights, risks) / weights
-    losses = records["event"] * (np.log(hazards.at_risk(risks)) - log_risks) - residuals
-    return RowLosses(losses, (residuals * weights)[np.newaxis])
+    return np.asarray(records["event"] * (np.log(hazards.at_risk(risks)) - log_risks) - residuals)
 
 
-def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> RowLosses:
+def concordance_losses(fitted: Estimator, X: Table, records: Array, weights: Floats | None) -> Floats:
     """The losses' mean is minus Harrell's concordance. Higher predictions are higher risks, unless they are times."""
     weights = np.ones(len(records)) if weights is None else weights
     risks = np.asarray(fitted.predict(X), np.float64).ravel()
@@ -107,13 +104,7 @@ def concordance_errors(fitted: Estimator, X: Table, records: Array, weights: Flo
         leads[part] += signs.sum(axis=1)
         leads += signs.sum(axis=0)
         n_pairs += pairs.sum()
-    losses = -0.5 - leads / weights * weights.sum() / (4 * max(n_pairs, 1e-300))
-
-    # For the search's leads, the ranks stand in for log hazards.
-    ranks = np.searchsorted(np.sort(risks), risks) / len(risks)
-    slope = 6 * max(-np.average(losses, weights=weights) - 0.5, 0)
-    expected = Hazards(times).expected(records["event"] * weights, np.exp(2 * slope * ranks) * weights)
-    return RowLosses(losses, (records["event"] * weights - expected)[np.newaxis])
+    return np.asarray(-0.5 - leads / weights * weights.sum() / (4 * max(n_pairs, 1e-300)))
 
 
 class EqualRisks:

@@ -15,12 +15,15 @@ _MODULES = ("sklearn.linear_model", "sklearn.svm", "sklearn.discriminant_analysi
 _SMALLEST_SPREAD, _LARGEST_SPREAD = 0.1, 100
 
 
-def is_unscaled_linear(model: Estimator) -> bool:
-    """Whether a model's importances are coefficients of columns in the user's units."""
+def is_linear(model: Estimator) -> bool:
     estimator, _ = final_estimator(model)
     sets_coefficients = "coef_" in getattr(getattr(estimator.fit, "__code__", None), "co_names", ())
-    is_linear = sets_coefficients or is_bare_linear(estimator)
-    return is_linear and not any(type(step).__name__.endswith("Scaler") for step in walk(model))
+    return sets_coefficients or is_bare_linear(estimator)
+
+
+def is_unscaled_linear(model: Estimator) -> bool:
+    """Whether a model's importances are coefficients of columns in the user's units."""
+    return is_linear(model) and not any(type(step).__name__.endswith("Scaler") for step in walk(model))
 
 
 def is_bare_linear(model: Estimator) -> bool:

@@ -1,7 +1,6 @@
 """How far a fitted model's predictions are from the target, row by row."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,27 +11,22 @@ from .types import Estimator
 _SMALLEST_PROBABILITY = 1e-15
 
 
-class RowLosses(NamedTuple):
-    losses: Floats
-    residuals: Floats | None  # Outputs x rows, of a regression
-
-
-def row_errors(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> RowLosses:
+def row_losses(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> Floats:
     """Each row's log loss if the model gives probabilities, its error if only classes, else squared error."""
     outputs = y.reshape(len(y), -1)
     if hasattr(fitted, "predict_proba"):
         truths = np.array(list(_probabilities_of_truth(fitted, X, outputs)))
-        return RowLosses(-np.log(np.maximum(truths, _SMALLEST_PROBABILITY)).mean(axis=0), None)
+        return np.asarray(-np.log(np.maximum(truths, _SMALLEST_PROBABILITY)).mean(axis=0))
     predicted = np.asarray(fitted.predict(X)).reshape(outputs.shape)
     if (hasattr(fitted, "classes_") and _has_any(fitted.classes_)) or outputs.dtype.kind not in "biuf":
-        return RowLosses((predicted != outputs).mean(axis=1), None)
+        return np.asarray((predicted != outputs).mean(axis=1))
     residuals = outputs - predicted.astype(np.float64)
-    return RowLosses((residuals**2).mean(axis=1), residuals.T)
+    return np.asarray((residuals**2).mean(axis=1))
 
 
-def errors_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> RowLosses:
+def losses_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> Floats:
     residuals = (y - np.asarray(fitted.predict(X), np.float64).reshape(y.shape)) / units
-    return RowLosses((residuals**2).mean(axis=1), residuals.T)
+    return np.asarray((residuals**2).mean(axis=1))
 
 
 def _probabilities_of_truth(fitted: Estimator, X: Table, outputs: Array) -> Iterator[Array]:

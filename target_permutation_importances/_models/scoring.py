@@ -13,13 +13,13 @@ import pandas as pd
 from .._utils.arrays import Array, Floats, Table
 from .._utils.imports import require
 from .._utils.private_apis import sklearn_score_function
-from .events import EqualRisks, concordance_errors, cox_errors, poisson_errors, predicts_log_hazards
+from .events import EqualRisks, concordance_losses, cox_losses, poisson_losses, predicts_log_hazards
 from .frameworks import comes_from
-from .losses import RowLosses, errors_in_units, row_errors
+from .losses import losses_in_units, row_losses
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
-RowErrors: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], RowLosses]
+RowLosses: TypeAlias = Callable[[Estimator, Table, Array, Floats | None], Floats]
 _ENDINGS_FOR_REGRESSION = ("r2", "_error", "_pinball_loss", "_deviance", "_variance")
 
 
@@ -29,12 +29,12 @@ class Scorer:
     function: Callable[..., float] | None  # A scikit-learn scorer; `None` for minus the mean loss
     is_classification: bool
     has_probabilities: bool
-    errors: RowErrors
+    losses: RowLosses
     is_survival: bool
 
-    def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: RowLosses) -> float:
+    def __call__(self, fitted: Estimator, X: Table, y: Array, weights: Floats | None, losses: Floats) -> float:
         score = (
-            -float(np.average(errors.losses, weights=weights))
+            -float(np.average(losses, weights=weights))
             if self.function is None
             else self.of_function(fitted, X, y, weights)
         )
@@ -70,17 +70,17 @@ def make_scorer(
     has_probabilities = hasattr(model, "predict_proba")
     loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
     name = f"negative {loss}"
-    errors: RowErrors = row_errors
+    losses: RowLosses = row_losses
     if not is_classification and y.ndim > 1 and y.dtype.kind in "biuf":  # Else the largest units would decide.
-        name, errors = (
+        name, losses = (
             f"{name}, over each output's variance",
-            partial(errors_in_units, np.where(y.std(axis=0) > 0, y.std(axis=0), 1)),
+            partial(losses_in_units, np.where(y.std(axis=0) > 0, y.std(axis=0), 1)),
         )
     if events == "counts":
-        name, errors = "negative Poisson deviance", poisson_errors
+        name, losses = "negative Poisson deviance", poisson_losses
     elif events == "survival":
         is_cox = predicts_log_hazards(model)
-        name, errors = ("Cox partial log likelihood", cox_errors) if is_cox else ("concordance", concordance_errors)
+        name, losses = ("Cox partial log likelihood", cox_losses) if is_cox else ("concordance", concordance_losses)
     if scoring is None:
         function = None
     elif scoring == "neg_log_loss" and has_probabilities and y.ndim == 1:
@@ -98,7 +98,7 @@ def make_scorer(
         function=function,
         is_classification=is_classification,
         has_probabilities=has_probabilities,
-        errors=errors,
+        losses=losses,
         is_survival=events == "survival",
     )
 

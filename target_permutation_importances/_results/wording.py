@@ -44,8 +44,8 @@ HOLDS = {"groups": "holds the groups, which are allowed for", "time": "holds the
 COUNTS_ROWS = "only counts the rows of a sorted file"
 CUT_SHORT = "max_features cut this list short: it does not keep the score, and a column left out may add much."
 THE_RULE = (
-    "The shortest list that reaches the dotted line is chosen, or one with a column for each signal where the data "
-    "cannot tell the two apart. A column that is neither shown to matter nor clearly useful is left out."
+    "A list at or above the dotted line keeps the score. Among those that the data cannot tell from the best, the "
+    "choice is the one that the signals support: where the curve levels off beyond them, and not its luckiest point."
 )
 OF_A_SHORTLIST = [
     "A shortlist has no error rate. It aims at the shortest list whose score is within the tolerance of the "

@@ -18,7 +18,7 @@ from statsmodels.duration.survfunc import survdiff
 
 import target_permutation_importances as tpi
 from benchmarks.event_scenarios import SCENARIOS
-from target_permutation_importances._models.events import concordance_errors, cox_errors
+from target_permutation_importances._models.events import concordance_losses, cox_losses
 
 QUIET = {"progress": False}
 
@@ -172,9 +172,9 @@ def test_a_shortlist_for_counts(policies, model):
 def test_the_survival_scores_against_other_libraries(patients, model):
     X, y = split(patients)[0], Surv.from_arrays(patients["died"], np.ceil(3 * patients["months"]))
     model.fit(X, y)
-    assert -concordance_errors(model, X, y, None).losses.mean() == pytest.approx(model.score(X, y))
+    assert -concordance_losses(model, X, y, None).mean() == pytest.approx(model.score(X, y))
     likelihood = sm.PHReg(y["time"], model.predict(X)[:, np.newaxis] / 9, status=y["event"]).loglike(np.array([9.0]))
-    assert -cox_errors(model, X, y, None).losses.sum() == pytest.approx(likelihood)
+    assert -cox_losses(model, X, y, None).sum() == pytest.approx(likelihood)
 
 
 def test_signed_times_and_offsets_still_work(patients, policies):
@@ -182,7 +182,7 @@ def test_signed_times_and_offsets_still_work(patients, policies):
     model, X = xgboost.XGBRegressor(objective="survival:cox", n_estimators=8, max_depth=2), split(patients)[0]
 
     def concordance(fitted, X, y):
-        return -concordance_errors(fitted, X, Surv.from_arrays(y > 0, np.abs(y)), None).losses.mean()
+        return -concordance_losses(fitted, X, Surv.from_arrays(y > 0, np.abs(y)), None).mean()
 
     assert "age" in tpi.shortlist(X, signed, model, scoring=concordance, **QUIET).features
     booster = lightgbm.LGBMRegressor(objective="poisson", n_estimators=5, n_jobs=1)

@@ -9,7 +9,7 @@ from scipy import signal, stats
 import target_permutation_importances as tpi
 from benchmarks.event_scenarios import SCENARIOS
 
-from ..helpers import LeastSquaresWithCoefficients
+from ..helpers import LeastSquaresWithCoefficients, recording_scorer
 
 PANEL = {"shuffle": "circular", "groups": "store", "order": "week", "progress": False}
 
@@ -89,10 +89,11 @@ def test_the_shadow_test_states_no_rate_for_a_panel(sales):
         tpi.select(sales, "units", n_trials=19)
 
 
-def test_a_shortlist_never_trains_on_later_times(sales, monkeypatch):
-    monkeypatch.setattr(LeastSquaresWithCoefficients, "log", log := [])
+def test_a_shortlist_never_trains_on_later_times(sales):
+    score = recording_scorer(log := [])
     mixed = sales.sample(frac=1, random_state=0)
-    assert {"price", "holiday"} <= set(tpi.shortlist(mixed, "units", LeastSquaresWithCoefficients(), **PANEL).features)
+    short = tpi.shortlist(mixed, "units", LeastSquaresWithCoefficients(), scoring=score, **PANEL)
+    assert {"price", "holiday"} <= set(short.features)
     assert log
     assert all(sales["week"][train].max() < sales["week"][test].min() for train, test in log)
 

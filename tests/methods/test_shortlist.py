@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 import target_permutation_importances as tpi
 from target_permutation_importances._evidence.subsets import sampling
 
-from ..helpers import LeastSquares, LeastSquaresWithCoefficients, shortlist, small
+from ..helpers import LeastSquares, LeastSquaresWithCoefficients, recording_scorer, shortlist, small
 
 
 @pytest.fixture
@@ -124,11 +124,11 @@ def test_what_cannot_work_is_refused(data, options, message):
         {"cv": GroupKFold(2), "groups": np.arange(120) % 12},
     ],
 )
-def test_no_fit_sees_its_own_groups_or_later_rows(data, options, monkeypatch):
-    monkeypatch.setattr(LeastSquares, "log", [])
-    assert shortlist(*data, LeastSquares(), tolerance=0.1, **options).features == ["b"]
-    assert len(LeastSquares.log) > 20
-    for train, test in LeastSquares.log:
+def test_no_fit_sees_its_own_groups_or_later_rows(data, options):
+    score = recording_scorer(scored := [])
+    assert shortlist(*data, LeastSquares(), tolerance=0.1, scoring=score, **options).features == ["b"]
+    assert len(scored) > 20
+    for train, test in scored:
         assert set(train % 12).isdisjoint(test % 12) if "groups" in options else train.max() < test.min()
 
 

@@ -4,17 +4,38 @@ import numpy as np
 import pandas as pd
 
 from ..._data.binned import Binned
-from ..._utils.arrays import Floats, Integers
+from ..._data.features import column_of
+from ..._data.ordered_values import as_floats
+from ..._utils.arrays import Floats, Integers, Table
 
 _SHARED_ROWS = 0.25  # A column stands in for another only if it is present in this share of the other's rows.
 
 
-def rank_matrix(binned: Binned) -> Floats:
-    """Columns x rows of standardised ranks of the bins. A category's levels are in no meaningful order."""
+def standard_rows(X: Table, binned: Binned, columns: Integers, *, rows: Integers, by_rank: bool) -> Floats:
+    """Columns x rows, standardised. Bins would hide what little tells two near-copies apart."""
+    values = np.empty((len(columns), len(rows)))
+    for place, position in enumerate(columns.tolist()):
+        column = column_of(X, position)
+        is_number = column.dtype.kind in "fiu" and binned.level_slot[position] < 0
+        values[place] = (as_floats(column) if is_number else binned.column(position)[0])[rows]
+    if by_rank or not np.isfinite(values).all():
+        return _standard_ranks(np.where(np.isnan(values), -np.inf, values))
+    return _standardised(values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300))
+
+
+def _ranks_of_bins(binned: Binned) -> Floats:
+    """A category's levels are in no meaningful order."""
     codes = binned.codes.astype(np.float32)
     codes[binned.level_slot >= 0] = binned.levels
-    ranks = pd.DataFrame(codes.T).rank().to_numpy(np.float32).T
-    centred = ranks - ranks.mean(axis=1, keepdims=True)
+    return _standard_ranks(codes).astype(np.float32)
+
+
+def _standard_ranks(values: Floats) -> Floats:
+    return _standardised(pd.DataFrame(values.T).rank().to_numpy().T)
+
+
+def _standardised(values: Floats) -> Floats:
+    centred = values - values.mean(axis=1, keepdims=True)
     return np.asarray(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12))
 
 
@@ -24,7 +45,7 @@ def associations(binned: Binned, kept: Integers) -> Floats:
     # A gap is no value, unless a column has little else to tell.
     has_gaps = binned.has_missing & ~is_category & (binned.n_bins > 2)
     is_present = ((binned.codes > 0) | ~has_gaps[:, np.newaxis]).astype(np.float32)
-    ranks = rank_matrix(binned)
+    ranks = _ranks_of_bins(binned)
     means = (ranks * is_present).sum(axis=1, keepdims=True) / np.maximum(is_present.sum(axis=1, keepdims=True), 1)
     ranks = (ranks - means) * is_present
     ranks /= np.maximum(ranks.std(axis=1, keepdims=True), 1e-12)

@@ -5,72 +5,56 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._execution.engine import Engine, Stored
+from ..._utils.arrays import Floats
 from .fits import FitRequest, Subset, SubsetFits
 from .noise import FoldScores
-from .search import Steps, SubsetSearch, Tried
+from .search import Search
 
 
 class Point(NamedTuple):
     units: list[int]  # From the search on all rows, the most important first
-    by_fold: list[Subset]  # The folds' own lists
-    scores: FoldScores  # Of those
+    scores: FoldScores  # Of the folds' own lists
 
 
-class Fitter:
-    """Runs fits through the engine, none twice."""
+class Curve:
+    """The searches take each step together, as one batch of fits."""
 
-    def __init__(self, engine: Engine, job: SubsetFits) -> None:
-        self._engine, self._job = engine, job
-        self._done: dict[FitRequest, Stored] = {}
+    def __init__(self, engine: Engine, job: SubsetFits, searches: list[Search]) -> None:
+        """There is a search for each of the job's splits. The last has all rows."""
+        self._engine, self._job, self._searches = engine, job, searches
+        self._lists: dict[int, list[tuple[Subset, Floats]]] = {}  # By size and search, with their importances
+        self.points: dict[int, Point] = {}
 
-    def __call__(self, requests: list[FitRequest]) -> list[Stored]:
-        new = [request for request in dict.fromkeys(requests) if request not in self._done]
-        if new:
-            self._done.update(zip(new, self._engine.map(self._job, map(FitRequest.as_run, new)), strict=True))
-        return [self._done[request] for request in requests]
+    def add(self, size: int) -> None:
+        """The size of all units comes first. Each later list is made from the next longer one."""
+        subsets = [tuple(range(size))] * len(self._searches)
+        if self._lists:
+            longer = self._lists[min(known for known in self._lists if known > size)]
+            subsets = [search.shorten(*own, size) for search, own in zip(self._searches, longer, strict=True)]
+        requests = [FitRequest(split, subset, with_importances=True) for split, subset in enumerate(subsets)]
+        fits = self._engine.map(self._job, map(FitRequest.as_run, requests))
+        self._lists[size] = [(subset, fit["importances"]) for subset, fit in zip(subsets, fits, strict=True)]
+        self.points[size] = Point(self.lists_of(size)[0], _as_scores(fits[:-1]))
 
-    def scores(self, subsets: list[list[Subset]]) -> list[FoldScores]:
-        """For each row of a subset for each fold, their scores on those folds."""
-        is_slow = self._job.problem.scorer.function is not None
-        rows = [[FitRequest(fold, subset, is_slow) for fold, subset in enumerate(row)] for row in subsets]
-        self([request for row in rows for request in row])
+    def lists_of(self, size: int) -> list[list[int]]:
+        """That of the search on all rows, and then the folds'. Each has its most important unit first."""
         return [
-            FoldScores(np.array([fit["score"] for fit in fits]), np.array([fit["replicates"] for fit in fits]))
-            for fits in map(self, rows)
+            [subset[place] for place in np.argsort(-importances, kind="stable")]
+            for subset, importances in reversed(self._lists[size])
         ]
 
-
-def trace_curve(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch]) -> dict[int, Point]:
-    """By size."""
-    return _points(fitter, whole.sizes, _run_together(fitter, [search.run() for search in (whole, *by_fold)]))
-
-
-def fill_in(fitter: Fitter, whole: SubsetSearch, by_fold: list[SubsetSearch], size: int) -> Point:
-    """One more point of the curve."""
-    return _points(fitter, [size], _run_together(fitter, [search.fill_in(size) for search in (whole, *by_fold)]))[size]
+    def scores(self) -> dict[int, FoldScores]:
+        """By rising size."""
+        return {size: self.points[size].scores for size in sorted(self.points)}
 
 
-def _points(fitter: Fitter, sizes: list[int], found: list[dict[int, Tried]]) -> dict[int, Point]:
-    final, *by_fold = found
-    subsets = [[best[size].subset for best in by_fold] for size in sizes]
-    return {
-        size: Point(
-            [final[size].subset[place] for place in np.argsort(-final[size].importances, kind="stable")], own, scores
-        )
-        for size, own, scores in zip(sizes, subsets, fitter.scores(subsets), strict=True)
-    }
+def score_lists(engine: Engine, job: SubsetFits, lists: list[list[int]]) -> list[FoldScores]:
+    """Each list on every fold."""
+    n_folds = len(job.problem.folds)
+    requests = [FitRequest(fold, tuple(sorted(units))) for units in lists for fold in range(n_folds)]
+    fits = engine.map(job, map(FitRequest.as_run, requests))
+    return [_as_scores(fits[start : start + n_folds]) for start in range(0, len(fits), n_folds)]
 
 
-def _run_together(fitter: Fitter, searches: list[Steps[dict[int, Tried]]]) -> list[dict[int, Tried]]:
-    """Take the next step of every search in one batch of fits."""
-    finished: dict[int, dict[int, Tried]] = {}
-    waiting = {number: next(search) for number, search in enumerate(searches)}
-    while waiting:
-        fitter([request for requests in waiting.values() for request in requests])
-        for number, requests in list(waiting.items()):
-            try:
-                waiting[number] = searches[number].send(fitter(requests))
-            except StopIteration as stop:
-                finished[number] = stop.value
-                del waiting[number]
-    return [finished[number] for number in range(len(searches))]
+def _as_scores(fits: list[Stored]) -> FoldScores:
+    return FoldScores(np.array([fit["score"] for fit in fits]), np.array([fit["replicates"] for fit in fits]))

@@ -1,10 +1,9 @@
-"""One fit of a model on some of the columns, scored on held-out rows."""
+"""One fit of a model on some of the columns: what it relies on, and its score on held-out rows."""
 
 import copy
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..._forest.fitting import fit_importances
 from ..._models.columns import Layout, has_column_params
 from ..._models.importances import fit_model, model_importances
 from ..._models.linear import is_unscaled_linear
-from ..._models.losses import RowLosses
+from ..._models.permutation import sensitivities
 from ..._models.recoded import Decoded
 from ..._models.types import Estimator
 from ..._models.wrappers import passes_no_column
@@ -30,8 +29,7 @@ from .noise import resample_counts
 from .problem import Problem
 
 Subset: TypeAlias = tuple[int, ...]  # Units, rising: columns, or blocks of them
-_BINS_MERGED = 3  # Few held-out rows fill only coarse bins.
-_MOST_DIMENSIONS = 3
+_MOST_COLUMNS_SHUFFLED, _ROWS_PREDICTED = 16, 5000  # The rows are those of all shuffles together.
 _RESAMPLES_OF_LOSSES, _RESAMPLES_OF_A_SCORER = 60, 12  # For each fold
 _STAND_IN = Forest(n_estimators=30)
 
@@ -39,37 +37,38 @@ _STAND_IN = Forest(n_estimators=30)
 class FitRequest(NamedTuple):
     split: int
     subset: Subset
-    with_replicates: bool = False  # Of a scorer of the user's, for which they take time
+    with_importances: bool = False
 
     def as_run(self) -> Run:
         name = f"the fit of {len(self.subset)} columns on split {self.split}"
-        return Run(name, f"fit-{self.split}-{fingerprint([list(self.subset), self.with_replicates])[:20]}", (self,))
+        return Run(name, f"fit-{self.split}-{fingerprint([list(self.subset), self.with_importances])[:20]}", (self,))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SubsetFits:
     """The job of `shortlist`.
 
-    A result has a "score", the subset's "importances", and "leads" for all units. On a fold it also has "replicates":
-    the score on resamples of the held-out rows, which are the same for every subset.
+    On a fold, a result has a "score", and "replicates": the score on resamples of the held-out rows, which are the same
+    for every subset. Its "importances", for the subset's units, come from the training rows alone.
     """
 
     problem: Problem  # Its model is seeded once, so that two fits differ by their columns alone.
     has_column_params: bool
     is_linear: bool
-    splits: list[Split]  # The folds come first.
+    splits: list[Split]  # The folds, and then all rows with none held out
     binned: Binned
     targets: Floats  # Dimensions x rows, as the forest takes them
     seed: int
     _resamples: dict[int, Integers] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, problem: Problem, splits: list[Split], binned: Binned, seed: int) -> "SubsetFits":
+    def of(cls, problem: Problem, binned: Binned, seed: int) -> "SubsetFits":
+        rows = np.arange(problem.dataset.n_rows)
         return cls(
             problem=problem,
             has_column_params=has_column_params(problem.model),
             is_linear=is_unscaled_linear(problem.model),
-            splits=splits,
+            splits=[*problem.folds, Split(rows, rows[:0])],
             binned=binned,
             targets=problem.targets(),
             seed=seed,
@@ -79,10 +78,9 @@ class SubsetFits:
         problem, units = self.problem, self.problem.units
         train, test = self.splits[request.split]
         columns = np.setdiff1d(units.columns_of(request.subset), problem.unused).astype(np.int64)
-        weights, scorer = problem.fit_params.weights, problem.scorer
         layout = Layout(problem.dataset.features.labels, columns, [problem.names[column] for column in columns])
         X = layout.arrange(problem.X) if len(columns) else take_columns(problem.X, [0])
-        X_train, X_test = take_rows(X, train), take_rows(X, test)
+        X_train, weights = take_rows(X, train), problem.fit_params.weights
 
         with layout.naming_columns(X_train if len(columns) else None):
             recoding = problem.recode(problem.y[train]) if problem.recode else None
@@ -90,24 +88,29 @@ class SubsetFits:
             fitted = self._fit(layout, X_train, y_train, train) if len(columns) else None
             importances: Floats = np.zeros(len(columns))
             if fitted is None:
-                fitted = scorer.constant()
+                fitted = problem.scorer.constant()
                 fitted.fit(X_train, problem.y[train], sample_weight=None if weights is None else weights[train])
             else:
-                importances = self._importances(fitted, X_train, columns, train)
+                if request.with_importances and len(columns) > 1:
+                    importances = self._importances(fitted, X_train, y_train, columns, train)
                 fitted = fitted if recoding is None else Decoded(fitted, recoding)
-            held_out = (X_test, problem.y[test], None if weights is None else weights[test])
-            errors = scorer.errors(fitted, *held_out)
-            result: Stored = {"score": np.float64(scorer(fitted, *held_out, errors))}
-            if request.split < len(problem.folds) and (scorer.function is None or request.with_replicates):
-                result["replicates"] = self._replicates(request.split, fitted, *held_out, errors)
+            result = self._scores(request.split, fitted, take_rows(X, test)) if len(test) else {}
 
-        by_unit = partial(np.bincount, minlength=units.count)
-        result["importances"] = by_unit(units.of_column[columns], importances)[list(request.subset)]
-        result["leads"] = by_unit(units.of_column, self._leads(errors, test)).astype(np.float32)
-        return result
+        by_unit = np.bincount(units.of_column[columns], importances, minlength=units.count)
+        return result | {"importances": by_unit[list(request.subset)]}
+
+    def _scores(self, split: int, fitted: Estimator, X: Table) -> Stored:
+        problem, rows = self.problem, self.splits[split].test
+        weights = problem.fit_params.weights
+        held_out = (X, problem.y[rows], None if weights is None else weights[rows])
+        losses = problem.scorer.losses(fitted, *held_out)
+        return {
+            "score": np.float64(problem.scorer(fitted, *held_out, losses)),
+            "replicates": self._replicates(split, fitted, *held_out, losses),
+        }
 
     def _replicates(
-        self, split: int, fitted: Estimator, X: Table, y: Array, weights: Floats | None, errors: RowLosses
+        self, split: int, fitted: Estimator, X: Table, y: Array, weights: Floats | None, losses: Floats
     ) -> Floats:
         scorer = self.problem.scorer
         if split not in self._resamples:
@@ -117,7 +120,7 @@ class SubsetFits:
         counts = self._resamples[split]
         if scorer.function is None:
             counted = counts if weights is None else counts * weights
-            return np.asarray(-(counted @ errors.losses) / counted.sum(axis=1))
+            return np.asarray(-(counted @ losses) / counted.sum(axis=1))
         scores = np.full(len(counts), np.nan)
         for number, own in enumerate(counts):
             rows = np.repeat(np.arange(len(own)), own)
@@ -140,8 +143,19 @@ class SubsetFits:
                 return None
             raise
 
-    def _importances(self, fitted: Estimator, X: Table, columns: Integers, rows: Integers) -> Floats:
-        """They only suggest what to try, so the built-in forest can stand in for a model that has none."""
+    def _importances(self, fitted: Estimator, X: Table, y: Array, columns: Integers, rows: Integers) -> Floats:
+        """A booster's gains slight a column that helps only beside others. So in a short list, each is shuffled."""
+        if len(columns) > _MOST_COLUMNS_SHUFFLED:  # Squared, a coefficient is on the scale of a shuffle's effect.
+            return self._own_importances(fitted, X, columns, rows) ** 2
+        drawn = run_rng(self.seed, SEARCH_STREAM).permutation(len(rows))[: _ROWS_PREDICTED // len(columns)]
+        values = sensitivities(fitted, take_rows(X, drawn), y)
+        if values.all():
+            return values
+        # A rare value may be missing from the drawn rows.
+        return np.where(values > 0, values, self._own_importances(fitted, X, columns, rows) * (values.sum() or 1))
+
+    def _own_importances(self, fitted: Estimator, X: Table, columns: Integers, rows: Integers) -> Floats:
+        """As shares. The built-in forest stands in for a model that has none."""
         try:
             values = model_importances(fitted, X, ignores_units=self.is_linear)
         except ValueError:
@@ -149,19 +163,3 @@ class SubsetFits:
             rng = run_rng(self.seed, SEARCH_STREAM)
             values = fit_importances(_STAND_IN, own, self.targets[:, rows], weights=None, is_event=None, rng=rng)
         return np.asarray(values / max(values.sum(), 1e-300))
-
-    def _leads(self, errors: RowLosses, rows: Integers) -> Floats:
-        """For every column, the share of the held-out errors that its bins explain, beyond chance."""
-        residuals = errors.residuals
-        if residuals is None:  # Towards the true class, by as much as the model doubted it
-            residuals = np.sign(self.targets[:, rows]) * -np.expm1(-errors.losses)
-        codes = self.binned.codes[:, rows] // _BINS_MERGED
-        n_bins = int(codes.max()) + 1
-        cells = (codes + n_bins * np.arange(len(codes))[:, np.newaxis]).ravel()
-        counts = np.bincount(cells, minlength=n_bins * len(codes)).reshape(-1, n_bins)
-        leads = np.zeros(len(codes))
-        for residual in residuals[:_MOST_DIMENSIONS]:
-            standard = (residual - residual.mean()) / (residual.std() or 1)
-            sums = np.bincount(cells, np.tile(standard, len(codes)), counts.size).reshape(counts.shape)
-            leads += (sums**2 / np.maximum(counts, 1)).sum(axis=1) - np.count_nonzero(counts, axis=1) + 1
-        return np.asarray(leads / len(rows) / len(residuals[:_MOST_DIMENSIONS]), np.float32)

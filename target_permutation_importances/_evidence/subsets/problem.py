@@ -9,7 +9,8 @@ import numpy as np
 from ..._data.dataset import Dataset
 from ..._data.encoded_target import Output, as_floats, split_outputs, standardise
 from ..._data.events import as_records
-from ..._data.folds import Split, Splitter, check_folds, inner_splits, is_splitter, own_folds, scorable, splitter_folds
+from ..._data.folds import Split, Splitter, check_folds, is_splitter, own_folds, scorable, splitter_folds
+from ..._data.hazards import Hazards
 from ..._data.shuffles import Shuffle
 from ..._data.target import check_classes_repeat
 from ..._data.units import Units
@@ -47,7 +48,6 @@ class Problem:
     fit_params: FitParams
     scorer: Scorer
     folds: list[Split]
-    inner_splits: list[list[Split]]  # Inside each fold's training rows
     unused: list[int]  # Columns that only count the rows of a sorted file. No model gets them.
     is_clipped: bool  # A few extreme values of y would have ruled the squared error.
     favours_rare_classes: bool  # In a sample
@@ -58,10 +58,13 @@ class Problem:
         dataset = self.dataset
         if dataset.kind_of_events is None:
             return forest_input(dataset, "classification" if self.scorer.is_classification else "regression").targets
-        constant = self.scorer.constant()
-        constant.fit(self.X, self.y, sample_weight=self.fit_params.weights)
-        residuals = self.scorer.errors(constant, self.X, self.y, self.fit_params.weights).residuals
-        return standardise(np.asarray(residuals)).astype(np.float32)
+        weights = np.ones(dataset.n_rows) if self.fit_params.weights is None else self.fit_params.weights
+        if dataset.event is None:
+            residuals = (self.y - np.average(self.y, weights=weights)) * weights
+        else:
+            observed = self.y["event"] * weights
+            residuals = observed - Hazards(self.y["time"]).expected(observed, weights)
+        return standardise(residuals[np.newaxis]).astype(np.float32)
 
 
 def pose_problem(
@@ -155,7 +158,6 @@ def pose_problem(
         fit_params=fit_params,
         scorer=make_scorer(scoring, model, y, is_classification=is_classification, events=dataset.kind_of_events),
         folds=folds,
-        inner_splits=[inner_splits(fold.train, folds, rows, strata, rng) for fold in folds],
         unused=list(counters),
         is_clipped=clipped is not None,
         favours_rare_classes=favours_rare_classes,

@@ -5,7 +5,7 @@ import numpy as np
 from ..._data.shuffles import Shuffle, places_in_strata
 from ..._utils.arrays import Integers
 
-MOST_ROWS = 20_000  # A search takes several hundred fits.
+MOST_ROWS = 20_000  # A search takes about a hundred fits.
 _FEWEST_WHOLE_GROUPS = 100
 # A rare class gets this share of the sample if it has the rows, and all such classes at most the larger share.
 _OF_A_RARE_CLASS, _OF_ALL_RARE_CLASSES = 0.025, 0.25

@@ -2,46 +2,97 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from scipy import optimize
+
 from .noise import FoldScores, difference
 
 _DEFAULT_TOLERANCE = 0.01
 _GAIN_GIVEN_UP = 0.03  # At most, if the caller sets no tolerance
+_DECAY = 4  # Beyond the signals, what a list still lacks falls with this power of its length.
+_SHARE_OF_THE_MARGIN = 0.5  # That the smooth curve may use. The rest is for what it misses.
 
-Curve = dict[int, FoldScores]  # By size
+Scores = dict[int, FoldScores]  # By rising size
 
 
 @dataclass(frozen=True, kw_only=True)
 class SizeRule:
+    scores: Scores
     tolerance: float | None
-    fewest: int
-    n_supported: int  # The size that the signals call for
+    n_supported: int  # The units that are kept, or lead a signal
+    n_trusted: int  # The longest list that `select` bears out, or `n_supported`
     must_be_clear: bool  # `select` has not shown that something can be gained, so the scores must.
 
-    def size(self, curve: Curve) -> int:
-        """The shortest that reaches the score. If the signals' size nearly does, less must be shown to do as well."""
-        best, margin = self._best_and_margin(curve)
-        reaching = [size for size in sorted(curve) if size >= self.fewest and curve[size].mean >= best - margin]
-        supported = curve[self.n_supported]
-        if self.tolerance is not None or supported.mean < best - _DEFAULT_TOLERANCE * abs(best):
-            return reaching[0]
-        for size in reaching:
-            if size >= self.n_supported or difference(curve[size], supported).interval()[0] >= -margin:
-                return size
-        # Only shorter lists reach it, and none is shown to be as good.
-        return self.n_supported if supported.mean > curve[min(curve)].mean else reaching[0]
+    def size(self) -> int:
+        if self.tolerance is not None or self._nothing_helps():
+            shortest = next(size for size, own in self.scores.items() if own.mean >= self.to_reach())
+            return min(shortest, self.n_trusted) if self.n_trusted in self._uncontradicted() else shortest
+        wanted = self._shortest_as_good(self._supported_size())
+        return min(self._uncontradicted(), key=lambda size: abs(np.log(size / wanted)))
 
-    def to_reach(self, curve: Curve) -> float:
-        best, margin = self._best_and_margin(curve)
-        return best - margin
+    def to_reach(self) -> float:
+        return self._best().mean - self._margin()
 
-    def _best_and_margin(self, curve: Curve) -> tuple[float, float]:
-        base, best = curve[min(curve)], best_of(curve, self.fewest)
-        if self.must_be_clear and difference(best, base).interval()[0] <= 0:
-            best = base
+    def alike(self) -> list[int]:
+        """The sizes that reach the score, or are not clearly below the best."""
+        best = max(self.scores.values(), key=lambda own: own.mean)
+        return [
+            size
+            for size, own in self.scores.items()
+            if own.mean >= self.to_reach() or not _is_clearly_better(best, own)
+        ]
+
+    def _base(self) -> FoldScores:
+        """Of a constant, or of the units that are kept."""
+        return self.scores[min(self.scores)]
+
+    def _longer(self) -> list[int]:
+        return list(self.scores)[1:]
+
+    def _nothing_helps(self) -> bool:
+        """A constant's narrow lead is none: the folds have fewer rows than the user, which costs only the lists."""
+        best = max((self.scores[size] for size in self._longer()), key=lambda own: own.mean, default=self._base())
+        if self.must_be_clear:
+            return not _is_clearly_better(best, self._base())
+        return _is_clearly_better(self._base(), best)
+
+    def _best(self) -> FoldScores:
+        return self._base() if self._nothing_helps() else max(self.scores.values(), key=lambda own: own.mean)
+
+    def _margin(self) -> float:
+        best = self._best().mean
         if self.tolerance is not None:
-            return best.mean, self.tolerance * abs(best.mean)
-        return best.mean, min(_DEFAULT_TOLERANCE * abs(best.mean), _GAIN_GIVEN_UP * max(best.mean - base.mean, 0))
+            return self.tolerance * abs(best)
+        return min(_DEFAULT_TOLERANCE * abs(best), _GAIN_GIVEN_UP * (best - self._base().mean))
+
+    def _supported_size(self) -> int:
+        """Where the curve levels off beyond the signals. Its single points are too noisy to say, so it is smoothed."""
+        sizes = np.array([size for size in self._longer() if size >= self.n_supported])
+        means = np.array([self.scores[size].mean for size in sizes])
+        most = max(self.n_trusted, int(sizes[0]))
+        if means[0] <= self._base().mean:  # The leaders alone are no use to this model.
+            return most
+
+        lengths = (sizes - min(self.scores)) / (sizes[0] - min(self.scores))
+        shapes = np.column_stack([lengths**-_DECAY, np.log(lengths)])  # What is lacking, and what is overfitted
+        shapes -= shapes.mean(axis=0)
+        shortfalls = shapes @ optimize.nnls(shapes, means.mean() - means)[0]
+        is_enough = shortfalls <= shortfalls.min() + _SHARE_OF_THE_MARGIN * self._margin()
+        return min(int(sizes[is_enough][0]), most)
+
+    def _shortest_as_good(self, size: int) -> int:
+        """A shorter list must be shown, beyond the noise, to come within the margin."""
+        return next(
+            shorter
+            for shorter in self._longer()
+            if difference(self.scores[shorter], self.scores[size]).interval()[0] >= -self._margin()
+        )
+
+    def _uncontradicted(self) -> list[int]:
+        """Those alike that beat the base, if any does."""
+        alike = [size for size in self.alike() if size > min(self.scores)]
+        return [size for size in alike if self.scores[size].mean > self._base().mean] or alike
 
 
-def best_of(curve: Curve, fewest: int) -> FoldScores:
-    return max((scores for size, scores in curve.items() if size >= fewest), key=lambda own: own.mean)
+def _is_clearly_better(first: FoldScores, second: FoldScores) -> bool:
+    return difference(first, second).interval()[0] > 0
