@@ -17,7 +17,6 @@ import pandas as pd
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
-_REPOSITORY = f"git+{Path(__file__).resolve().parents[1].as_uri()}"
 _FOLDER = Path(__file__).parent / ".peers"
 _SHARED_WITH_2_1_0 = ("numpy", "pandas", "scipy", "beartype", "tqdm", "scikit-learn", "lightgbm", "xgboost", "catboost")
 
@@ -39,14 +38,6 @@ def _installs(peer: str) -> list[list[str]]:
         "release_2_1_0": [
             [*ours.values(), "typing_extensions"],
             ["--no-deps", "target-permutation-importances==2.1.0"],
-        ],
-        "release_3_2_1": [
-            [
-                f"{_REPOSITORY}@fa767c7",
-                *basics,
-                ours["scipy"],
-                *(f"{name}=={metadata.version(name)}" for name in ("numba", "polars", "pyarrow")),
-            ]
         ],
     }[peer]
 

@@ -27,7 +27,6 @@ Contestant = Callable[..., dict[str, Any]]
 Row = dict[str, str]
 LOADED_FIRST = "pandas, scipy.sparse, beartype"
 SHADOW_TEST = "model=Forest()"
-RELEASED = "3.2.1"
 PLANTED = range(10)
 PATIENCE = 60  # Seconds
 SHORT_WORK_REPEATS = 15  # Short timings swing widely.
@@ -67,10 +66,6 @@ def write_parquet(folder: Path, n_rows: int, n_columns: int, *, n_files: int = 1
 
 def ours(job: str, **arguments: Any) -> Contestant:
     return partial(peers.call, None, job, **arguments)
-
-
-def released(job: str, **arguments: Any) -> Contestant:
-    return partial(peers.call, "release_3_2_1", job, **arguments)
 
 
 def import_time(modules: str, seed: int) -> dict[str, Any]:
@@ -158,38 +153,22 @@ class Benchmark:
     def madelon_boruta(self) -> Iterator[Row]:
         return self._madelon_beside_peers("boruta", repeats=5)
 
-    def _beside_last_release(self, work: str, job: str, repeats: int, **arguments: Any) -> Race:
-        contestants = {"select": ours(job, **arguments), RELEASED: released(job, **arguments)}
-        return self.race(work, contestants, self.relevant if work == "madelon" else PLANTED, repeats)
-
-    def release_small(self) -> Iterator[Row]:
-        for work, data in (("madelon", self.madelon), ("1,000 x 20", planted(1000, 20))):
-            yield self._beside_last_release(work, "repeated", repeats=3, **data).compare("select", RELEASED)
-
-    def release_tall(self) -> Iterator[Row]:
-        data = planted(1_000_000 // self.shrink, 100)
-        race = self._beside_last_release("1,000,000 x 100", "repeated", repeats=3, times=2, **data)
-        yield from race.time_and_memory("select", RELEASED)
-        race = self._beside_last_release("The same, ten given", "conditional", repeats=1, n_given=10, **data)
-        yield race.compare("select", RELEASED)
-        yield race.memory("select", 400 / self.shrink)
-
-    def release_parquet(self) -> Iterator[Row]:
+    def many_files(self) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             path = write_parquet(Path(folder, "table"), 4_000_000 // self.shrink, 80, n_files=16, dtype=np.float64)
             for library in ("polars", "pyarrow"):
                 work = f"4,000,000 x 80 float64 in 16 files, by {library}"
-                race = self._beside_last_release(work, "lazy", repeats=1, library=library, path=path)
-                yield from race.time_and_memory("select", RELEASED)
+                race = self.race(work, {"select": ours("lazy", library=library, path=path)}, PLANTED, repeats=1)
+                yield race.memory("select", 2560 / self.shrink)
 
-    def release_start_up(self) -> Iterator[Row]:
-        def first_call(peer: str | None, seed: int) -> dict[str, Any]:
+    def compiling(self) -> Iterator[Row]:
+        def first_call(seed: int) -> dict[str, Any]:
             with tempfile.TemporaryDirectory() as cache:
                 environment = {"NUMBA_CACHE_DIR": cache}
-                return peers.call(peer, "first_and_second_select", environment=environment, **planted(300, 20))
+                return peers.call(None, "first_and_second_select", environment=environment, **planted(300, 20))
 
-        contestants = {"select": partial(first_call, None), RELEASED: partial(first_call, "release_3_2_1")}
-        yield self.race("Compiling, once per install", contestants).compare("select", RELEASED)
+        race = self.race("Compiling, once per install", {"select": first_call})
+        yield race.row(race.describe("select"), "", "")
 
     def dependent_rows(self) -> Iterator[Row]:
         for n_rows in (200_000, 2_000_000):
@@ -202,11 +181,12 @@ class Benchmark:
                 yield race.compare(kind, "independent")
 
     def reading(self) -> Iterator[Row]:
-        data = twenty_causes(1_000_000 // self.shrink, 100)
-        contestants = {"reading": ours("reading_numbers", **data), "select": ours("repeated", times=2, **data)}
-        race = self.race("1,000,000 x 100 numbers", contestants)
-        reading, whole = (race.runs[name]["seconds"].median() for name in contestants)
-        yield race.row(*map(race.describe, contestants), f"it adds {reading / (whole - reading):.0%}")
+        for target, table in (("numbers", twenty_causes), ("classes", planted)):
+            data = table(1_000_000 // self.shrink, 100)
+            contestants = {"reading": ours("reading_numbers", **data), "select": ours("repeated", times=2, **data)}
+            race = self.race(f"1,000,000 x 100, {target}", contestants)
+            reading, whole = (race.runs[name]["seconds"].median() for name in contestants)
+            yield race.row(*map(race.describe, contestants), f"it adds {reading / (whole - reading):.0%}")
         job = partial(ours, "text", n_rows=1_000_000 // self.shrink)
         written = "units, dates and spellings"
         contestants = {written: job(is_written=True), "plain labels": job(is_written=False)}
@@ -234,9 +214,16 @@ class Benchmark:
 
     def million_rows(self) -> Iterator[Row]:
         data = planted(1_000_000 // self.shrink, 100)
-        contestants = {"select": ours("ours", method="select", **data), "f_regression": ours("f_regression", **data)}
+        contestants = {
+            "select": ours("ours", method="select", **data),
+            "f_regression": ours("f_regression", **data),
+            "one LightGBM fit": ours("one_booster", **data),
+            "ten given": ours("conditional", n_given=10, **data),
+        }
         race = self.race("1,000,000 x 100", contestants, repeats=1)
         yield race.compare("select", "f_regression")
+        yield race.compare("select", "one LightGBM fit")
+        yield race.compare("ten given", "select")
         yield race.memory("select", 400 / self.shrink)
 
     def sparse(self) -> Iterator[Row]:
@@ -394,12 +381,13 @@ class Benchmark:
 
 # Each report is one run, and is written when all its parts are asked for.
 REPORTS = {
-    "speed-beside-release": ("release_small", "release_tall", "threads", "release_parquet", "release_start_up"),
     "speed-of-dependent-rows": ("dependent_rows",),
     "speed-of-reading": ("reading",),
     "speed-of-signals": ("signals",),
     "speed": (
         "million_rows",
+        "threads",
+        "many_files",
         "one_file",
         "dask",
         "sparse",
@@ -411,6 +399,7 @@ REPORTS = {
         "checks",
         "effects",
         "start_up",
+        "compiling",
     ),
     "speed-with-models": (
         "madelon_boruta",
