@@ -1,7 +1,9 @@
 """How well one column can stand in for another."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
-import pandas as pd
+from scipy import stats
 
 from ..._data.binned import Binned
 from ..._data.features import column_of
@@ -9,18 +11,43 @@ from ..._data.ordered_values import as_floats
 from ..._utils.arrays import Floats, Integers, Table
 
 _SHARED_ROWS = 0.25  # A column stands in for another only if it is present in this share of the other's rows.
+_LEFT_OF_A_COPY = 1e-12
+_LEFT_OF_A_MIXTURE = 0.02  # A tree gains from the sum of two columns that it has.
 
 
-def standard_rows(X: Table, binned: Binned, columns: Integers, *, rows: Integers, by_rank: bool) -> Floats:
-    """Columns x rows, standardised. Bins would hide what little tells two near-copies apart."""
-    values = np.empty((len(columns), len(rows)))
-    for place, position in enumerate(columns.tolist()):
-        column = column_of(X, position)
-        is_number = column.dtype.kind in "fiu" and binned.level_slot[position] < 0
-        values[place] = (as_floats(column) if is_number else binned.column(position)[0])[rows]
-    if by_rank or not np.isfinite(values).all():
+@dataclass(frozen=True, kw_only=True)
+class Overlaps:
+    """What units have in common in some rows: by their ranks or, for a linear model, by their values."""
+
+    table: Table
+    binned: Binned
+    firsts: Integers  # Each unit's first column
+    rows: Integers
+    is_linear: bool
+    _read: dict[int, Floats] = field(default_factory=dict)
+
+    def correlations(self, units: Integers) -> Floats:
+        for unit in set(units.tolist()) - set(self._read):
+            self._read[unit] = self._standard_values(int(self.firsts[unit]))
+        values = np.array([self._read[unit] for unit in units.tolist()])
+        return np.asarray(values @ values.T / len(self.rows))
+
+    def own_shares(self, correlations: Floats) -> Floats:
+        """For each unit, 1 - R² on the others."""
+        identity = np.eye(len(correlations))
+        ridge = _LEFT_OF_A_COPY if self.is_linear else _LEFT_OF_A_MIXTURE
+        beside_all = 1 / np.abs(np.linalg.inv(correlations + ridge * identity).diagonal())
+        beside_closest = 1 - np.square(correlations * (1 - identity)).max(axis=1)
+        return np.asarray(np.maximum(np.minimum(beside_all, beside_closest), _LEFT_OF_A_COPY))
+
+    def _standard_values(self, position: int) -> Floats:
+        """Bins would hide what little tells two near-copies apart."""
+        column = column_of(self.table, position)
+        is_number = column.dtype.kind in "fiu" and self.binned.level_slot[position] < 0
+        values = (as_floats(column) if is_number else self.binned.column(position)[0])[self.rows].astype(np.float64)
+        if self.is_linear and np.isfinite(values).all():
+            return _standardised(values / (np.abs(values).max() or 1))
         return _standard_ranks(np.where(np.isnan(values), -np.inf, values))
-    return _standardised(values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300))
 
 
 def _ranks_of_bins(binned: Binned) -> Floats:
@@ -31,12 +58,12 @@ def _ranks_of_bins(binned: Binned) -> Floats:
 
 
 def _standard_ranks(values: Floats) -> Floats:
-    return _standardised(pd.DataFrame(values.T).rank().to_numpy().T)
+    return _standardised(stats.rankdata(values, axis=-1))
 
 
 def _standardised(values: Floats) -> Floats:
-    centred = values - values.mean(axis=1, keepdims=True)
-    return np.asarray(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12))
+    centred = values - values.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), 1e-12))
 
 
 def associations(binned: Binned, kept: Integers) -> Floats:

@@ -29,7 +29,7 @@ from .noise import resample_counts
 from .problem import Problem
 
 Subset: TypeAlias = tuple[int, ...]  # Units, rising: columns, or blocks of them
-_MOST_COLUMNS_SHUFFLED, _ROWS_PREDICTED = 16, 5000  # The rows are those of all shuffles together.
+_MOST_COLUMNS_SHUFFLED, _ROWS_SHUFFLED = 16, 400
 _RESAMPLES_OF_LOSSES, _RESAMPLES_OF_A_SCORER = 60, 12  # For each fold
 _STAND_IN = Forest(n_estimators=30)
 
@@ -147,7 +147,7 @@ class SubsetFits:
         """A booster's gains slight a column that helps only beside others. So in a short list, each is shuffled."""
         if len(columns) > _MOST_COLUMNS_SHUFFLED:  # Squared, a coefficient is on the scale of a shuffle's effect.
             return self._own_importances(fitted, X, columns, rows) ** 2
-        drawn = run_rng(self.seed, SEARCH_STREAM).permutation(len(rows))[: _ROWS_PREDICTED // len(columns)]
+        drawn = run_rng(self.seed, SEARCH_STREAM).permutation(len(rows))[:_ROWS_SHUFFLED]
         values = sensitivities(fitted, take_rows(X, drawn), y)
         if values.all():
             return values

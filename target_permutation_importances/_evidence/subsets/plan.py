@@ -1,7 +1,6 @@
 """Set up one search of `shortlist`, with what `select` and `signals` say of the columns on its rows."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from ..outcome import verdict_of
 from ..plan import Plan, Request, make_plan
 from ..scan.procedure import Verdict
 from ..signals.finding import find_signals
-from .association import standard_rows
+from .association import Overlaps
 from .fits import Subset
 from .problem import Problem
 from .search import Search
@@ -86,14 +85,19 @@ def start_search(engine: Engine, problem: Problem, binned: Binned, *, rows: Inte
     leading = [own[0].positions for own in carriers if not any(kept.issuperset(each.positions) for each in own)]
     leaders = {int(units.of_column[own]) for positions in leading for own in positions} - set(keep)
     firsts = np.array([members[0] for members in units.members])
-    sample = rows[:: len(rows) // _ROWS_COMPARED + 1]
-    read = partial(standard_rows, problem.dataset.table, binned, rows=sample, by_rank=not is_linear(problem.model))
+    overlaps = Overlaps(
+        table=problem.dataset.table,
+        binned=binned,
+        firsts=firsts,
+        rows=rows[:: len(rows) // _ROWS_COMPARED + 1],
+        is_linear=is_linear(problem.model),
+    )
     search = Search(
         keep=keep,
         leaders=tuple(sorted(leaders)),
         is_related=verdict.decisions[firsts] != REJECTED,
         evidence=verdict.credited.score[firsts],
-        values_of=lambda own: read(firsts[own]),
+        overlaps=overlaps,
     )
     sets = [[own.positions[0] for own in each if len(own.positions) == 1] for each in carriers]
     return Start(search, verdict, sets)

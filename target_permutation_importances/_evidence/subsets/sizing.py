@@ -9,6 +9,7 @@ from .noise import FoldScores, difference
 
 _DEFAULT_TOLERANCE = 0.01
 _GAIN_GIVEN_UP = 0.03  # At most, if the caller sets no tolerance
+_LEVEL = 0.05
 _DECAY = 4  # Beyond the signals, what a list still lacks falls with this power of its length.
 _SHARE_OF_THE_MARGIN = 0.5  # That the smooth curve may use. The rest is for what it misses.
 
@@ -81,11 +82,12 @@ class SizeRule:
         return min(int(sizes[is_enough][0]), most)
 
     def _shortest_as_good(self, size: int) -> int:
-        """A shorter list must be shown, beyond the noise, to come within the margin."""
+        """A shorter list must be shown, beyond the noise, to come within the margin. One of many may be lucky."""
+        level = _LEVEL / (self._longer().index(size) or 1)
         return next(
             shorter
             for shorter in self._longer()
-            if difference(self.scores[shorter], self.scores[size]).interval()[0] >= -self._margin()
+            if difference(self.scores[shorter], self.scores[size]).interval(level)[0] >= -self._margin()
         )
 
     def _uncontradicted(self) -> list[int]:
@@ -95,4 +97,4 @@ class SizeRule:
 
 
 def _is_clearly_better(first: FoldScores, second: FoldScores) -> bool:
-    return difference(first, second).interval()[0] > 0
+    return difference(first, second).interval(_LEVEL)[0] > 0
