@@ -96,6 +96,11 @@ def test_a_clear_point_does():
     assert chosen_size(FLAT | {2: 100}, noise=0.1, n_supported=4) == 2
 
 
+def test_many_small_gains_make_a_long_list():
+    slow = {0: 300} | {size: 100 + 200 / size for size in (4, 6, 8, 12, 16, 26, 40)}
+    assert chosen_size(slow, noise=3, n_supported=4) == 40
+
+
 def test_where_the_leaders_are_no_use_the_list_is_as_long_as_select_bears_out():
     weak = {0: 102, 1: 103, 2: 103, 4: 101, 8: 100, 16: 100.5, 40: 100}
     assert chosen_size(weak, noise=3, n_supported=2, n_trusted=16) == 16

@@ -1,16 +1,20 @@
 """Which size of the curve is the answer."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
 
+from ..._utils.arrays import Floats
 from .noise import FoldScores, difference
 
 _DEFAULT_TOLERANCE = 0.01
 _GAIN_GIVEN_UP = 0.03  # At most, if the caller sets no tolerance
 _LEVEL = 0.05
-_DECAY = 4  # Beyond the signals, what a list still lacks falls with this power of its length.
+# Beyond the signals, what a list still lacks falls with a power of its length: the first, unless the second fits
+# better by so many standard errors.
+_QUICK_DECAY, _SLOW_DECAY, _CLEARLY_SLOW = 4, 1, 3
 _SHARE_OF_THE_MARGIN = 0.5  # That the smooth curve may use. The rest is for what it misses.
 
 Scores = dict[int, FoldScores]  # By rising size
@@ -68,18 +72,14 @@ class SizeRule:
 
     def _supported_size(self) -> int:
         """Where the curve levels off beyond the signals. Its single points are too noisy to say, so it is smoothed."""
-        sizes = np.array([size for size in self._longer() if size >= self.n_supported])
-        means = np.array([self.scores[size].mean for size in sizes])
-        most = max(self.n_trusted, int(sizes[0]))
-        if means[0] <= self._base().mean:  # The leaders alone are no use to this model.
+        sizes = [size for size in self._longer() if size >= self.n_supported]
+        most = max(self.n_trusted, sizes[0])
+        if len(sizes) == 1 or self.scores[sizes[0]].mean <= self._base().mean:  # The leaders alone may be no use.
             return most
-
-        lengths = (sizes - min(self.scores)) / (sizes[0] - min(self.scores))
-        shapes = np.column_stack([lengths**-_DECAY, np.log(lengths)])  # What is lacking, and what is overfitted
-        shapes -= shapes.mean(axis=0)
-        shortfalls = shapes @ optimize.nnls(shapes, means.mean() - means)[0]
-        is_enough = shortfalls <= shortfalls.min() + _SHARE_OF_THE_MARGIN * self._margin()
-        return min(int(sizes[is_enough][0]), most)
+        lengths = np.subtract(sizes, min(self.scores))
+        smooth = _smoothed(lengths / lengths[0], [self.scores[size] for size in sizes])
+        is_enough = smooth >= smooth.max() - _SHARE_OF_THE_MARGIN * self._margin()
+        return min(sizes[int(is_enough.argmax())], most)
 
     def _shortest_as_good(self, size: int) -> int:
         """A shorter list must be shown, beyond the noise, to come within the margin. One of many may be lucky."""
@@ -94,6 +94,21 @@ class SizeRule:
         """Those alike that beat the base, if any does."""
         alike = [size for size in self.alike() if size > min(self.scores)]
         return [size for size in alike if self.scores[size].mean > self._base().mean] or alike
+
+
+def _smoothed(lengths: Floats, scores: list[FoldScores]) -> Floats:
+    """Up to a constant. A longer list lacks less, and overfits more."""
+    means = np.array([own.mean for own in scores])
+
+    def fit(decay: float) -> tuple[Floats, float]:
+        shapes = -np.column_stack([lengths**-decay, np.log(lengths)])
+        shapes -= shapes.mean(axis=0)
+        weights, miss = optimize.nnls(shapes, means - means.mean())
+        return shapes @ weights, miss**2
+
+    (quick, missed_by_quick), (slow, missed_by_slow) = fit(_QUICK_DECAY), fit(_SLOW_DECAY)
+    noise = np.mean([difference(*pair).deviation ** 2 for pair in itertools.pairwise(scores)]) / 2
+    return slow if missed_by_quick - missed_by_slow > _CLEARLY_SLOW**2 * noise else quick
 
 
 def _is_clearly_better(first: FoldScores, second: FoldScores) -> bool:
