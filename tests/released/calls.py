@@ -1,5 +1,6 @@
 """Calls whose results release 3.0.0 stored in `stored/`. With that release, running this file writes them."""
 
+import json
 import pickle
 import warnings
 from pathlib import Path
@@ -14,6 +15,20 @@ from sklearn.pipeline import make_pipeline
 import target_permutation_importances as tpi
 
 STORED = Path(__file__).parent / "stored"
+
+
+def as_records(frame):
+    return json.loads(frame.to_json(orient="records", double_precision=8, date_format="iso"))
+
+
+def store_results(results, *, readings, path_of, pickled, read):
+    """Each result as a pickle and as a file, and what is read from it."""
+    pickled.write_bytes(pickle.dumps(results))
+    stored = {}
+    for name, result in results.items():
+        result.save(path_of(name))
+        stored[name] = {part: as_records(frame) for part, frame in readings(name, result).items()}
+    read.write_text(json.dumps(stored))
 
 
 def numbers():

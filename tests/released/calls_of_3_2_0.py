@@ -1,15 +1,12 @@
 """The results that release 3.2.0 stored, and what was read from them. Never run this file on a later release."""
 
-import json
-import pickle
-
 import numpy as np
 import pandas as pd
 
 import target_permutation_importances as tpi
 
 from ..helpers import LeastSquaresWithCoefficients
-from .calls import STORED
+from .calls import STORED, store_results
 
 RESULTS, READINGS = STORED / "results-3.pickle", STORED / "readings-3.json"
 NAMES = ("classes", "given", "survival", "shortlist")
@@ -34,10 +31,6 @@ def readings(name, result):
     return {"table": result.table, "effects": result.effects, "check": checked}
 
 
-def as_records(frame):
-    return json.loads(frame.to_json(orient="records", double_precision=8))
-
-
 if __name__ == "__main__":
     X, y = data()
     blocks, later = {"both": ["a", "c"]}, np.arange(200) >= 150
@@ -47,9 +40,4 @@ if __name__ == "__main__":
         "survival": tpi.select(X, np.exp(y), event=np.arange(200) % 4 > 0),
         "shortlist": tpi.shortlist(X.drop(columns="city"), y, LeastSquaresWithCoefficients(), holdout=later),
     }
-    RESULTS.write_bytes(pickle.dumps(results))
-    stored = {}
-    for name, result in results.items():
-        result.save(path_of(name))
-        stored[name] = {part: as_records(frame) for part, frame in readings(name, result).items()}
-    READINGS.write_text(json.dumps(stored))
+    store_results(results, readings=readings, path_of=path_of, pickled=RESULTS, read=READINGS)

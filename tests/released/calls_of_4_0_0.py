@@ -1,14 +1,11 @@
 """The results that release 4.0.0 stored, and what was read from them. Never run this file on a later release."""
 
-import json
-import pickle
-
 import numpy as np
 import pandas as pd
 
 import target_permutation_importances as tpi
 
-from .calls import STORED
+from .calls import STORED, store_results
 
 RESULTS, READINGS = STORED / "results-4.pickle", STORED / "readings-4.json"
 NAMES = ("text", "durations", "signals", "list")
@@ -40,16 +37,7 @@ def readings(name, result):
     return {"table": result.table, "effects": result.effects, "check": result.check(data()[0], target_of(name))}
 
 
-def as_records(frame):
-    return json.loads(frame.to_json(orient="records", double_precision=8, date_format="iso"))
-
-
 if __name__ == "__main__":
     methods = dict.fromkeys(NAMES, tpi.select) | {"signals": tpi.signals, "list": tpi.shortlist}
     results = {name: method(data()[0], target_of(name), shuffle="rows") for name, method in methods.items()}
-    RESULTS.write_bytes(pickle.dumps(results))
-    stored = {}
-    for name, result in results.items():
-        result.save(path_of(name))
-        stored[name] = {part: as_records(frame) for part, frame in readings(name, result).items()}
-    READINGS.write_text(json.dumps(stored))
+    store_results(results, readings=readings, path_of=path_of, pickled=RESULTS, read=READINGS)

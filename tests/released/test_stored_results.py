@@ -71,13 +71,15 @@ def test_selectors_of_3_1_0_open_whole_and_can_be_fitted_again():
         assert list(clone(selector).fit(X, y).get_feature_names_out()) == ["b"]
 
 
-@pytest.mark.parametrize("name", calls_of_3_2_0.NAMES)
-def test_results_of_3_2_0_open_whole(name):
-    stored = json.loads(calls_of_3_2_0.READINGS.read_text())[name]
-    for result in (pickle.loads(calls_of_3_2_0.RESULTS.read_bytes())[name], tpi.load(calls_of_3_2_0.path_of(name))):
-        for part, frame in calls_of_3_2_0.readings(name, result).items():
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release in (calls_of_3_2_0, calls_of_4_0_0) for name in release.NAMES]
+)
+def test_results_with_effects_open_whole(release, name):
+    stored = json.loads(release.READINGS.read_text())[name]
+    for result in (pickle.loads(release.RESULTS.read_bytes())[name], tpi.load(release.path_of(name))):
+        for part, frame in release.readings(name, result).items():
             expected = pd.DataFrame(stored[part])
-            pd.testing.assert_frame_equal(pd.DataFrame(calls_of_3_2_0.as_records(frame))[list(expected)], expected)
+            pd.testing.assert_frame_equal(pd.DataFrame(calls.as_records(frame))[list(expected)], expected)
 
 
 def test_a_result_of_3_2_0_refuses_other_labels():
@@ -86,12 +88,3 @@ def test_a_result_of_3_2_0_refuses_other_labels():
     assert set(selection.check(X, 1 * (y > 0))["verdict"]) <= {"holds", "unclear"}
     with pytest.raises(ValueError, match="same labels"):
         selection.check(X, 1 + (y > 0))
-
-
-@pytest.mark.parametrize("name", calls_of_4_0_0.NAMES)
-def test_results_of_4_0_0_open_whole(name):
-    stored = json.loads(calls_of_4_0_0.READINGS.read_text())[name]
-    for result in (pickle.loads(calls_of_4_0_0.RESULTS.read_bytes())[name], tpi.load(calls_of_4_0_0.path_of(name))):
-        for part, frame in calls_of_4_0_0.readings(name, result).items():
-            expected = pd.DataFrame(stored[part])
-            pd.testing.assert_frame_equal(pd.DataFrame(calls_of_4_0_0.as_records(frame))[list(expected)], expected)
