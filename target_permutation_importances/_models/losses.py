@@ -24,6 +24,12 @@ def row_losses(fitted: Estimator, X: Table, y: Array, weights: Floats | None = N
     return np.asarray((residuals**2).mean(axis=1))
 
 
+def units_of_outputs(y: Array) -> Floats:
+    """Without them, the output in the largest units would decide."""
+    spreads = y.std(axis=0)
+    return np.where(spreads > 0, spreads, 1)
+
+
 def losses_in_units(units: Floats, fitted: Estimator, X: Table, y: Array, weights: Floats | None) -> Floats:
     residuals = (y - np.asarray(fitted.predict(X), np.float64).reshape(y.shape)) / units
     return np.asarray((residuals**2).mean(axis=1))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._data.features import take_rows
 from .._utils.arrays import Array, Floats, Integers, Table
-from .losses import row_losses
+from .losses import row_losses, units_of_outputs
 from .types import Estimator
 
 # Several shuffled copies are predicted in one call, since a call costs more than a few hundred rows do.
@@ -45,7 +45,7 @@ def _predictions(fitted: Estimator, X: Table, y: Array) -> Array:
     predict = getattr(fitted, "decision_function", fitted.predict)
     values = np.asarray(predict(X)).reshape(X.shape[0], -1)
     if y.ndim > 1 and y.dtype.kind in "iuf" and values.dtype.kind == "f":
-        return np.asarray(values / np.where(y.std(axis=0) > 0, y.std(axis=0), 1))
+        return np.asarray(values / units_of_outputs(y))
     return values
 
 

@@ -15,7 +15,7 @@ from .._utils.imports import require
 from .._utils.private_apis import sklearn_score_function
 from .events import EqualRisks, concordance_losses, cox_losses, poisson_losses, predicts_log_hazards
 from .frameworks import comes_from
-from .losses import losses_in_units, row_losses
+from .losses import losses_in_units, row_losses, units_of_outputs
 from .types import Estimator
 
 Scoring: TypeAlias = str | Callable[..., float]
@@ -71,11 +71,8 @@ def make_scorer(
     loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
     name = f"negative {loss}"
     losses: RowLosses = row_losses
-    if not is_classification and y.ndim > 1 and y.dtype.kind in "biuf":  # Else the largest units would decide.
-        name, losses = (
-            f"{name}, over each output's variance",
-            partial(losses_in_units, np.where(y.std(axis=0) > 0, y.std(axis=0), 1)),
-        )
+    if not is_classification and y.ndim > 1 and y.dtype.kind in "biuf":
+        name, losses = f"{name}, over each output's variance", partial(losses_in_units, units_of_outputs(y))
     if events == "counts":
         name, losses = "negative Poisson deviance", poisson_losses
     elif events == "survival":
