@@ -49,45 +49,25 @@ class Found:
     last: Round | None  # `None` if no column can be tested
 
 
-def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False) -> Found:
-    """`verdict` is the scan's, for the pairs that it has found. With `is_rough`, a proxy may pass for a signal."""
-    request, table, n_columns = plan.request, plan.table, len(plan.binned.n_bins)
-    targets = plan.question.targets
-    if not request.given:
-        targets = pose_question(table, may_be_rates=plan.question.rates, follows_a_column=None).targets
-    tested = np.setdiff1d(plan.tested, list(request.keys)).astype(np.int64)
-    if len(tested) == 0:
+def find_signals(plan: Plan, verdict: Verdict | None) -> Found:
+    """`verdict` is the scan's, for the pairs that it has found."""
+    n_columns, alpha = len(plan.binned.n_bins), plan.request.alpha
+    pool = _pool(plan, verdict)
+    if pool is None:
         return Found(signals=[], probabilities=np.zeros(n_columns), accounted_for={}, last=None)
 
-    needs_all_rows = request.is_dependent or table.examples.strata is not None or table.n_rows < 2 * ROWS_DRAWN
-    pool = Pool(
-        units=request.units,
-        tested=tested,
-        pairs=[] if verdict is None else pairs_of_scan(verdict, plan, tested),
-        fine=plan.binned.binner.fine if isinstance(plan.binned, Binned) else None,
-        n_drawn=table.n_rows if needs_all_rows else ROWS_DRAWN,
-    )
-    rounds = Rounds(
-        table,
-        targets,
-        pool,
-        given=fit_of(plan).for_effects if request.given else None,
-        shuffle=request.shuffle,
-        has_amounts=len(targets) == 1 and has_amounts(table.fit_sample),
-        seed=request.seed,
-    )
-    least_evidence = -np.log(request.alpha)
-    last = rounds.rough(least_evidence) if is_rough else rounds.run(least_evidence)
-    signals = _signals(last, request.alpha)
+    rounds = _rounds(plan, pool)
+    last = rounds.run(least_evidence=-np.log(alpha))
+    signals = _signals(last, alpha)
     accounted_for = _accounted_for(last, signals)
     explained = {
         *accounted_for,
         *(own for signal in signals for carrier in signal.carriers for own in carrier.positions),
     }
-    if not is_rough and verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
+    if verdict is not None and (pairs := hidden_pairs(verdict, plan, pool, last, explained)):
         pool.pairs += pairs
-        last = rounds.run(least_evidence)
-        signals = _signals(last, request.alpha)
+        last = rounds.run(least_evidence=-np.log(alpha))
+        signals = _signals(last, alpha)
         accounted_for = _accounted_for(last, signals)
 
     return Found(
@@ -95,6 +75,45 @@ def find_signals(plan: Plan, verdict: Verdict | None, *, is_rough: bool = False)
         probabilities=_probabilities(last, signals, n_columns),
         accounted_for=accounted_for,
         last=last,
+    )
+
+
+def rough_signals(plan: Plan, verdict: Verdict | None) -> list[Signal]:
+    """From one quick round, in which a proxy may pass for a signal."""
+    pool, alpha = _pool(plan, verdict), plan.request.alpha
+    if pool is None:
+        return []
+    return _signals(_rounds(plan, pool).rough(least_evidence=-np.log(alpha)), alpha)
+
+
+def _pool(plan: Plan, verdict: Verdict | None) -> Pool | None:
+    """`None` if no column can be tested."""
+    request, table = plan.request, plan.table
+    tested = np.setdiff1d(plan.tested, list(request.keys)).astype(np.int64)
+    if len(tested) == 0:
+        return None
+    needs_all_rows = request.is_dependent or table.examples.strata is not None or table.n_rows < 2 * ROWS_DRAWN
+    return Pool(
+        units=request.units,
+        tested=tested,
+        pairs=[] if verdict is None else pairs_of_scan(verdict, plan, tested),
+        fine=plan.binned.binner.fine if isinstance(plan.binned, Binned) else None,
+        n_drawn=table.n_rows if needs_all_rows else ROWS_DRAWN,
+    )
+
+
+def _rounds(plan: Plan, pool: Pool) -> Rounds:
+    request, table, targets = plan.request, plan.table, plan.question.targets
+    if not request.given:
+        targets = pose_question(table, may_be_rates=plan.question.rates, follows_a_column=None).targets
+    return Rounds(
+        table,
+        targets,
+        pool,
+        given=fit_of(plan).for_effects if request.given else None,
+        shuffle=request.shuffle,
+        has_amounts=len(targets) == 1 and has_amounts(table.fit_sample),
+        seed=request.seed,
     )
 
 

@@ -54,7 +54,7 @@ class SubsetFits:
 
     problem: Problem  # Its model is seeded once, so that two fits differ by their columns alone.
     has_column_params: bool
-    is_linear: bool
+    has_coefficients_in_units: bool
     splits: list[Split]  # The folds, and then all rows with none held out
     binned: Binned
     targets: Floats  # Dimensions x rows, as the forest takes them
@@ -67,7 +67,7 @@ class SubsetFits:
         return cls(
             problem=problem,
             has_column_params=has_column_params(problem.model),
-            is_linear=is_unscaled_linear(problem.model),
+            has_coefficients_in_units=is_unscaled_linear(problem.model),
             splits=[*problem.folds, Split(rows, rows[:0])],
             binned=binned,
             targets=problem.targets(),
@@ -157,7 +157,7 @@ class SubsetFits:
     def _own_importances(self, fitted: Estimator, X: Table, columns: Integers, rows: Integers) -> Floats:
         """As shares. The built-in forest stands in for a model that has none."""
         try:
-            values = model_importances(fitted, X, ignores_units=self.is_linear)
+            values = model_importances(fitted, X, ignores_units=self.has_coefficients_in_units)
         except ValueError:
             own = copy_columns(self.binned.take(columns).take_rows(rows), np.arange(len(columns)))
             rng = run_rng(self.seed, SEARCH_STREAM)

@@ -18,9 +18,9 @@ from ..._utils.arrays import Integers
 from ..outcome import verdict_of
 from ..plan import Plan, Request, make_plan
 from ..scan.procedure import Verdict
-from ..signals.finding import find_signals
-from .association import Overlaps
+from ..signals.finding import rough_signals
 from .fits import Subset
+from .overlaps import Overlaps
 from .problem import Problem
 from .search import Search
 
@@ -78,10 +78,10 @@ def start_search(engine: Engine, problem: Problem, binned: Binned, *, rows: Inte
     dataset, shuffle = problem.dataset.take(rows), problem.dependence.take(rows)
     plan = _plan_scan(engine, problem, dataset, outputs=outputs, shuffle=shuffle, seed=seed, is_fine=True)
     verdict = verdict_of(plan, engine.spread)
-    found = find_signals(plan, None if "pairs" in plan.left_out else verdict, is_rough=True)
+    signals = rough_signals(plan, None if "pairs" in plan.left_out else verdict)
 
     kept = set(units.columns_of(keep).tolist())
-    carriers = [signal.carriers for signal in found.signals]
+    carriers = [signal.carriers for signal in signals]
     leading = [own[0].positions for own in carriers if not any(kept.issuperset(each.positions) for each in own)]
     leaders = {int(units.of_column[own]) for positions in leading for own in positions} - set(keep)
     firsts = np.array([members[0] for members in units.members])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._utils.arrays import Booleans, Floats, Integers
-from .association import Overlaps
 from .fits import Subset
+from .overlaps import Overlaps
 
 # Sizes, here, count the units beyond those that must be kept.
 _SHORT_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 26, 42)
