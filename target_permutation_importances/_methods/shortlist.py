@@ -173,7 +173,7 @@ def shortlist(
     held_out = score_held_out(final_check, lists, seed) if final_check else None
     choice = as_choice(problem, searched, asked_for, held_out, measured.evidence)
     rows = structure.settings()
-    warn(late := constant_notices(searched, labels))
+    warn(late := constant_notices(searched, labels, has_tolerance=tolerance is not None))
 
     options = {
         "tolerance": tolerance,

@@ -62,12 +62,12 @@ def _beside(own: FoldScores, other: FoldScores) -> Floats:
     return np.array([own.mean, *np.add(difference(own, other).interval(), other.mean)])
 
 
-def constant_notices(searched: Searched, labels: list[Label]) -> list[Notice]:
+def constant_notices(searched: Searched, labels: list[Label], *, has_tolerance: bool) -> list[Notice]:
     best = max(point.scores.mean for point in searched.points.values())
     if best > searched.of_constant.mean and searched.size_without_limit:
         return []
     accepted = [labels[position] for position in np.flatnonzero(searched.whole.verdict.decisions == ACCEPTED)]
-    if best > searched.of_constant.mean and accepted:  # The caller's tolerance allows a constant.
+    if best > searched.of_constant.mean and accepted and has_tolerance:  # It allows a constant.
         return []
     verdict = (
         f"But select finds signal that this model misses, in {listed(accepted)}. Try another model, or a simpler one."

@@ -311,6 +311,14 @@ def test_a_signal_that_the_model_cannot_use_is_left_out(rng):
     assert shortlist(X, y, LINEAR).features == ["a"]
 
 
+@pytest.mark.parametrize("seed", [5, 7, 8])
+def test_a_lucky_point_adds_no_noise_to_a_signal_that_the_model_misses(seed):
+    X = np.random.default_rng(seed).normal(size=(1000, 12))
+    result = tpi.shortlist(X, (X[:, 3] > 0) ^ (X[:, 7] > 0), LogisticRegression(), progress=False)
+    assert set(result.features) <= {3, 7}
+    assert result.features or "no_better_than_constant" in [notice.kind for notice in result.warnings]
+
+
 def test_the_answer_agrees_with_its_curve_on_few_rows_of_many_genes(real_data):
     X, y = real_data("golub_leukemia")
     result = shortlist(X[:38], y[:38], shuffle="rows")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
+import target_permutation_importances as tpi
 from target_permutation_importances._evidence.subsets.noise import FoldScores
 from target_permutation_importances._evidence.subsets.sizing import SizeRule
 
@@ -56,6 +57,16 @@ def test_a_rounded_total_does_not_crowd_out_a_faint_column(rng):
     assert shortlist(X, y, LINEAR).features == ["total", "faint"]
 
 
+def test_among_many_related_columns_the_tentative_ones_are_doubted():
+    """There, a tenth of false discoveries is most of the noise."""
+    rng = np.random.default_rng(4)
+    causes = rng.normal(size=(800, 6))
+    X = np.c_[causes[:, np.arange(90) % 6] + 0.1 * rng.normal(size=(800, 90)), rng.normal(size=(800, 20))]
+    y = causes.sum(axis=1) + 2 * rng.normal(size=800)
+    assert max(tpi.select(X, y, progress=False).tentative) >= 90
+    assert max(shortlist(X, y, small("lightgbm", True, n_estimators=30, max_depth=-1)).features) < 90
+
+
 def test_a_rare_flag_is_kept(rng):
     X = rng.normal(size=(12_000, 14))
     X[:, 5] = np.arange(12_000) % 1000 == 7
@@ -78,9 +89,8 @@ def chosen_size(losses, *, noise, n_supported, n_trusted=40):
     scores = {
         size: FoldScores(np.full(3, -loss), -loss + noise * rng.normal(size=(3, 200))) for size, loss in losses.items()
     }
-    return SizeRule(
-        scores=scores, tolerance=None, n_supported=n_supported, n_trusted=n_trusted, must_be_clear=False
-    ).size()
+    trusted = [size for size in losses if size <= n_trusted]
+    return SizeRule(scores=scores, tolerance=None, n_supported=n_supported, trusted=trusted, must_be_clear=False).size()
 
 
 FLAT = {0: 200, 1: 130, 2: 112, 4: 100, 6: 100, 8: 100, 12: 100, 16: 100, 26: 100, 40: 100}

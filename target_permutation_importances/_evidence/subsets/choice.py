@@ -9,7 +9,6 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.binning import bin_columns
 from ..._execution.engine import Engine
-from ..._stats.significance import ACCEPTED
 from .curve import Curve, Point, score_lists
 from .fits import Subset, SubsetFits
 from .noise import Difference, FoldScores, difference
@@ -59,15 +58,14 @@ def search_lists(
     curve = Curve(engine, job, [start.search for start in starts])
     for size in reversed(sizes):
         curve.add(size)
-    accepted = {*problem.units.of_column[whole.verdict.decisions == ACCEPTED].tolist(), *keep}
 
     def rule_so_far() -> SizeRule:
         return SizeRule(
             scores=curve.scores(),
             tolerance=tolerance,
             n_supported=n_supported,
-            n_trusted=max(n_supported, _longest_trusted(curve, whole.search, len(accepted))),
-            must_be_clear=bool(keep) or not accepted,
+            trusted=[size for size, point in curve.points.items() if not whole.search.n_doubted(point.units)],
+            must_be_clear=bool(keep) or not whole.search.is_accepted.any(),
         )
 
     rule = _with_gap_filled(curve, rule_so_far)
@@ -97,11 +95,6 @@ def score_held_out(problem: Problem, lists: list[list[int]], seed: int) -> list[
     job = SubsetFits.of(problem, bin_columns(problem.dataset.table), seed)
     with Engine(n_jobs=1, progress=False) as engine:
         return score_lists(engine, job, lists)
-
-
-def _longest_trusted(curve: Curve, search: Search, n_accepted: int) -> int:
-    """No longer than `select`'s, and without a unit that it rejects."""
-    return max(size for size, point in curve.points.items() if size <= n_accepted and not search.n_doubted(point.units))
 
 
 def _with_gap_filled(curve: Curve, rule_so_far: Callable[[], SizeRule]) -> SizeRule:

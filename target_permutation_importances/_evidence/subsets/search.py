@@ -12,7 +12,7 @@ from .overlaps import Overlaps
 _SHORT_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 26, 42)
 _GROWTH = 3  # From one longer size to the next
 _MOST_COMPARED = 200  # Beyond, importance alone decides.
-_DOUBT, _FAVOUR = 0.02, 2  # On the importance of a unit that `select` rejects, and on a leader's
+_DOUBT, _FAVOUR = 0.02, 2  # On the importance of a unit that `select` does not accept, and on a leader's
 
 
 def sizes_to_try(n_units: int, n_kept: int, also: list[int]) -> list[int]:
@@ -28,7 +28,7 @@ class Search:
 
     keep: Subset
     leaders: Subset  # Without those that are kept
-    is_related: Booleans  # `select` accepts it, or finds it tentative.
+    is_accepted: Booleans  # By `select`. Where most columns are related, the tentative ones are mostly noise.
     evidence: Floats  # `select`'s score, which breaks ties
     overlaps: Overlaps
 
@@ -48,11 +48,11 @@ class Search:
         return tuple(sorted(units.tolist()))
 
     def n_doubted(self, units: list[int]) -> int:
-        return sum(not self.is_related[unit] and unit not in (*self.keep, *self.leaders) for unit in units)
+        return sum(not self.is_accepted[unit] and unit not in (*self.keep, *self.leaders) for unit in units)
 
     def _worth(self, units: Integers, importances: Floats, size: int) -> Floats:
         """A long list is the leaders and what the model adds. In a short one, they must earn their places."""
         is_leader = np.isin(units, self.leaders)
-        worth = importances * np.select([is_leader, self.is_related[units]], [_FAVOUR, 1], _DOUBT)
+        worth = importances * np.select([is_leader, self.is_accepted[units]], [_FAVOUR, 1], _DOUBT)
         has_room = size - len(self.keep) >= 2 * len(self.leaders)
         return np.where(np.isin(units, self.keep) | (is_leader & has_room), np.inf, worth)

@@ -25,15 +25,19 @@ class SizeRule:
     scores: Scores
     tolerance: float | None
     n_supported: int  # The units that are kept, or lead a signal
-    n_trusted: int  # The longest list that `select` bears out, or `n_supported`
+    trusted: list[int]  # The sizes whose lists `select` bears out
     must_be_clear: bool  # `select` has not shown that something can be gained, so the scores must.
+
+    @property
+    def n_trusted(self) -> int:
+        return max(self.n_supported, *self.trusted)
 
     def size(self) -> int:
         if self.tolerance is not None or self._nothing_helps():
             shortest = next(size for size, own in self.scores.items() if own.mean >= self.to_reach())
             return min(shortest, self.n_trusted) if self.n_trusted in self._uncontradicted() else shortest
         wanted = self._shortest_as_good(self._supported_size())
-        return min(self._uncontradicted(), key=lambda size: abs(np.log(size / wanted)))
+        return min(self._uncontradicted(), key=lambda size: abs(np.log(size / wanted)), default=min(self.scores))
 
     def to_reach(self) -> float:
         return self._best().mean - self._margin()
@@ -91,8 +95,12 @@ class SizeRule:
         )
 
     def _uncontradicted(self) -> list[int]:
-        """Those alike that beat the base, if any does."""
-        alike = [size for size in self.alike() if size > min(self.scores)]
+        """Those alike that beat the base, if any does. A list that `select` does not bear out must beat it clearly."""
+        alike = [
+            size
+            for size in self.alike()
+            if size > min(self.scores) and (size in self.trusted or _is_clearly_better(self.scores[size], self._base()))
+        ]
         return [size for size in alike if self.scores[size].mean > self._base().mean] or alike
 
 
