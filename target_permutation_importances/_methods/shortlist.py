@@ -32,7 +32,7 @@ from .describing import describe_call
 from .intake import check_task_agrees, observations, with_events
 
 # Part of a checkpoint's identity: raise it whenever a fit would store other numbers.
-_SEARCH_VERSION = 3
+_SEARCH_VERSION = 4
 
 
 def shortlist(

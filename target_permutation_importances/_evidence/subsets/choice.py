@@ -9,7 +9,8 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.binning import bin_columns
 from ..._execution.engine import Engine
-from .curve import Curve, Point, score_lists
+from .batches import Batches
+from .curve import Curve, Point
 from .fits import Subset, SubsetFits
 from .noise import Difference, FoldScores, difference
 from .plan import Start, start_search
@@ -55,16 +56,18 @@ def search_lists(
     n_scored_lists = len(starts) + min(n_units, _LONG_LIST) + 1  # Rivals, losses and the constant
     engine.progress.expect((len(sizes) + _MOST_SIZES_ADDED) * len(starts) + n_scored_lists * len(problem.folds))
 
-    curve = Curve(engine, job, [start.search for start in starts])
+    batches = Batches(engine, job)
+    curve = Curve(batches, [start.search for start in starts])
     for size in reversed(sizes):
         curve.add(size)
 
     def rule_so_far() -> SizeRule:
+        points = curve.points()
         return SizeRule(
-            scores=curve.scores(),
+            scores={size: point.scores for size, point in points.items()},
             tolerance=tolerance,
             n_supported=n_supported,
-            trusted=[size for size, point in curve.points.items() if not whole.search.n_doubted(point.units)],
+            trusted=[size for size, point in points.items() if not whole.search.n_doubted(point.units)],
             must_be_clear=bool(keep) or not whole.search.is_accepted.any(),
         )
 
@@ -73,18 +76,17 @@ def search_lists(
     if max_features is not None and size > max_features:
         size = max((own for own in rule.scores if own <= max_features), key=lambda own: rule.scores[own].mean)
 
-    chosen = curve.points[size]
-    units, scores = _best_rival(engine, job, curve.lists_of(size), whole.search)
-    losses = _losses_without(engine, job, units, scores)
+    units, scores = _best_rival(batches, curve.lists_of(size), whole.search)
+    losses = _losses_without(batches, units, scores)
     ranked = sorted(units, key=lambda unit: -losses[unit].mean if unit in losses else np.inf)
     return Searched(
-        points=dict(sorted((curve.points | {size: chosen._replace(units=ranked)}).items())),
+        points=curve.points() | {size: Point(ranked, rule.scores[size])},
         size=size,
         size_without_limit=unlimited,
         losses=[losses.get(unit) for unit in ranked],
         score_to_reach=rule.to_reach(),
         alike=rule.alike(),
-        of_constant=score_lists(engine, job, [[]])[0],
+        of_constant=batches.score([[]])[0],
         whole=whole,
         binned=job.binned,
     )
@@ -94,32 +96,28 @@ def score_held_out(problem: Problem, lists: list[list[int]], seed: int) -> list[
     """Of a problem whose one fold is the holdout. Nothing is stored, since that is not part of a search's identity."""
     job = SubsetFits.of(problem, bin_columns(problem.dataset.table), seed)
     with Engine(n_jobs=1, progress=False) as engine:
-        return score_lists(engine, job, lists)
+        return Batches(engine, job).score(lists)
 
 
 def _with_gap_filled(curve: Curve, rule_so_far: Callable[[], SizeRule]) -> SizeRule:
     """If the answer lies after a large step, the curve gets sizes inside that step."""
     for _ in range(_MOST_SIZES_ADDED):
-        enough = rule_so_far().size()
-        too_few = max((size for size in curve.points if size < enough), default=enough)
+        rule = rule_so_far()
+        enough = rule.size()
+        too_few = max((size for size in rule.scores if size < enough), default=enough)
         if enough <= max(too_few + 1, _WIDE_GAP * too_few):
             break
         curve.add((too_few + enough) // 2)
     return rule_so_far()
 
 
-def _best_rival(
-    engine: Engine, job: SubsetFits, lists: list[list[int]], search: Search
-) -> tuple[list[int], FoldScores]:
+def _best_rival(batches: Batches, lists: list[list[int]], search: Search) -> tuple[list[int], FoldScores]:
     """Of the searches' lists of one size. The first is that of all rows, and no other may win by lucky noise."""
-    own, *others = lists
-    distinct = {frozenset(units): units for units in others if search.n_doubted(units) <= search.n_doubted(own)}
-    distinct.pop(frozenset(own), None)
-    rivals = [own, *distinct.values()]
-    return max(zip(rivals, score_lists(engine, job, rivals), strict=True), key=lambda pair: pair[1].mean)
+    rivals = [units for units in lists if search.n_doubted(units) <= search.n_doubted(lists[0])]
+    return max(zip(rivals, batches.score(rivals), strict=True), key=lambda pair: pair[1].mean)
 
 
-def _losses_without(engine: Engine, job: SubsetFits, units: list[int], scores: FoldScores) -> dict[int, Difference]:
+def _losses_without(batches: Batches, units: list[int], scores: FoldScores) -> dict[int, Difference]:
     measured = units[: None if len(units) <= _LONG_LIST else _LOSSES_OF_A_LONG_LIST]
-    others = score_lists(engine, job, [[other for other in units if other != unit] for unit in measured])
+    others = batches.score([[other for other in units if other != unit] for unit in measured])
     return {unit: difference(scores, own) for unit, own in zip(measured, others, strict=True)}

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._execution.engine import Engine, Stored
 from ..._utils.arrays import Floats
-from .fits import FitRequest, Subset, SubsetFits
+from .batches import Batches, as_scores
+from .fits import FitRequest, Subset
 from .noise import FoldScores
 from .search import Search
 
@@ -19,11 +19,11 @@ class Point(NamedTuple):
 class Curve:
     """The searches take each step together, as one batch of fits."""
 
-    def __init__(self, engine: Engine, job: SubsetFits, searches: list[Search]) -> None:
+    def __init__(self, batches: Batches, searches: list[Search]) -> None:
         """There is a search for each of the job's splits. The last has all rows."""
-        self._engine, self._job, self._searches = engine, job, searches
+        self._batches, self._searches = batches, searches
         self._lists: dict[int, list[tuple[Subset, Floats]]] = {}  # By size and search, with their importances
-        self.points: dict[int, Point] = {}
+        self._scores: dict[int, FoldScores] = {}
 
     def add(self, size: int) -> None:
         """The size of all units comes first. Each later list is made from the next longer one."""
@@ -31,10 +31,17 @@ class Curve:
         if self._lists:
             longer = self._lists[min(known for known in self._lists if known > size)]
             subsets = [search.shorten(*own, size) for search, own in zip(self._searches, longer, strict=True)]
-        requests = [FitRequest(split, subset, with_importances=True) for split, subset in enumerate(subsets)]
-        fits = self._engine.map(self._job, map(FitRequest.as_run, requests))
-        self._lists[size] = [(subset, fit["importances"]) for subset, fit in zip(subsets, fits, strict=True)]
-        self.points[size] = Point(self.lists_of(size)[0], _as_scores(fits[:-1]))
+        *of_folds, of_all_rows = (
+            FitRequest(split, subset, with_importances=True) for split, subset in enumerate(subsets)
+        )
+        # A fit on all rows gives only importances. One unit needs none, and the folds' fits of its list have them.
+        is_known = size <= 1 or (len(set(subsets)) == 1 and self._batches.job.folds_train_on_every_row())
+        fits = self._batches.fit(of_folds if is_known else [*of_folds, of_all_rows])
+        importances = [fit["importances"] for fit in fits]
+        if is_known:
+            importances.append(np.mean(importances, axis=0))
+        self._lists[size] = list(zip(subsets, importances, strict=True))
+        self._scores[size] = as_scores(fits[: len(of_folds)])
 
     def lists_of(self, size: int) -> list[list[int]]:
         """That of the search on all rows, and then the folds'. Each has its most important unit first."""
@@ -43,18 +50,6 @@ class Curve:
             for subset, importances in reversed(self._lists[size])
         ]
 
-    def scores(self) -> dict[int, FoldScores]:
+    def points(self) -> dict[int, Point]:
         """By rising size."""
-        return {size: self.points[size].scores for size in sorted(self.points)}
-
-
-def score_lists(engine: Engine, job: SubsetFits, lists: list[list[int]]) -> list[FoldScores]:
-    """Each list on every fold."""
-    n_folds = len(job.problem.folds)
-    requests = [FitRequest(fold, tuple(sorted(units))) for units in lists for fold in range(n_folds)]
-    fits = engine.map(job, map(FitRequest.as_run, requests))
-    return [_as_scores(fits[start : start + n_folds]) for start in range(0, len(fits), n_folds)]
-
-
-def _as_scores(fits: list[Stored]) -> FoldScores:
-    return FoldScores(np.array([fit["score"] for fit in fits]), np.array([fit["replicates"] for fit in fits]))
+        return {size: Point(self.lists_of(size)[0], self._scores[size]) for size in sorted(self._scores)}

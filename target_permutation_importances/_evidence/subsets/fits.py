@@ -29,7 +29,7 @@ from .noise import resample_counts
 from .problem import Problem
 
 Subset: TypeAlias = tuple[int, ...]  # Units, rising: columns, or blocks of them
-_MOST_COLUMNS_SHUFFLED, _ROWS_SHUFFLED = 16, 400
+_MOST_COLUMNS_SHUFFLED, _ROWS_SHUFFLED = 16, 200
 _RESAMPLES_OF_LOSSES, _RESAMPLES_OF_A_SCORER = 60, 12  # For each fold
 _STAND_IN = Forest(n_estimators=30)
 
@@ -73,6 +73,10 @@ class SubsetFits:
             targets=problem.targets(),
             seed=seed,
         )
+
+    def folds_train_on_every_row(self) -> bool:
+        trained_on = np.concatenate([fold.train for fold in self.problem.folds])
+        return len(np.unique(trained_on)) == self.problem.dataset.n_rows
 
     def __call__(self, request: FitRequest, *, threads: int | None) -> Stored:
         problem, units = self.problem, self.problem.units
