@@ -9,6 +9,7 @@ import numpy as np
 from ..._data.binned import Binned
 from ..._data.binning import bin_columns
 from ..._execution.engine import Engine
+from ..._stats.significance import ACCEPTED
 from .batches import Batches
 from .curve import Curve, Point
 from .fits import Subset, SubsetFits
@@ -67,8 +68,8 @@ def search_lists(
             scores={size: point.scores for size, point in points.items()},
             tolerance=tolerance,
             n_supported=n_supported,
-            trusted=[size for size, point in points.items() if not whole.search.n_doubted(point.units)],
-            must_be_clear=bool(keep) or not whole.search.is_accepted.any(),
+            trusted=[size for size, point in points.items() if whole.search.bears_out(point.units)],
+            must_be_clear=bool(keep) or ACCEPTED not in whole.search.decisions,
         )
 
     rule = _with_gap_filled(curve, rule_so_far)
@@ -112,9 +113,12 @@ def _with_gap_filled(curve: Curve, rule_so_far: Callable[[], SizeRule]) -> SizeR
 
 
 def _best_rival(batches: Batches, lists: list[list[int]], search: Search) -> tuple[list[int], FoldScores]:
-    """Of the searches' lists of one size. The first is that of all rows, and no other may win by lucky noise."""
+    """Of the searches' lists of one size, the first is that of all rows. Another must lead it by a standard error."""
     rivals = [units for units in lists if search.n_doubted(units) <= search.n_doubted(lists[0])]
-    return max(zip(rivals, batches.score(rivals), strict=True), key=lambda pair: pair[1].mean)
+    scores = batches.score(rivals)
+    leads = [difference(own, scores[0]) for own in scores]
+    best = int(np.argmax([max(lead.mean - lead.deviation, 0) for lead in leads]))
+    return rivals[best], scores[best]
 
 
 def _losses_without(batches: Batches, units: list[int], scores: FoldScores) -> dict[int, Difference]:

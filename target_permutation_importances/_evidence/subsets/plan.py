@@ -13,7 +13,6 @@ from ..._data.structure.rows import Structure
 from ..._execution.engine import Engine
 from ..._execution.progress import Progress
 from ..._models.linear import is_linear
-from ..._stats.significance import ACCEPTED
 from ..._utils.arrays import Integers
 from ..outcome import verdict_of
 from ..plan import Plan, Request, make_plan
@@ -95,7 +94,7 @@ def start_search(engine: Engine, problem: Problem, binned: Binned, *, rows: Inte
     search = Search(
         keep=keep,
         leaders=tuple(sorted(leaders)),
-        is_accepted=verdict.decisions[firsts] == ACCEPTED,
+        decisions=verdict.decisions[firsts],
         evidence=verdict.credited.score[firsts],
         overlaps=overlaps,
     )

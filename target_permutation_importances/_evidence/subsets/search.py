@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._utils.arrays import Booleans, Floats, Integers
+from ..._stats.significance import ACCEPTED, REJECTED
+from ..._utils.arrays import Floats, Integers
 from .fits import Subset
 from .overlaps import Overlaps
 
@@ -12,7 +13,9 @@ from .overlaps import Overlaps
 _SHORT_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 26, 42)
 _GROWTH = 3  # From one longer size to the next
 _MOST_COMPARED = 200  # Beyond, importance alone decides.
-_DOUBT, _FAVOUR = 0.02, 2  # On the importance of a unit that `select` does not accept, and on a leader's
+# On the importance of a unit that `select` does not accept. Where most are related, tentative ones are mostly noise.
+_DOUBT = 0.02
+_FAVOUR = 2  # On a leader's
 
 
 def sizes_to_try(n_units: int, n_kept: int, also: list[int]) -> list[int]:
@@ -28,7 +31,7 @@ class Search:
 
     keep: Subset
     leaders: Subset  # Without those that are kept
-    is_accepted: Booleans  # By `select`. Where most columns are related, the tentative ones are mostly noise.
+    decisions: Integers  # `select`'s
     evidence: Floats  # `select`'s score, which breaks ties
     overlaps: Overlaps
 
@@ -48,11 +51,19 @@ class Search:
         return tuple(sorted(units.tolist()))
 
     def n_doubted(self, units: list[int]) -> int:
-        return sum(not self.is_accepted[unit] and unit not in (*self.keep, *self.leaders) for unit in units)
+        return int(np.count_nonzero(self.decisions[self._added(units)] != ACCEPTED))
+
+    def bears_out(self, units: list[int]) -> bool:
+        """The list is no longer than `select`'s, and has no unit that it rejects."""
+        accepted = {*np.flatnonzero(self.decisions == ACCEPTED).tolist(), *self.keep, *self.leaders}
+        return len(units) <= len(accepted) and REJECTED not in self.decisions[self._added(units)]
+
+    def _added(self, units: list[int]) -> list[int]:
+        return [unit for unit in units if unit not in (*self.keep, *self.leaders)]
 
     def _worth(self, units: Integers, importances: Floats, size: int) -> Floats:
         """A long list is the leaders and what the model adds. In a short one, they must earn their places."""
         is_leader = np.isin(units, self.leaders)
-        worth = importances * np.select([is_leader, self.is_accepted[units]], [_FAVOUR, 1], _DOUBT)
+        worth = importances * np.select([is_leader, self.decisions[units] == ACCEPTED], [_FAVOUR, 1], _DOUBT)
         has_room = size - len(self.keep) >= 2 * len(self.leaders)
         return np.where(np.isin(units, self.keep) | (is_leader & has_room), np.inf, worth)

@@ -14,7 +14,7 @@ _GAIN_GIVEN_UP = 0.03  # At most, if the caller sets no tolerance
 _LEVEL = 0.05
 # Beyond the signals, what a list still lacks falls with a power of its length: the first, unless the second fits
 # better by so many standard errors.
-_QUICK_DECAY, _SLOW_DECAY, _CLEARLY_SLOW = 4, 1, 3
+_QUICK_DECAY, _SLOW_DECAY, _CLEARLY_SLOW = 4, 1, 4
 _SHARE_OF_THE_MARGIN = 0.5  # That the smooth curve may use. The rest is for what it misses.
 
 Scores = dict[int, FoldScores]  # By rising size
@@ -34,22 +34,30 @@ class SizeRule:
 
     def size(self) -> int:
         if self.tolerance is not None or self._nothing_helps():
-            shortest = next(size for size, own in self.scores.items() if own.mean >= self.to_reach())
+            shortest = next(filter(self._reaches, self.scores))
             return min(shortest, self.n_trusted) if self.n_trusted in self._uncontradicted() else shortest
-        wanted = self._shortest_as_good(self._supported_size())
-        return min(self._uncontradicted(), key=lambda size: abs(np.log(size / wanted)), default=min(self.scores))
+        wanted, allowed = self._shortest_as_good(self._supported_size()), self._uncontradicted()
+        nearest = min(allowed, key=lambda size: abs(np.log(size / wanted)), default=min(self.scores))
+        if nearest <= wanted:
+            return nearest
+        # The curve calls for more. The first size that it cannot rule out may still be far too short.
+        return next((size for size in allowed if size >= nearest and self._reaches(size)), nearest)
 
     def to_reach(self) -> float:
         return self._best().mean - self._margin()
 
     def alike(self) -> list[int]:
-        """The sizes that reach the score, or are not clearly below the best."""
+        """The sizes that reach the score, or are not clearly below the best. The best of many is in part luck."""
         best = max(self.scores.values(), key=lambda own: own.mean)
+        level = 2 * _LEVEL / (len(self._longer()) or 1)  # One-sided
         return [
             size
             for size, own in self.scores.items()
-            if own.mean >= self.to_reach() or not _is_clearly_better(best, own)
+            if self._reaches(size) or difference(best, own).interval(level)[0] <= 0
         ]
+
+    def _reaches(self, size: int) -> bool:
+        return self.scores[size].mean >= self.to_reach()
 
     def _base(self) -> FoldScores:
         """Of a constant, or of the units that are kept."""
@@ -59,11 +67,8 @@ class SizeRule:
         return list(self.scores)[1:]
 
     def _nothing_helps(self) -> bool:
-        """A constant's narrow lead is none: the folds have fewer rows than the user, which costs only the lists."""
         best = max((self.scores[size] for size in self._longer()), key=lambda own: own.mean, default=self._base())
-        if self.must_be_clear:
-            return not _is_clearly_better(best, self._base())
-        return _is_clearly_better(self._base(), best)
+        return not self._longer() or (self.must_be_clear and not _is_clearly_better(best, self._base()))
 
     def _best(self) -> FoldScores:
         return self._base() if self._nothing_helps() else max(self.scores.values(), key=lambda own: own.mean)
@@ -95,7 +100,10 @@ class SizeRule:
         )
 
     def _uncontradicted(self) -> list[int]:
-        """Those alike that beat the base, if any does. A list that `select` does not bear out must beat it clearly."""
+        """Those alike that beat the base, if any does. A list that `select` does not bear out must beat it clearly.
+
+        A constant's narrow lead is none: the folds have fewer rows than the user, which costs only the lists.
+        """
         alike = [
             size
             for size in self.alike()
