@@ -59,12 +59,14 @@ def test_a_rounded_total_does_not_crowd_out_a_faint_column(rng):
 
 def test_among_many_related_columns_the_tentative_ones_are_doubted():
     """There, a tenth of false discoveries is most of the noise."""
-    rng = np.random.default_rng(4)
+    rng = np.random.default_rng(2)
     causes = rng.normal(size=(800, 6))
     X = np.c_[causes[:, np.arange(90) % 6] + 0.1 * rng.normal(size=(800, 90)), rng.normal(size=(800, 20))]
     y = causes.sum(axis=1) + 2 * rng.normal(size=800)
     assert max(tpi.select(X, y, progress=False).tentative) >= 90
-    assert max(shortlist(X, y, small("lightgbm", True, n_estimators=30, max_depth=-1)).features) < 90
+    result = shortlist(X, y, small("lightgbm", True, n_estimators=30, max_depth=-1))
+    assert {column % 6 for column in result.features} == set(range(6))
+    assert max(result.features + result.at(16)) < 90
 
 
 def test_a_rare_flag_is_kept(rng):
