@@ -11,11 +11,15 @@ from .types import Estimator
 _SMALLEST_PROBABILITY = 1e-15
 
 
-def row_losses(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None) -> Floats:
-    """Each row's log loss if the model gives probabilities, its error if only classes, else squared error."""
+def row_losses(fitted: Estimator, X: Table, y: Array, weights: Floats | None = None, *, for_zero: float = 0) -> Floats:
+    """Each row's log loss if the model gives probabilities, its error if only classes, else squared error.
+
+    `for_zero` stands in for a probability of exactly 0.
+    """
     outputs = y.reshape(len(y), -1)
     if hasattr(fitted, "predict_proba"):
         truths = np.array(list(_probabilities_of_truth(fitted, X, outputs)))
+        truths[truths == 0] = for_zero
         return np.asarray(-np.log(np.maximum(truths, _SMALLEST_PROBABILITY)).mean(axis=0))
     predicted = np.asarray(fitted.predict(X)).reshape(outputs.shape)
     if (hasattr(fitted, "classes_") and _has_any(fitted.classes_)) or outputs.dtype.kind not in "biuf":

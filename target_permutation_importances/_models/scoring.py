@@ -70,7 +70,8 @@ def make_scorer(
     has_probabilities = hasattr(model, "predict_proba")
     loss = "log loss" if has_probabilities else "error rate" if is_classification else "squared error"
     name = f"negative {loss}"
-    losses: RowLosses = row_losses
+    # Forests and neighbours vote, so they give probabilities of 0. A few such rows would rule the score.
+    losses: RowLosses = partial(row_losses, for_zero=1 / len(y) if scoring is None else 0)
     if not is_classification and y.ndim > 1 and y.dtype.kind in "biuf":
         name, losses = f"{name}, over each output's variance", partial(losses_in_units, units_of_outputs(y))
     if events == "counts":

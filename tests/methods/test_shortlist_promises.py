@@ -8,11 +8,12 @@ import pytest
 import sklearn
 from scipy import stats
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, mean_squared_error, mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis, IPCRidge
@@ -217,6 +218,23 @@ def test_a_plain_callable_scores_with_weights(plain, rng):
 def test_log_loss_with_a_class_of_one_row(plain):
     X, y = plain
     assert shortlist(X, np.r_[2, y[1:] > 0], LogisticRegression(), scoring="neg_log_loss").features == ["a"]
+
+
+@pytest.mark.parametrize("model", [RandomForestClassifier(10), KNeighborsClassifier()])
+def test_probabilities_of_zero_do_not_rule_the_default_score(rng, model):
+    X = normal(rng, 400, "abcde")
+    result = shortlist(X, X["a"] + X["b"] + rng.normal(size=400) > 0, model)
+    assert sorted(result.features) == ["a", "b"]
+    assert result.curve["score"][2] > result.curve["score"][0]
+
+
+def test_a_probability_of_zero_counts_as_one_in_all_rows_unless_the_score_is_named(plain):
+    X, y, later = plain[0][["a"]], plain[1] > 0, np.arange(240) >= 120
+    model = KNeighborsClassifier(1)
+    share_wrong = 1 - model.fit(X[~later], y[~later]).score(X[later], y[later])
+    for scoring, least in ((None, 1 / 240), ("neg_log_loss", 1e-15)):
+        result = tpi.shortlist(X, y, model, keep=["a"], holdout=later, scoring=scoring, progress=False)
+        assert result.holdout["score"][0] == pytest.approx(share_wrong * np.log(least))
 
 
 def test_a_scorer_equals_its_name(plain):
