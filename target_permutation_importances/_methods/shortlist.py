@@ -62,7 +62,7 @@ def shortlist(
 ) -> Shortlist:
     """Find the fewest columns on which a model scores about as well as it can.
 
-    It takes about a hundred fits, most of them on few columns. Beyond 20,000 rows, it searches on a
+    It takes about 60 fits, and three more for each kept column. Beyond 20,000 rows, it searches on a
     sample. `select` describes the arguments that are not listed here.
 
     Args:
@@ -96,6 +96,8 @@ def shortlist(
         isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < np.inf
     ):
         raise ValueError(f"tolerance must be a share of the score, at least 0, such as 0.01; got {tolerance!r}.")
+    if isinstance(holdout, float) and 0 < holdout < 1:
+        raise ValueError(f"holdout takes a flag per row, not a share. Pass np.random.rand(len(X)) < {holdout}.")
     max_features = None if max_features is None else check_count("max_features", max_features, least=0)
     seed = resolve_random_state(random_state, checkpoint)
     own_model = None if model is None else own_copy(model)

@@ -181,7 +181,10 @@ def _outputs(dataset: Dataset, model: Estimator | None, scoring: Scoring | None,
         task = "regression"
     outputs = split_outputs(dataset.target, task)
     if len({output.is_classes for output in outputs}) > 1:
-        raise ValueError("y has both classes and quantities, which share no score. Make a shortlist for each.")
+        raise ValueError(
+            "y has both classes and quantities, which share no score. Make a shortlist for each, or pass "
+            'task="regression" if all are quantities.'
+        )
     for values, is_classes in outputs:
         if is_classes:
             check_classes_repeat(values)
