@@ -63,18 +63,20 @@ def _beside(own: FoldScores, other: FoldScores) -> Floats:
 
 
 def constant_notices(searched: Searched, labels: list[Label], *, has_tolerance: bool) -> list[Notice]:
-    best = max(point.scores.mean for point in searched.points.values())
-    if best > searched.of_constant.mean and searched.size_without_limit:
+    scores = {size: point.scores.mean for size, point in searched.points.items()}
+    if scores[searched.size_without_limit] > searched.of_constant.mean and searched.size_without_limit:
         return []
     accepted = [labels[position] for position in np.flatnonzero(searched.whole.verdict.decisions == ACCEPTED)]
-    if best > searched.of_constant.mean and accepted and has_tolerance:  # It allows a constant.
+    has_a_better_point = max(scores.values()) > searched.of_constant.mean
+    if has_a_better_point and accepted and has_tolerance:  # It allows a constant.
         return []
+    finding = f"The model does not beat a constant prediction{' by more than the noise' if has_a_better_point else ''}."
     verdict = (
         f"But select finds signal that this model misses, in {listed(accepted)}. Try another model, or a simpler one."
         if accepted
         else "select finds no signal either."
     )
-    return [Notice("no_better_than_constant", accepted, f"The model does not beat a constant prediction. {verdict}")]
+    return [Notice("no_better_than_constant", accepted, f"{finding} {verdict}")]
 
 
 def score_lines(problem: Problem, searched: Searched, choice: Choice, *, n_held_out: int) -> list[str]:
@@ -94,11 +96,20 @@ def score_lines(problem: Problem, searched: Searched, choice: Choice, *, n_held_
         cost = searched.score_to_reach - own.mean
         lines.append(f"max_features cost {max(cost, 0):.4g}; without it, {searched.size_without_limit:,} would be kept")
 
-    if len(searched.alike) > 1:
-        lines.append(f"The data cannot tell apart lists of {min(searched.alike):,} to {max(searched.alike):,}")
+    lines += _size_lines(searched, has_blocks=problem.units.has_blocks)
     if choice.held_out is not None:
         lines += _holdout_lines(choice.held_out, n_held_out)
     return [*lines, f"Model: {type(problem.model).__name__}, {counted(len(problem.folds), 'fold')}"]
+
+
+def _size_lines(searched: Searched, *, has_blocks: bool) -> list[str]:
+    counting = ", where a block counts as one" if has_blocks else ""
+    if searched.size == searched.size_without_limit and searched.size not in searched.alike:
+        size, best = max(searched.points.items(), key=lambda item: item[1].scores.mean)
+        return [f"Within the tolerance of the best score: {best.scores.mean:.4g}, for a list of {size:,}{counting}"]
+    if len(searched.alike) > 1:
+        return [f"The data cannot tell apart lists of {min(searched.alike):,} to {max(searched.alike):,}{counting}"]
+    return []
 
 
 def _advantage(problem: Problem, searched: Searched) -> tuple[float, float, float]:

@@ -116,7 +116,7 @@ def test_the_holdout_takes_no_part_in_the_search_and_scores_each_list_once(plain
     pd.testing.assert_frame_equal(tpi.load(tmp_path / "short.json").holdout, result.holdout)
 
 
-@pytest.mark.parametrize("flags", [np.zeros(240, bool), np.ones(240, bool), np.arange(240), np.ones(5, bool)])
+@pytest.mark.parametrize("flags", [np.zeros(240, bool), np.ones(240, bool), np.arange(240), np.ones(5, bool), 0.2])
 def test_a_holdout_that_is_no_split_is_refused(plain, flags):
     with pytest.raises(ValueError, match="holdout"):
         shortlist(*plain, LINEAR, holdout=flags)
@@ -344,6 +344,26 @@ def test_the_answer_agrees_with_its_curve_on_few_rows_of_many_genes(real_data):
     assert scores[len(result.features)] > scores[0]
     fewest, most = re.search(r"lists of (\S+) to (\S+)", str(result).replace(",", "")).groups()
     assert int(fewest) <= len(result.features) <= int(most)
+
+
+def test_a_clear_loss_within_the_tolerance_is_not_called_a_tie(rng):
+    X = normal(rng, 600, "abcde")
+    y = 2 * X["a"] + X["b"] + 0.5 * X["c"] + rng.normal(size=600)
+    lenient, strict = shortlist(X, y, LINEAR, tolerance=0.5), shortlist(X, y, LINEAR)
+    assert lenient.features == ["a", "b"]
+    assert f"Within the tolerance of the best score: {lenient.curve['score'].max():.4g}" in str(lenient)
+    assert "cannot tell apart" not in str(lenient)
+    assert "cannot tell apart lists of 3 to 5" in str(strict)
+
+
+@pytest.mark.parametrize("seed", range(3, 7))
+def test_a_list_below_a_constant_is_warned_of(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 15))
+    result = tpi.shortlist(X, rng.normal(size=300) + 0.3 * X[:, 0] > 0, progress=False)
+    scores = result.curve.set_index("n_features")["score"]
+    is_warned = "no_better_than_constant" in [notice.kind for notice in result.warnings]
+    assert is_warned == (scores[len(result.features)] <= scores[0])
 
 
 def test_a_column_of_the_same_set_is_covered_whatever_its_rank_correlation(rng):

@@ -108,6 +108,19 @@ def test_a_clear_point_does():
     assert chosen_size(FLAT | {2: 100}, noise=0.1, n_supported=4) == 2
 
 
+def test_a_size_that_is_clearly_below_all_columns_is_not_the_answer():
+    """The noise of the best point would hide that."""
+    rng = np.random.default_rng(0)
+    losses, noises = {0: 200, 4: 110, 8: 100, 16: 99, 40: 100}, {16: 20}
+    scores = {
+        size: FoldScores(np.full(3, -loss), -loss + noises.get(size, 1) * rng.normal(size=(3, 200)))
+        for size, loss in losses.items()
+    }
+    rule = SizeRule(scores=scores, tolerance=None, n_supported=4, trusted=[0, 4], must_be_clear=False)
+    assert rule.alike() == [8, 16, 40]
+    assert rule.size() > 4
+
+
 def test_many_small_gains_make_a_long_list():
     slow = {0: 300} | {size: 100 + 200 / size for size in (4, 6, 8, 12, 16, 26, 40)}
     assert chosen_size(slow, noise=3, n_supported=4) == 40

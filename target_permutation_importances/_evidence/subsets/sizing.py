@@ -47,13 +47,13 @@ class SizeRule:
         return self._best().mean - self._margin()
 
     def alike(self) -> list[int]:
-        """The sizes that reach the score, or are not clearly below the best. The best of many is in part luck."""
+        """The sizes that are not clearly below all units, nor below the best. The best of many is in part luck."""
         best = max(self.scores.values(), key=lambda own: own.mean)
         level = 2 * _LEVEL / (len(self._longer()) or 1)  # One-sided
         return [
             size
             for size, own in self.scores.items()
-            if self._reaches(size) or difference(best, own).interval(level)[0] <= 0
+            if difference(best, own).interval(level)[0] <= 0 and not _is_clearly_better(self._of_all(), own)
         ]
 
     def _reaches(self, size: int) -> bool:
@@ -63,12 +63,16 @@ class SizeRule:
         """Of a constant, or of the units that are kept."""
         return self.scores[min(self.scores)]
 
+    def _of_all(self) -> FoldScores:
+        return self.scores[max(self.scores)]
+
     def _longer(self) -> list[int]:
         return list(self.scores)[1:]
 
     def _nothing_helps(self) -> bool:
         best = max((self.scores[size] for size in self._longer()), key=lambda own: own.mean, default=self._base())
-        return not self._longer() or (self.must_be_clear and not _is_clearly_better(best, self._base()))
+        is_clear = any(_is_clearly_better(own, self._base()) for own in (best, self._of_all()))
+        return not self._longer() or (self.must_be_clear and not is_clear)
 
     def _best(self) -> FoldScores:
         return self._base() if self._nothing_helps() else max(self.scores.values(), key=lambda own: own.mean)
@@ -100,16 +104,15 @@ class SizeRule:
         )
 
     def _uncontradicted(self) -> list[int]:
-        """Those alike that beat the base, if any does. A list that `select` does not bear out must beat it clearly.
+        """Those that reach the score or are alike, and that beat the base if any does.
 
-        A constant's narrow lead is none: the folds have fewer rows than the user, which costs only the lists.
+        A list that `select` does not bear out must beat it clearly. For the others, a constant's narrow lead is none:
+        the folds have fewer rows than the user, which costs only the lists.
         """
-        alike = [
-            size
-            for size in self.alike()
-            if size > min(self.scores) and (size in self.trusted or _is_clearly_better(self.scores[size], self._base()))
-        ]
-        return [size for size in alike if self.scores[size].mean > self._base().mean] or alike
+        alike = self.alike()
+        close = [size for size in self._longer() if size in alike or self._reaches(size)]
+        sound = [size for size in close if size in self.trusted or _is_clearly_better(self.scores[size], self._base())]
+        return [size for size in sound if self.scores[size].mean > self._base().mean] or sound
 
 
 def _smoothed(lengths: Floats, scores: list[FoldScores]) -> Floats:
